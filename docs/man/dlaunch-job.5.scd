@@ -96,6 +96,9 @@ A name with a dot is nested: *placement.map_by* is *map_by* under *placement*. *
 *stdin*: a rank, all or none
 	The rank that reads dlaunch's input, or all, or none. Default: 0.
 
+*input*: a path
+	A file to read in place of dlaunch's stdin.
+
 *attach*: true or false
 	Let dlaunch attach open a terminal on any rank. Default: false.
 
@@ -240,6 +243,12 @@ A name with a dot is nested: *placement.map_by* is *map_by* under *placement*. *
 *output.dir*: a path
 	A folder for each rank's log and a summary of the run.
 
+*output.file*: a path
+	A file to write in place of dlaunch's stdout.
+
+*output.buffering*: line or block
+	Whether programs flush stdout after each line, or in blocks. Default: line.
+
 *output.ranks*: all, none or ranks as in 0,4-7
 	The ranks whose output is shown. Default: all.
 
@@ -284,6 +293,9 @@ A name with a dot is nested: *placement.map_by* is *map_by* under *placement*. *
 
 *batch.requeue*: true or false
 	Queue the job again after the warning. Default: false.
+
+*batch.max_rounds*: 1 to 1000000
+	The most times that a job with requeue may run.
 
 *batch.extra*: a list of lines
 	More options for the batch system.

@@ -100,7 +100,9 @@ void job_clear(struct job *job)
     strlist_clear(&job->host_cleanup);
     container_spec_clear(&job->container);
     free(job->network.interface);
+    free(job->input);
     free(job->output.dir);
+    free(job->output.file);
     free(job->output.ranks);
     free(job->wrap.ranks);
     strlist_clear(&job->wrap.with);

@@ -86,7 +86,9 @@ struct output_spec {
     bool tag;
     bool merge;
     bool timestamps;
+    enum { BUFFERING_LINE, BUFFERING_BLOCK } buffering;
     char *dir;
+    char *file;
     char *ranks; /* those shown, as in "0,4-7"; "" for none and NULL for all */
 };
 
@@ -144,6 +146,7 @@ struct batch_spec {
     int warn_signal;
     double warn_before;
     bool requeue;
+    int max_rounds;
     struct strlist extra;
 };
 
@@ -171,6 +174,7 @@ struct job {
     struct network_spec network;
     struct output_spec output;
     int stdin_rank; /* or STDIN_ALL or STDIN_NONE */
+    char *input;
     bool attach;
     struct wrap_spec wrap;
     struct strlist progress_files;

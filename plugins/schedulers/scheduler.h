@@ -70,6 +70,10 @@ struct scheduler {
     void (*find_gpus)(struct allocation *allocation, const struct strlist *env, bool wanted);
     /* Where every host must run the command: see allocation_stand_by(). */
     bool (*stand_by)(const struct allocation *allocation);
+    /* The program that signals a job's processes on each host, when the job is taken away. */
+    const char *signalling_daemon;
+    /* After that program's TERM: the seconds until it kills the job, or NEVER if that is open. */
+    double (*time_until_kill)(const struct allocation *allocation);
     void (*mend_launcher_env)(struct strlist *env);
     void (*mend_rank_env)(struct strlist *env);
     /* Where the scheduler starts a launcher's daemons in its own order of hosts: a script that,

@@ -5,6 +5,7 @@
 #include "schedulers/batch.h"
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm_gpus.h"
+#include "schedulers/slurm_kill.h"
 #include "util/env.h"
 #include "util/hostlist.h"
 #include "util/text.h"
@@ -211,6 +212,8 @@ const struct scheduler slurm_scheduler = {
                                             "SLURM_LAUNCH_NODE_IPADDR", "SLURM_MPI_TYPE",
                                             "SLURM_PRIO_PROCESS", "PALS_*", "SLINGSHOT_*", NULL},
     .find_gpus = slurm_find_gpus,
+    .signalling_daemon = "slurmstepd",
+    .time_until_kill = slurm_time_until_kill,
     .mend_launcher_env = mend_launcher_env,
     .mend_rank_env = mend_rank_env,
     .remote_shell =

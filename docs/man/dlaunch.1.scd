@@ -146,9 +146,10 @@ of the job runs. Each failure comes with its remedy. It exits 0 if every check p
 
 ## ps
 
-Lists your jobs, running and recent. It and the next six work from any host that shares the home
+Lists your jobs: queued, running and recent. It and the next six work from any host that shares the home
 folder. Their _JOB_ is a name, the start of an id, or the scheduler's id; without it, the latest job that
-runs is meant, else the latest.
+has not ended is meant, else the latest. *signal* and *stop* do nothing if several such jobs fit, and
+need six characters of an id.
 
 *--format* text|json
 	The form of the answer. *status* and *stacks* take it too.
@@ -172,7 +173,8 @@ runs is meant, else the latest.
 
 ## logs
 
-*logs* [_JOB_] shows the files of *output.dir*, or else the recent output of a running job.
+*logs* [_JOB_] shows the files of *output.dir* or the batch system's output file, over all of the job's
+rounds; or else the recent output of a running job.
 
 *--rank* _RANKS_
 	Only these.
@@ -192,7 +194,8 @@ ranks are.
 
 ## stop
 
-*stop* [_JOB_] sends TERM, and waits for the end.
+*stop* [_JOB_] sends TERM, and waits for the end. A job that waits in a batch system's queue is cancelled
+there, and no job is queued again.
 
 ## query
 

@@ -62,12 +62,21 @@ const struct batch_system *batch_queue_find(const char *name, const struct strli
     return NULL;
 }
 
+const char *batch_queue_name(const struct batch_system *system)
+{
+    const struct scheduler *const *scheduler = schedulers;
+    while ((*scheduler)->batch != system)
+        scheduler++;
+    return (*scheduler)->name;
+}
+
 /* Sites add lines of their own to the answer, which come before the id. */
-static char *find_id(const struct batch_system *system, const char *answer)
+static char *find_id(const struct batch_system *system, const char *marker, const char *answer)
 {
     SCOPED(strlist) lines = {0};
     strlist_split(&lines, answer, "\n");
-    const char *marker = system->id_marker ? system->id_marker : "";
+    if (!marker)
+        marker = system->id_marker ? system->id_marker : "";
     for (int i = lines.count - 1; i >= 0; i--) {
         char *own = system->read_id ? system->read_id(lines.items[i]) : NULL;
         if (own)
@@ -79,6 +88,11 @@ static char *find_id(const struct batch_system *system, const char *answer)
             return xstrndup(id, strcspn(id, system->id_enders));
     }
     return NULL;
+}
+
+char *batch_queue_read_new_id(const struct batch_system *system, const char *answer)
+{
+    return find_id(system, system->requeue_id_marker, answer);
 }
 
 char *batch_queue_submit(const struct batch_system *system, const char *script,
@@ -102,7 +116,7 @@ char *batch_queue_submit(const struct batch_system *system, const char *script,
     if (code < 0)
         return NULL;
     fputs(buffer_text(&err), stderr);
-    char *id = code == 0 ? find_id(system, buffer_text(&out)) : NULL;
+    char *id = code == 0 ? find_id(system, NULL, buffer_text(&out)) : NULL;
     if (id)
         return id;
     fputs(buffer_text(&out), stderr);
@@ -110,6 +124,104 @@ char *batch_queue_submit(const struct batch_system *system, const char *script,
          "%s %s\n  dlaunch submit --dry-run shows the script that it was given", system->submit[0],
          code ? "refused the job" : "printed no job id");
     return NULL;
+}
+
+/* Runs one of the system's commands, followed by `id` unless that is NULL. If the command fails,
+ * `error` has the first line of its answer. */
+static int run_command(const struct batch_system *system, const char *const *command,
+                       const char *id, struct buffer *answer, struct error *error)
+{
+    SCOPED(strlist) argv = {0};
+    strlist_extend(&argv, (char *const *)command);
+    STRLIST_ADD(&argv, id);
+    SCOPED(strlist) env = {0};
+    strlist_extend(&env, environ);
+    env_unset_matching(&env, system->misleading_variables);
+    struct program_call call = {.argv = argv.items,
+                                .env = env.items,
+                                .time_limit = QUERY_TIME_LIMIT,
+                                .out = answer,
+                                .err = answer};
+    int code = program_run(&call, error);
+    const char *said = buffer_text(answer);
+    return code > 0 ? fail(error, EXIT_INTERNAL, "%.*s", (int)strcspn(said, "\n"), said) : code;
+}
+
+/* The answer for an array has a line for each task, so the signs of life come first. */
+static struct queue_news read_news(const struct batch_system *system, const char *answer,
+                                   bool answered)
+{
+    static const struct batch_ending forgotten = {"", "left the queue", ENDING_OTHER};
+    if (answered && !*answer)
+        return (struct queue_news){QUEUE_LEFT, &forgotten};
+    if (answered && strstr(answer, system->running_sign))
+        return (struct queue_news){QUEUE_RUNNING, NULL};
+    for (const char *const *sign = system->waiting_signs; answered && sign && *sign; sign++)
+        if (strstr(answer, *sign))
+            return (struct queue_news){QUEUE_WAITING, NULL};
+    for (const struct batch_ending *ending = system->endings; ending->sign; ending++)
+        if (strstr(answer, ending->sign))
+            return (struct queue_news){ending->kind == ENDING_HELD ? QUEUE_WAITING : QUEUE_LEFT,
+                                       ending};
+    return (struct queue_news){answered ? QUEUE_WAITING : QUEUE_UNKNOWN, NULL};
+}
+
+struct queue_news batch_queue_ask(const struct batch_system *system, const char *id,
+                                  struct error *error)
+{
+    SCOPED(buffer) answer = {0};
+    bool answered = run_command(system, system->query, id, &answer, error) == 0;
+    return read_news(system, buffer_text(&answer), answered);
+}
+
+int batch_queue_ask_about_all(const struct batch_system *system, struct strlist *lines,
+                              struct error *error)
+{
+    SCOPED(buffer) answer = {0};
+    if (run_command(system, system->query_all, NULL, &answer, error) < 0)
+        return -1;
+    strlist_split(lines, buffer_text(&answer), "\n");
+    return 0;
+}
+
+struct queue_news batch_queue_pick_news(const struct batch_system *system,
+                                        const struct strlist *lines, const char *id)
+{
+    AUTO_FREE char *start = xasprintf("%s ", id);
+    SCOPED(buffer) states = {0};
+    for (int i = 0; i < lines->count; i++)
+        if (text_starts_with(lines->items[i], start))
+            buffer_printf(&states, "%s\n", lines->items[i] + strlen(start));
+    return read_news(system, buffer_text(&states), true);
+}
+
+char *batch_queue_cluster(const struct batch_system *system)
+{
+    SCOPED(buffer) answer = {0};
+    if (!system->query_cluster)
+        return xstrdup("");
+    if (run_command(system, system->query_cluster, NULL, &answer, &(struct error){0}) < 0)
+        return NULL;
+    const char *name = text_after(buffer_text(&answer), system->cluster_marker);
+    if (name)
+        name += strspn(name, "= ");
+    return name ? xstrndup(name, strcspn(name, "\n")) : NULL;
+}
+
+int batch_queue_cancel(const struct batch_system *system, const char *id, bool only_waiting,
+                       struct error *error)
+{
+    SCOPED(buffer) answer = {0};
+    return run_command(system, only_waiting ? system->cancel_waiting : system->cancel, id, &answer,
+                       error);
+}
+
+char *batch_queue_cancel_line(const struct batch_system *system, const char *id)
+{
+    SCOPED(strlist) words = {0};
+    strlist_extend(&words, (char *const *)system->cancel);
+    strlist_add(&words, id);
+    return shell_join(&words);
 }
 
 /* The file is opened anew each time, which makes a network file system look for new data. */
@@ -141,25 +253,11 @@ static int recorded_exit_code(const struct queued_job *job)
 /* NULL while the job is in the queue, and while the scheduler does not answer. */
 static const struct batch_ending *ask_for_ending(const struct queued_job *job)
 {
-    SCOPED(strlist) argv = {0};
-    strlist_extend(&argv, (char *const *)job->system->query);
-    strlist_add(&argv, job->id);
-    SCOPED(buffer) answer = {0};
-    struct program_call call = {.argv = argv.items,
-                                .env = job->env->items,
-                                .time_limit = QUERY_TIME_LIMIT,
-                                .out = &answer,
-                                .err = &answer};
     struct error error;
-    int code = program_run(&call, &error);
-    for (const struct batch_ending *ending = job->system->endings; ending->sign; ending++)
-        if (strstr(buffer_text(&answer), ending->sign))
-            return ending;
-    const char *reason = code < 0 ? error.text : buffer_text(&answer);
-    if (code != 0)
-        warn_user("still waiting, with no news of job %s: %.*s", job->id,
-                  (int)strcspn(reason, "\n"), reason);
-    return NULL;
+    struct queue_news news = batch_queue_ask(job->system, job->id, &error);
+    if (news.state == QUEUE_UNKNOWN)
+        warn_user("still waiting, with no news of job %s: %s", job->id, error.text);
+    return news.ending;
 }
 
 int batch_queue_wait(struct queued_job *job, struct error *error)
@@ -186,9 +284,10 @@ int batch_queue_wait(struct queued_job *job, struct error *error)
         poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1,
              clock_poll_timeout(clock_now() + FILE_INTERVAL));
         int signal = signals_next(signals);
-        if (signal)
+        if (signal) {
+            AUTO_FREE char *cancel = batch_queue_cancel_line(job->system, job->id);
             return fail(error, EXIT_SIGNAL_BASE + signal,
-                        "stopped waiting; job %s carries on\n  to end it: %s %s", job->id,
-                        job->system->cancel, job->id);
+                        "stopped waiting; job %s carries on\n  to end it: %s", job->id, cancel);
+        }
     }
 }

@@ -9,13 +9,44 @@
 const struct batch_system *batch_queue_find(const char *name, const struct strlist *env,
                                             struct error *error);
 
+/* As batch_queue_find() takes it. */
+const char *batch_queue_name(const struct batch_system *system);
+
 /* Returns the job's id, which the caller frees. The job gets the variables of `env`. */
 char *batch_queue_submit(const struct batch_system *system, const char *script,
                          const struct strlist *env, struct error *error);
 
+/* The id in what the system's requeue_command has printed, or NULL. The caller frees it. */
+char *batch_queue_read_new_id(const struct batch_system *system, const char *answer);
+
+struct queue_news {
+    enum { QUEUE_UNKNOWN, QUEUE_WAITING, QUEUE_RUNNING, QUEUE_LEFT } state;
+    const struct batch_ending *ending; /* once it has left the queue or is held; else NULL */
+};
+
+/* With QUEUE_UNKNOWN, `error` says why. An array runs if any of its tasks does. */
+struct queue_news batch_queue_ask(const struct batch_system *system, const char *id,
+                                  struct error *error);
+
+/* The same in two steps, so that one question serves many jobs. The system must have query_all. */
+int batch_queue_ask_about_all(const struct batch_system *system, struct strlist *lines,
+                              struct error *error);
+struct queue_news batch_queue_pick_news(const struct batch_system *system,
+                                        const struct strlist *lines, const char *id);
+
+/* The name of the cluster that the system's commands reach from here. It is "" for a system that
+ * needs none, and NULL if there is no answer. The caller frees it. */
+char *batch_queue_cluster(const struct batch_system *system);
+
+/* With `only_waiting`, the system must have cancel_waiting. */
+int batch_queue_cancel(const struct batch_system *system, const char *id, bool only_waiting,
+                       struct error *error);
+
+/* What the user would type for that. The caller frees it. */
+char *batch_queue_cancel_line(const struct batch_system *system, const char *id);
+
 struct queued_job {
     const struct batch_system *system;
-    const struct strlist *env; /* for the system's commands */
     const char *id;
     const char *output;
     off_t output_shown;      /* at first, what earlier jobs left in the file */

@@ -129,8 +129,7 @@ static long seconds_to_request(const struct job *job)
 {
     double time = job->batch.time;
     if (!time)
-        time = job->timeout * (job->restarts + 1) + job->grace +
-               MAX(TIME_MARGIN, job->batch.warn_before);
+        time = job->timeout + job->grace + MAX(TIME_MARGIN, job->batch.warn_before);
     return time < INT_MAX ? lround(ceil(time)) : 0;
 }
 

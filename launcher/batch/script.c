@@ -15,7 +15,7 @@
 
 enum { LAYOUT_LIMIT = 64 << 20, SECONDS_TO_REQUEUE = 10 };
 
-static const char *find_extra(const struct job *job, const char *const *patterns)
+const char *batch_find_extra(const struct job *job, const char *const *patterns)
 {
     const struct strlist *extra = &job->batch.extra;
     for (; patterns && *patterns; patterns++)
@@ -27,7 +27,34 @@ static const char *find_extra(const struct job *job, const char *const *patterns
 
 static bool is_array(const struct batch_script *script)
 {
-    return find_extra(script->job, script->system->array.options) != NULL;
+    return batch_find_extra(script->job, script->system->array.options) != NULL;
+}
+
+bool batch_script_has_tasks(const struct batch_script *script)
+{
+    const struct batch_system *system = script->system;
+    return system->array.options
+               ? is_array(script)
+               : batch_find_extra(script->job, system->unfollowable_options) != NULL;
+}
+
+/* Whether the script itself queues the job again after the warning. */
+static bool requeues(const struct batch_script *script)
+{
+    return script->job->batch.warn_signal && script->job->batch.requeue;
+}
+
+/* Where the system does not count the rounds and runs the same job again, only a file can. */
+static bool keeps_round_in_file(const struct batch_script *script)
+{
+    const struct batch_system *system = script->system;
+    return requeues(script) && !system->round_variable &&
+           (!system->requeue_changes_id || system->requeue_exit_code);
+}
+
+static const char *round_variable(const struct batch_script *script)
+{
+    return script->system->round_variable ? script->system->round_variable : ROUND_VARIABLE;
 }
 
 /* The job's id, as a word of the script. The caller frees it. */
@@ -43,8 +70,7 @@ static bool is_folder(const char *path)
     return path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
-/* The output path up to the job's id, or NULL if the job names the very file. */
-static char *output_stem(const struct batch_script *script)
+char *batch_script_output_stem(const struct batch_script *script)
 {
     const char *stated = script->job->batch.output;
     if (stated && !is_folder(stated))
@@ -56,7 +82,7 @@ static char *output_stem(const struct batch_script *script)
 
 char *batch_script_output_path(const struct batch_script *script, const char *job_id)
 {
-    AUTO_FREE char *stem = output_stem(script);
+    AUTO_FREE char *stem = batch_script_output_stem(script);
     return stem ? xasprintf("%s%s.out", stem, job_id) : xstrdup(script->job->batch.output);
 }
 
@@ -114,7 +140,7 @@ static void add_word(struct buffer *out, const char *before, const char *text, c
 
 static void add_redirection(struct buffer *out, const struct batch_script *script)
 {
-    AUTO_FREE char *stem = output_stem(script);
+    AUTO_FREE char *stem = batch_script_output_stem(script);
     add_word(out, "exec >>", stem ? stem : script->job->batch.output, "");
     AUTO_FREE char *id = id_word(script);
     if (stem)
@@ -188,6 +214,35 @@ static void add_preamble(struct buffer *out, const struct batch_script *script)
             add_word(out, "export ", script->env->items[i], "\n");
 }
 
+static void add_round_file(struct buffer *out, const struct batch_script *script)
+{
+    AUTO_FREE char *stem = batch_script_output_stem(script);
+    AUTO_FREE char *folder = stem ? xstrndup(stem, (size_t)(strrchr(stem, '/') - stem)) : NULL;
+    AUTO_FREE char *path = xasprintf("%s/.dlaunch-round-", folder ? folder : script->folder);
+    AUTO_FREE char *id = id_word(script);
+    add_word(out, "round_file=", path, id);
+    if (script->system->task_variable)
+        buffer_printf(out, "\"-$%s\"", script->system->task_variable);
+    buffer_printf(out,
+                  "\n[[ -e $round_file ]] && read -r %s <\"$round_file\" && "
+                  "rm \"$round_file\"\nexport %s\n",
+                  ROUND_VARIABLE, ROUND_VARIABLE);
+}
+
+/* The ranks or the scheduler may have queued the job again without asking the script. */
+static void add_round_check(struct buffer *out, const struct batch_script *script)
+{
+    int most = script->job->batch.max_rounds;
+    if (keeps_round_in_file(script))
+        add_round_file(out, script);
+    if (most)
+        buffer_printf(out,
+                      "if ((${%s:-0} >= %d)); then\n"
+                      "  echo 'dlaunch: not started again, since batch.max_rounds is %d' >&2\n"
+                      "  end_job 125\nfi\n",
+                      round_variable(script), most, most);
+}
+
 static void add_setup(struct buffer *out, const struct strlist *setup)
 {
     if (setup->count == 0)
@@ -246,8 +301,17 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
     if (!yaml)
         return -1;
     buffer_add_text(out, "\n");
+    if (requeues(script))
+        buffer_add_text(out,
+                        "# dlaunch replaces this reason, or empties the file.\n"
+                        "requeue_file=$(mktemp)\n"
+                        "echo 'dlaunch ended before the ranks could save' >|\"$requeue_file\"\n");
     if (avoids_retired_hosts(script))
         buffer_printf(out, "retired_file=$(mktemp)\n%s=$retired_file ", RETIRED_FILE_VARIABLE);
+    if (requeues(script))
+        buffer_printf(out, "%s=$requeue_file ", REQUEUE_FILE_VARIABLE);
+    if (script->submission)
+        buffer_printf(out, "%s=%s ", SUBMISSION_VARIABLE, script->submission);
     if (job.batch.warn_signal)
         buffer_printf(out, "%s=%s ", WARN_SIGNAL_VARIABLE, short_name(job.batch.warn_signal));
     add_word(out, "", script->dlaunch, " run");
@@ -279,7 +343,7 @@ static void add_warning(struct buffer *out, const struct batch_script *script,
     /* Ranks that carry on are stopped while there is still time to queue the job again. */
     double before = job->batch.warn_before;
     if (job->batch.requeue)
-        buffer_printf(out, "; after %.1f kill $dlaunch &",
+        buffer_printf(out, "; after %.1f kill -ALRM $dlaunch &",
                       MAX(before / 2, before - job->grace - SECONDS_TO_REQUEUE));
     buffer_printf(out, "' %s\n", warning);
     long due = request->seconds - (long)before;
@@ -288,17 +352,53 @@ static void add_warning(struct buffer *out, const struct batch_script *script,
                       warning);
 }
 
-static void add_requeue(struct buffer *out, const struct batch_system *system)
+/* Ends a job that is unfinished, so never with code 0. */
+static void add_requeue_refusal(struct buffer *out, const struct batch_script *script)
 {
-    const char *notice = "echo 'dlaunch: out of time; queueing the job again' >&2";
-    if (system->requeued_test)
+    int most = script->job->batch.max_rounds;
+    if (most)
         buffer_printf(out,
-                      "if [[ $warned ]] && ! is_requeued && [[ ! $cancelled ]]; then\n"
-                      "  trap '' TERM\n  %s\n  requeue && end_round $status\n",
-                      notice);
+                      "  ((${%s:-0} + 1 < %d)) ||\n"
+                      "    : \"${obstacle:=this was round %d, and batch.max_rounds is %d}\"\n",
+                      round_variable(script), most, most, most);
+    buffer_add_text(
+        out, "  if [[ $obstacle ]]; then\n"
+             "    echo \"dlaunch: out of time; the job is not queued again: $obstacle\" >&2\n"
+             "    end_job $((status ? status : 125))\n"
+             "  fi\n");
+}
+
+/* For a system that leaves it to the script to count the rounds. */
+static void add_next_round(struct buffer *out, const struct batch_script *script)
+{
+    const struct batch_system *system = script->system;
+    const char *save_round = "echo \"$" ROUND_VARIABLE "\" >|\"$round_file\"";
+    buffer_printf(out, "  export %s=$((${%s:-0} + 1))\n", ROUND_VARIABLE, ROUND_VARIABLE);
+    if (!system->requeue_changes_id) {
+        buffer_printf(out, "  %s && %s && exit $status\n  rm -f \"$round_file\"\n", save_round,
+                      system->requeue_command);
+        return;
+    }
+    buffer_printf(out, "  if answer=$(%s); then\n    echo \"$answer\"\n", system->requeue_command);
+    if (script->new_id_file)
+        add_word(out, "    echo \"$answer\" 2>/dev/null >|", script->new_id_file, "\n");
+    buffer_add_text(out, "    end_job $status\n  fi\n");
+    if (system->requeue_exit_code)
+        buffer_printf(out, "  %s && exit %s\n", save_round, system->requeue_exit_code);
+}
+
+static void add_requeue(struct buffer *out, const struct batch_script *script)
+{
+    bool can_test = script->system->requeued_test != NULL;
+    buffer_add_text(out, "obstacle=$(<\"$requeue_file\")\nrm -f \"$requeue_file\"\n");
+    buffer_printf(out, "if [[ $warned ]] && %s[[ ! $cancelled ]]; then\n  trap %s TERM\n",
+                  can_test ? "! is_requeued && " : "", can_test ? "''" : "-");
+    add_requeue_refusal(out, script);
+    buffer_add_text(out, "  echo 'dlaunch: out of time; queueing the job again' >&2\n");
+    if (can_test)
+        buffer_add_text(out, "  requeue && end_round $status\n");
     else
-        buffer_printf(out, "if [[ $warned && ! $cancelled ]]; then\n  trap - TERM\n  %s\n  %s\n",
-                      notice, system->requeue_command);
+        add_next_round(out, script);
     buffer_add_text(out, "  end_job 125\nfi\n");
 }
 
@@ -306,7 +406,8 @@ static void add_supervision(struct buffer *out, const struct batch_script *scrip
                             const struct batch_request *request)
 {
     const struct batch_spec *batch = &script->job->batch;
-    buffer_add_text(out, "trap 'cancelled=yes; kill $dlaunch' TERM INT HUP\n"
+    /* ALRM means "stop now" to dlaunch, whereas a TERM may be the warning. */
+    buffer_add_text(out, "trap 'cancelled=yes; kill -ALRM $dlaunch' TERM INT HUP\n"
                          "trap 'kill -USR1 $dlaunch' USR1\n"
                          "trap 'kill -USR2 $dlaunch' USR2\n");
     if (batch->warn_signal)
@@ -314,22 +415,22 @@ static void add_supervision(struct buffer *out, const struct batch_script *scrip
     buffer_add_text(out, "\n# Each signal cuts a wait short.\n"
                          "while kill -0 $dlaunch; do wait $dlaunch; done 2>/dev/null\n"
                          "wait $dlaunch\n"
-                         "status=$?\n");
-    if (batch->warn_signal && batch->requeue)
-        add_requeue(out, script->system);
+                         "status=$?\n"
+                         "[[ $cancelled && $status == 142 ]] && status=143\n");
+    if (requeues(script))
+        add_requeue(out, script);
     buffer_add_text(out, "end_job $status\n");
 }
 
 static int check_followable(const struct batch_script *script, struct error *error)
 {
-    const struct batch_spec *batch = &script->job->batch;
-    const char *option = find_extra(script->job, script->system->unfollowable_options);
+    const char *option = batch_find_extra(script->job, script->system->unfollowable_options);
     if (option)
         return fail(error, EXIT_USAGE,
                     "--wait follows one job on this cluster, but batch.extra has \"%s\"\n"
                     "  leave out one of the two",
                     option);
-    if (batch->warn_signal && batch->requeue && script->system->requeue_changes_id)
+    if (requeues(script) && script->system->requeue_changes_id)
         return fail(error, EXIT_USAGE,
                     "--wait cannot follow a job that this batch system requeues under a new id\n"
                     "  leave out --wait or batch.requeue");
@@ -339,13 +440,17 @@ static int check_followable(const struct batch_script *script, struct error *err
 static int check_script(const struct batch_script *script, const struct batch_request *request,
                         struct error *error)
 {
-    const char *option = find_extra(script->job, script->system->output_options);
+    const char *option = batch_find_extra(script->job, script->system->output_options);
     if (option)
         return fail(error, EXIT_USAGE,
                     "batch.extra moves the output with \"%s\"\n  set batch.output instead", option);
+    if (script->job->batch.max_rounds && !script->job->batch.requeue)
+        return fail(error, EXIT_USAGE,
+                    "batch.max_rounds does nothing without batch.requeue\n"
+                    "  set batch.requeue: true, or leave out batch.max_rounds");
     if (script->job->batch.warn_signal && !script->system->sends_warning && !request->seconds)
         return fail(error, EXIT_USAGE, "batch.warn needs to know the time limit\n  set batch.time");
-    option = find_extra(script->job, script->system->unfollowable_options);
+    option = batch_find_extra(script->job, script->system->unfollowable_options);
     if (option && script->job->batch.requeue && script->system->requeue_changes_id)
         return fail(error, EXIT_USAGE,
                     "this batch system would queue the whole array of \"%s\" again for each task\n"
@@ -363,6 +468,7 @@ char *batch_script_write(const struct batch_script *script, struct error *error)
         add_directives(&out, script, &request, error) < 0)
         return NULL;
     add_preamble(&out, script);
+    add_round_check(&out, script);
     add_setup(&out, &script->job->batch.setup);
     if (add_launch(&out, script, error) < 0)
         return NULL;

@@ -11,11 +11,22 @@ struct batch_script {
     const char *dlaunch;         /* this program's path */
     const char *status_file;     /* gets the job's exit code if it still exists; or NULL */
     const struct strlist *flags; /* for `dlaunch run` */
+    const char *submission;      /* the job's id in the list of jobs; or NULL */
+    const char *new_id_file;     /* where that list looks for the id after a requeue; or NULL */
 };
 
 /* Both results are the caller's to free. */
 char *batch_script_write(const struct batch_script *script, struct error *error);
 char *batch_script_output_path(const struct batch_script *script, const char *job_id);
 
-/* The same for the user, with a * in place of the index of an array's task. */
+/* That path up to the job's id, or NULL if the job names the very file. The caller frees it. */
+char *batch_script_output_stem(const struct batch_script *script);
+
+/* The path for the user, with a * in place of the index of an array's task. */
 char *batch_script_describe_output(const struct batch_script *script, const char *job_id);
+
+/* The first item of batch.extra that fits one of the shell `patterns`, which may be NULL. */
+const char *batch_find_extra(const struct job *job, const char *const *patterns);
+
+/* Whether the request makes several jobs under one id. */
+bool batch_script_has_tasks(const struct batch_script *script);

@@ -9,6 +9,7 @@
 
 #include "cli/command.h"
 #include "inspect/client.h"
+#include "inspect/jobs.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -105,6 +106,8 @@ static int attach(const struct invocation *invocation, struct error *error)
     const struct job_entry *job = jobs_choose_by(&jobs, &invocation->words, error);
     if (!job)
         return -1;
+    if (!answers_questions(job))
+        return job_refuse(job, error);
     const char *chosen = invocation_flag(invocation, "rank");
     int rank = 0;
     if (chosen ? !text_to_int(chosen, 0, job->ranks - 1, &rank) : job->ranks > 1)

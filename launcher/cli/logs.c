@@ -1,7 +1,9 @@
-/* dlaunch logs: a job's output, from its log files or else from its dlaunch. */
+/* dlaunch logs: a job's output over all its rounds. It comes from the files of output.dir, else
+ * from the batch system's file, else from the job's dlaunch. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,139 +11,287 @@
 #include "hardware/bitmap.h"
 #include "inspect/client.h"
 #include "inspect/format.h"
+#include "inspect/jobs.h"
 #include "run/output/display.h"
 #include "run/output/logs.h"
 #include "util/clock.h"
+#include "util/file.h"
 
 enum { READ_SIZE = 2 << 20 }; /* more than the longest line that is kept whole */
 
 /* A file server tells no one of a change. */
 static const double FOLLOW_INTERVAL = 0.25;
 
-struct reader {
-    const struct job_entry *job;
-    hwloc_const_bitmap_t ranks;
+/* How much has been shown of one run, or of one of the batch system's files. */
+struct log_source {
+    char *name; /* the run's id, or the file's path */
+    off_t file_shown;
     int rank_count;
+    hwloc_bitmap_t ranks;
     struct display *display;
-    struct client client;
     off_t (*shown)[2]; /* bytes, for each rank and stream */
+    bool exhausted;
 };
 
-static int show(const struct reader *reader, const struct frame *frame, struct error *error)
+struct reader {
+    struct registry jobs;
+    const char *rank_list; /* or NULL for all */
+    bool follow;
+    struct log_source *sources;
+    int source_count;
+    bool has_source;  /* whether anything could be read at all */
+    char *task_shown; /* the array's task whose output came last, or NULL */
+};
+
+static void reader_clear(struct reader *reader)
 {
-    int reason = frame->stream == STREAM_END ? 0 : display_show(reader->display, frame);
-    return reason ? fail(error, EXIT_INTERNAL, "cannot write the output: %s", strerror(reason)) : 0;
+    for (int i = 0; i < reader->source_count; i++) {
+        struct log_source *source = &reader->sources[i];
+        free(source->name);
+        hwloc_bitmap_free(source->ranks);
+        display_destroy(source->display);
+        free(source->shown);
+    }
+    free(reader->sources);
+    free(reader->task_shown);
+    registry_clear(&reader->jobs);
 }
 
-static void on_frame(void *owner, const struct frame *frame)
+/* The result is good until the next call. */
+static struct log_source *source_called(struct reader *reader, const char *name)
 {
-    struct reader *reader = owner;
-    struct client *client = &reader->client;
-    client->done |= show(reader, frame, &client->outcome) < 0;
+    for (int i = 0; i < reader->source_count; i++)
+        if (strcmp(reader->sources[i].name, name) == 0)
+            return &reader->sources[i];
+    struct log_source *source = ARRAY_ADD(reader->sources, reader->source_count);
+    source->name = xstrdup(name);
+    return source;
 }
 
-static int show_file(struct reader *reader, int rank, enum stream stream, struct error *error)
+static bool is_array(const struct reader *reader)
+{
+    const struct job_entry *submission = jobs_submission(&reader->jobs);
+    return submission && submission->has_tasks;
+}
+
+static void introduce_task(struct reader *reader, const struct job_entry *entry)
+{
+    const char *task = entry->scheduler_id;
+    if (!is_array(reader) || !task || (reader->task_shown && strcmp(reader->task_shown, task) == 0))
+        return;
+    free(reader->task_shown);
+    reader->task_shown = xstrdup(task);
+    tell_user("task %s:", task);
+}
+
+static int fail_to_write(int reason, struct error *error)
+{
+    return fail(error, EXIT_INTERNAL, "cannot write the output: %s", strerror(reason));
+}
+
+static int show(const struct log_source *source, const struct frame *frame, struct error *error)
+{
+    int reason = frame->stream == STREAM_END ? 0 : display_show(source->display, frame);
+    return reason ? fail_to_write(reason, error) : 0;
+}
+
+/* Shows what is new in a file: as the output of `frame.rank`, or as it is if that is -1. Returns
+ * whether the file exists, or -1. */
+static int show_file(struct reader *reader, const struct job_entry *entry,
+                     struct log_source *source, const char *path, struct frame frame,
+                     struct error *error)
 {
     static char chunk[READ_SIZE];
-    AUTO_FREE char *path = logs_path(reader->job->logs, rank, stream);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    off_t *shown = &reader->shown[rank][stream];
+    off_t *shown = frame.rank < 0 ? &source->file_shown : &source->shown[frame.rank][frame.stream];
     ssize_t length = -1;
     while (fd >= 0 && (length = pread(fd, chunk, sizeof(chunk), *shown)) > 0) {
-        if (show(reader, &(struct frame){rank, stream, chunk, (size_t)length}, error) < 0)
+        introduce_task(reader, entry);
+        frame.data = chunk;
+        frame.length = (size_t)length;
+        if (frame.rank < 0 && write_fully(STDOUT_FILENO, chunk, frame.length) < 0)
+            return fail_to_write(errno, error);
+        if (frame.rank >= 0 && show(source, &frame, error) < 0)
             return -1;
         *shown += length;
     }
     if (length < 0 && errno != ENOENT)
         return fail(error, EXIT_INTERNAL, "cannot read %s: %s", path, strerror(errno));
-    return 0;
+    return fd >= 0;
 }
 
-static int show_files(struct reader *reader, struct error *error)
+/* Returns whether there is such a file, or -1. It cannot tell the ranks apart. */
+static int show_batch_file(struct reader *reader, const struct job_entry *entry,
+                           struct error *error)
 {
-    FOR_EACH_BIT (rank, reader->ranks)
-        if (show_file(reader, rank, STREAM_OUT, error) < 0 ||
-            show_file(reader, rank, STREAM_ERR, error) < 0)
-            return -1;
-    return 0;
+    const struct job_entry *submission = jobs_submission(&reader->jobs);
+    if (reader->rank_list || !submission || !submission->output_stem || !entry->scheduler_id)
+        return 0;
+    AUTO_FREE char *path = xasprintf("%s%s.out", submission->output_stem, entry->scheduler_id);
+    return show_file(reader, entry, source_called(reader, path), path, (struct frame){.rank = -1},
+                     error);
 }
 
-static int read_folder(struct reader *reader, bool follow, struct error *error)
+static struct log_source *source_of_run(struct reader *reader, const struct job_entry *run,
+                                        struct error *error)
 {
-    const struct job_entry *job = reader->job;
-    if (access(job->logs, X_OK) < 0)
-        return fail(error, EXIT_INTERNAL, "cannot read %s: %s\n  the job wrote it on %s", job->logs,
-                    strerror(errno), job->host);
-    AUTO_FREE void *shown = reader->shown =
-        xcalloc((size_t)reader->rank_count, sizeof(*reader->shown));
-    struct client *client = &reader->client;
-    if (follow && job->state < JOB_KILLED && client_connect(client, job, error) < 0)
-        return -1;
-    for (;;) {
-        if (show_files(reader, error) < 0)
-            return -1;
-        if (!client->channel)
-            return 0;
-        loop_turn(client->loop, clock_now() + FOLLOW_INTERVAL);
+    struct log_source *source = source_called(reader, run->id);
+    if (source->ranks)
+        return source;
+    source->rank_count = run->most_ranks > run->ranks ? run->most_ranks : run->ranks;
+    source->ranks = ranks_choose(reader->rank_list, source->rank_count, error);
+    if (!source->ranks)
+        return NULL;
+    struct output_spec spec = {.tag = hwloc_bitmap_weight(source->ranks) > 1};
+    source->display = display_create(&spec, source->rank_count, NULL);
+    source->shown = xcalloc((size_t)source->rank_count, sizeof(*source->shown));
+    return source;
+}
+
+static int show_folder(struct reader *reader, const struct job_entry *run, struct error *error)
+{
+    if (access(run->logs, X_OK) < 0)
+        return fail(error, EXIT_INTERNAL, "cannot read %s: %s\n  the job wrote it on %s", run->logs,
+                    strerror(errno), run->host);
+    struct log_source *source = source_of_run(reader, run, error);
+    if (!source || source->exhausted)
+        return source ? 0 : -1;
+    FOR_EACH_BIT (rank, source->ranks) {
+        for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+            AUTO_FREE char *path = logs_path(run->logs, rank, stream);
+            struct frame frame = {.rank = rank, .stream = stream};
+            if (show_file(reader, run, source, path, frame, error) < 0)
+                return -1;
+        }
     }
+    source->exhausted = run->state == JOB_ENDED;
+    return 0;
 }
 
-static int ask_dlaunch(struct reader *reader, bool follow, struct error *error)
+struct request {
+    struct client client;
+    const struct log_source *source;
+};
+
+static void on_frame(void *owner, const struct frame *frame)
 {
-    struct client *client = &reader->client;
-    *client = (struct client){.show = on_frame, .owner = reader};
-    if (client_connect(client, reader->job, error) < 0)
-        return error_append(error, "\n  it keeps no logs: set output.dir for that");
-    SCOPED(buffer) request = {0};
-    AUTO_FREE char *ranks = bitmap_text(reader->ranks);
-    wire_text(WIRE_TO(&request), &ranks);
-    wire_bool(WIRE_TO(&request), &follow);
-    channel_send(client->channel, ASK_LOGS, &request);
-    return client_wait(client, false, error);
+    struct request *request = owner;
+    request->client.done |= show(request->source, frame, &request->client.outcome) < 0;
 }
 
-/* Until they start, it is not known how many ranks there are to follow. */
-static const struct job_entry *await_programs(struct registry *jobs, const struct job_entry *job,
-                                              struct error *error)
+/* When following, this returns only at the run's end. */
+static int ask_dlaunch(struct reader *reader, const struct job_entry *run, struct error *error)
 {
-    while (job && job->state == JOB_RUNNING && job->most_ranks == 0) {
-        AUTO_FREE char *id = xstrdup(job->id);
-        poll(NULL, 0, clock_poll_timeout(clock_now() + FOLLOW_INTERVAL));
-        registry_clear(jobs);
-        job = jobs_choose(jobs, id, error);
+    struct log_source *source = source_of_run(reader, run, error);
+    if (!source || source->exhausted)
+        return source ? 0 : -1;
+    source->exhausted = true;
+    introduce_task(reader, run);
+    struct request request = {{.show = on_frame, .owner = &request}, source};
+    int result = client_connect(&request.client, run, error);
+    if (result == 0) {
+        SCOPED(buffer) message = {0};
+        AUTO_FREE char *ranks = bitmap_text(source->ranks);
+        wire_text(WIRE_TO(&message), &ranks);
+        wire_bool(WIRE_TO(&message), &reader->follow);
+        channel_send(request.client.channel, ASK_LOGS, &message);
+        result = client_wait(&request.client, false, error);
+    }
+    client_clear(&request.client);
+    return result;
+}
+
+static int show_entry(struct reader *reader, const struct job_entry *entry, struct error *error)
+{
+    int found = show_batch_file(reader, entry, error);
+    reader->has_source |= found > 0 || entry->logs || answers_questions(entry);
+    if (found != 0)
+        return found < 0 ? -1 : 0;
+    /* Until the programs start, it is not known how many ranks there are. */
+    if (entry->most_ranks == 0 && (entry->ranks == 0 || job_is_live(entry) || entry->origin))
+        return 0;
+    if (entry->logs)
+        return show_folder(reader, entry, error);
+    return answers_questions(entry) ? ask_dlaunch(reader, entry, error) : 0;
+}
+
+/* The runs come in the order in which they began. The submission's file comes last: unless a run
+ * has shown it, it holds what batch.setup has written in the present round. */
+static int show_what_is_new(struct reader *reader, struct error *error)
+{
+    const struct job_entry *submission = jobs_submission(&reader->jobs);
+    for (int i = reader->jobs.count - 1; i >= 0; i--)
+        if (&reader->jobs.entries[i] != submission &&
+            show_entry(reader, &reader->jobs.entries[i], error) < 0)
+            return -1;
+    return submission ? show_entry(reader, submission, error) : 0;
+}
+
+/* Its dlaunch hangs up when the run ends, so the list of jobs need not be read meanwhile. */
+static int follow_run(struct reader *reader, const struct job_entry *run, struct error *error)
+{
+    SCOPED(client) client = {0};
+    if (client_connect(&client, run, error) < 0)
+        return 0;
+    while (client.channel) {
+        loop_turn(client.loop, clock_now() + FOLLOW_INTERVAL);
+        if (show_entry(reader, run, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Returns the job as it stands at its end, or NULL. */
+static const struct job_entry *follow_job(struct reader *reader, const struct job_entry *job,
+                                          struct error *error)
+{
+    double pause = 0;
+    while (job->state < JOB_UNREACHABLE) {
+        if (answers_questions(job) && job->most_ranks > 0) {
+            if (follow_run(reader, job, error) < 0)
+                return NULL;
+        } else if (job->batch_system && job->state != JOB_RUNNING) {
+            jobs_pause(&pause);
+        } else {
+            poll(NULL, 0, clock_poll_timeout(clock_now() + FOLLOW_INTERVAL));
+        }
+        if (job->state == JOB_RUNNING)
+            pause = 0;
+        job = jobs_refresh(&reader->jobs, error);
+        if (!job || show_what_is_new(reader, error) < 0)
+            return NULL;
     }
     return job;
 }
 
 static int logs(const struct invocation *invocation, struct error *error)
 {
-    SCOPED(registry) jobs = {0};
-    const struct job_entry *job = jobs_choose_by(&jobs, &invocation->words, error);
-    bool follow = invocation_flag(invocation, "follow") || invocation_flag(invocation, "f");
-    if (follow)
-        job = await_programs(&jobs, job, error);
-    if (!job)
+    SCOPED(reader)
+    reader = {.rank_list = invocation_flag(invocation, "rank"),
+              .follow = invocation_flag(invocation, "follow") || invocation_flag(invocation, "f")};
+    const struct job_entry *job = jobs_choose_by(&reader.jobs, &invocation->words, error);
+    if (!job || show_what_is_new(&reader, error) < 0)
         return -1;
-    int rank_count = job->most_ranks > job->ranks ? job->most_ranks : job->ranks;
-    const char *list = invocation_flag(invocation, "rank");
-    AUTO_BITMAP ranks = ranks_choose(list, rank_count, error);
-    if (!ranks)
+    if (reader.follow && !(job = follow_job(&reader, job, error)))
         return -1;
-    AUTO(display) *display = display_create(
-        &(struct output_spec){.tag = hwloc_bitmap_weight(ranks) > 1}, rank_count, NULL);
-    struct reader reader = {job, ranks, rank_count, display, .shown = NULL};
-    int result = (job->logs ? read_folder : ask_dlaunch)(&reader, follow, error);
-    client_clear(&reader.client);
-    return result;
+    if (job->state == JOB_UNREACHABLE && (reader.follow || !reader.has_source))
+        return job_refuse(job, error);
+    if (reader.has_source)
+        return 0;
+    job_refuse(job, error);
+    if (job_is_live(job))
+        return error_append(error, "\n  it has no output yet; -f waits for that");
+    return job->most_ranks ? error_append(error, "\n  it keeps no logs: set output.dir for that")
+                           : -1;
 }
 
 const struct command logs_command = {
     .name = "logs",
     .synopsis = "[JOB] [--rank RANKS] [-f]",
     .summary = "Show a job's output.",
-    .details =
-        "With output.dir, all of it, even after the job has ended. Without, the recent output\n"
-        "of a running job.\n" JOB_OPERAND_HELP,
+    .details = "With output.dir or from dlaunch submit, all of it over all rounds, even after the "
+               "job has\n"
+               "ended. Otherwise, the recent output of a running job.\n" JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .flags = (const struct flag[]){{"rank", "RANKS", "Only these, as in 3 or 0,4-7."},
                                    {"follow", NULL, "Go on showing it until the job ends."},

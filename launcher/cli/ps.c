@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "inspect/client.h"
 #include "inspect/format.h"
+#include "inspect/jobs.h"
 #include "util/duration.h"
 
 enum { ENDED_SHOWN = 10, CAUSE_WIDTH = 70 };
@@ -20,15 +21,19 @@ static json_t *timestamp(double moment)
 static void write_json(struct buffer *out, const struct registry *jobs)
 {
     buffer_add_text(out, "{\"jobs\": [");
+    const char *separator = "\n  ";
     for (const struct job_entry *job = jobs->entries; job < jobs->entries + jobs->count; job++) {
+        if (job->hidden)
+            continue;
         bool ended = job->state == JOB_ENDED;
-        buffer_add_text(out, job > jobs->entries ? ",\n  " : "\n  ");
+        buffer_add_text(out, separator);
+        separator = ",\n  ";
         format_json(out,
-                    json_pack("{ss ss ss si si ss ss? so so? so? ss? ss?}", "id", job->id, "name",
+                    json_pack("{ss ss ss si si ss? ss? so so? so? ss? ss?}", "id", job->id, "name",
                               job->name, "state", job_state_name(job), "ranks", job->ranks, "hosts",
-                              job->hosts, "dlaunch_host", job->host, "scheduler_id",
-                              job->scheduler_id, "started", timestamp(job->began), "ended",
-                              ended ? timestamp(job->ended) : NULL, "exit_code",
+                              job->hosts, "dlaunch_host", job->batch_system ? NULL : job->host,
+                              "scheduler_id", job->scheduler_id, "started", timestamp(job->began),
+                              "ended", ended ? timestamp(job->ended) : NULL, "exit_code",
                               ended ? json_integer(job->exit_code) : NULL, "cause", job->cause,
                               "logs", job->logs),
                     0);
@@ -53,6 +58,8 @@ static void add_row(struct strlist *cells, const struct job_entry *job)
                      job->cause ? ": " : "", CAUSE_WIDTH, job->cause ? job->cause : "");
     else if (job->state == JOB_KILLED)
         strlist_addf(cells, "dlaunch on %s was killed", job->host);
+    else if (job->state == JOB_DEQUEUED && job->cause)
+        strlist_addf(cells, "job %s %s", job->scheduler_id, job->cause);
     else
         strlist_add(cells, "-");
 }
@@ -63,10 +70,11 @@ static void write_table(struct buffer *out, const struct registry *jobs, int end
     STRLIST_ADD(&cells, "ID", "NAME", "STATE", "RANKS", "HOSTS", "AGE", "SCHEDULER", "END");
     int column_count = cells.count;
     for (int i = 0; i < jobs->count; i++)
-        if (jobs->entries[i].state == JOB_RUNNING)
+        if (!jobs->entries[i].hidden && jobs->entries[i].state < JOB_UNREACHABLE)
             add_row(&cells, &jobs->entries[i]);
     for (int i = 0; i < jobs->count; i++)
-        if (jobs->entries[i].state != JOB_RUNNING && ended_shown-- > 0)
+        if (!jobs->entries[i].hidden && jobs->entries[i].state >= JOB_UNREACHABLE &&
+            ended_shown-- > 0)
             add_row(&cells, &jobs->entries[i]);
     format_table(out, &cells, column_count);
 }
@@ -93,7 +101,7 @@ static int ps(const struct invocation *invocation, struct error *error)
 const struct command ps_command = {
     .name = "ps",
     .synopsis = "[--all] [--format json]",
-    .summary = "List your jobs, running and recent.",
+    .summary = "List your jobs, queued, running and recent.",
     .details = "Shows those that were started on any host that shares this home folder.",
     .operands = TAKES_WORDS,
     .flags = (const struct flag[]){{"all", NULL, "Show all that have ended, not the last ten."},

@@ -1,5 +1,6 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
 #include "cli/command.h"
+#include "run/inspect/listing.h"
 #include "run/launcher/job_setup.h"
 #include "run/records/records.h"
 #include "run/tries.h"
@@ -13,10 +14,19 @@ static int run(const struct invocation *invocation, struct error *error)
         .dry_run = invocation_flag(invocation, "dry-run"),
         .verbose = invocation_flag(invocation, "verbose"),
     };
-    if (records_refuse_masked_job(invocation->job, error) < 0 ||
-        job_setup_apply(invocation->job, error) < 0)
+    if (records_refuse_masked_job(invocation->job, error) < 0)
         return -1;
-    return run_job(invocation->job, &options, error);
+    SCOPED(listing) listing = {0};
+    if (!options.dry_run) {
+        listing_begin(&listing, invocation->job);
+        options.listing = &listing;
+    }
+    int result = job_setup_apply(invocation->job, error);
+    if (result == 0)
+        result = run_job(invocation->job, &options, error);
+    if (options.listing)
+        listing_end(&listing, result ? error : NULL);
+    return result;
 }
 
 const struct command run_command = {

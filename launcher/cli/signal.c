@@ -1,10 +1,13 @@
 /* dlaunch signal and dlaunch stop: signal a job's dlaunch, wherever it runs. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
 #include "inspect/client.h"
+#include "inspect/jobs.h"
+#include "inspect/submission.h"
 #include "util/process.h"
 #include "util/text.h"
 
@@ -23,16 +26,37 @@ static int read_signal(const char *word, struct error *error)
                 word);
 }
 
-static int send_signal(const struct job_entry *job, int signal, bool await_end, struct error *error)
+/* Returns whether the run's dlaunch has confirmed it. One that dies of the signal cannot. */
+static bool send_signal(struct client *client, const struct job_entry *run, int signal)
 {
-    SCOPED(client) client = {0};
-    if (!job || client_connect(&client, job, error) < 0)
-        return -1;
-    channel_send_int(client.channel, ASK_SIGNAL, signal);
-    if (client_wait(&client, false, error) < 0)
-        return -1;
-    fprintf(stderr, "dlaunch: sent %s to %s (%s)\n", signal_name(signal), job->name, job->id);
-    return await_end ? client_wait(&client, false, error) : 0;
+    struct error error;
+    if (client_connect(client, run, &error) < 0)
+        return false;
+    channel_send_int(client->channel, ASK_SIGNAL, signal);
+    return client_wait(client, true, &error) == 0;
+}
+
+/* A run closes its first way in when it leaves its set-up, so it may have to be asked again. */
+static int deliver(struct client *client, const struct job_entry *run, int signal,
+                   struct error *error)
+{
+    bool confirmed = send_signal(client, run, signal);
+    SCOPED(job_entry) later = {0};
+    if (!confirmed && run->setting_up && registry_load(&later, run->id) &&
+        answers_questions(&later)) {
+        client_clear(client);
+        *client = (struct client){0};
+        confirmed = send_signal(client, &later, signal);
+    }
+    if (!confirmed && !(client->loop && ends_run(signal)))
+        return fail(error, EXIT_USAGE, "%s (%s) has just ended", run->name, run->id);
+    tell_user("sent %s to %s (%s)", signal_name(signal), run->name, run->id);
+    return 0;
+}
+
+static bool can_take(const struct job_entry *run, int signal)
+{
+    return ends_run(signal) ? has_live_dlaunch(run) : answers_questions(run);
 }
 
 static int signal_job(const struct invocation *invocation, struct error *error)
@@ -44,14 +68,130 @@ static int signal_job(const struct invocation *invocation, struct error *error)
     if (signal < 0)
         return -1;
     SCOPED(registry) jobs = {0};
-    return send_signal(jobs_choose(&jobs, words->count == 2 ? words->items[0] : NULL, error),
-                       signal, false, error);
+    const struct job_entry *job =
+        jobs_choose_beyond_doubt(&jobs, words->count == 2 ? words->items[0] : NULL, error);
+    if (!job)
+        return -1;
+    int tried = 0, result = 0;
+    for (const struct job_entry *run = jobs.entries; run < jobs.entries + jobs.count; run++) {
+        SCOPED(client) client = {0};
+        if (can_take(run, signal)) {
+            tried++;
+            result |= deliver(&client, run, signal, error);
+        } else if (!run->batch_system && run->state == JOB_UNREACHABLE) {
+            result = job_refuse(run, error);
+        }
+    }
+    return tried ? result : job_refuse(job, error);
+}
+
+/* Sends TERM to every run of the job, and then waits for them all. Returns whether there was any.
+ */
+static bool stop_runs(const struct registry *jobs)
+{
+    process_raise_file_limit();
+    AUTO_FREE struct client *clients = xcalloc((size_t)jobs->count, sizeof(*clients));
+    struct error ignored; /* a run that has just ended needs no stopping */
+    bool any = false;
+    for (int i = 0; i < jobs->count; i++) {
+        if (has_live_dlaunch(&jobs->entries[i])) {
+            any = true;
+            deliver(&clients[i], &jobs->entries[i], SIGTERM, &ignored);
+        }
+    }
+    for (int i = 0; i < jobs->count; i++) {
+        client_wait(&clients[i], false, &ignored);
+        client_clear(&clients[i]);
+    }
+    return any;
+}
+
+struct stopping {
+    struct registry jobs;
+    bool stopped_a_run;
+    char *cancelled_id; /* the last that the scheduler was told to cancel, or NULL */
+    int failed_cancels;
+};
+
+static void stopping_clear(struct stopping *stopping)
+{
+    registry_clear(&stopping->jobs);
+    free(stopping->cancelled_id);
+}
+
+/* A script whose run has been stopped ends by itself, and a cancel could cut short its exit trap.
+ */
+static bool needs_cancel(const struct stopping *stopping, const struct job_entry *submission)
+{
+    if (stopping->cancelled_id && strcmp(stopping->cancelled_id, submission->scheduler_id) == 0)
+        return false;
+    return !stopping->stopped_a_run || submission->state == JOB_PENDING;
+}
+
+/* A scheduler refuses to cancel a job that has just left its queue, so one refusal is no failure.
+ */
+static int cancel(struct stopping *stopping, const struct job_entry *submission,
+                  struct error *error)
+{
+    if (submission_cancel(submission, false, error) < 0)
+        return stopping->failed_cancels++ ? -1 : 0;
+    free(stopping->cancelled_id);
+    stopping->cancelled_id = xstrdup(submission->scheduler_id);
+    if (!stopping->stopped_a_run)
+        tell_user("cancelled %s (%s), job %s in the queue", submission->name, submission->id,
+                  submission->scheduler_id);
+    return 0;
+}
+
+/* An array's waiting tasks would start as the running ones end. Where the system cannot cancel
+ * those alone, the tasks that ran at first get their grace, and the whole array is cancelled after
+ * that. */
+static int hold_back_tasks(struct stopping *stopping, const struct job_entry *array,
+                           struct error *error)
+{
+    if (submission_can_spare_running_tasks(array))
+        return submission_cancel(array, true, error);
+    return stopping->stopped_a_run && !stopping->cancelled_id ? cancel(stopping, array, error) : 0;
+}
+
+/* Runs get their whole grace, which a cancel would not give. The scheduler is told only of what has
+ * no dlaunch to take a signal: a job that waits, runs batch.setup, or was queued again meanwhile.
+ */
+static int stop_until_ended(struct stopping *stopping, const struct job_entry *job,
+                            struct error *error)
+{
+    struct registry *jobs = &stopping->jobs;
+    for (double pause = 0; job && job_is_live(job); job = jobs_refresh(jobs, error)) {
+        const struct job_entry *submission = jobs_submission(jobs);
+        bool is_queued = submission && job_is_live(submission);
+        if (is_queued && submission->has_tasks && submission->state == JOB_RUNNING &&
+            hold_back_tasks(stopping, submission, error) < 0)
+            return -1;
+        if (stop_runs(jobs)) {
+            stopping->stopped_a_run = true;
+            continue;
+        }
+        if (!is_queued || submission->state == JOB_UNREACHABLE)
+            return stopping->stopped_a_run ? 0 : job_refuse(job, error);
+        if (needs_cancel(stopping, submission) && cancel(stopping, submission, error) < 0)
+            return -1;
+        jobs_pause(&pause);
+    }
+    return 0;
 }
 
 static int stop(const struct invocation *invocation, struct error *error)
 {
-    SCOPED(registry) jobs = {0};
-    return send_signal(jobs_choose_by(&jobs, &invocation->words, error), SIGTERM, true, error);
+    const struct strlist *words = &invocation->words;
+    if (words->count > 1)
+        return fail(error, EXIT_USAGE, "unexpected \"%.80s\": name one job at most",
+                    words->items[1]);
+    SCOPED(stopping) stopping = {0};
+    const struct job_entry *job =
+        jobs_choose_beyond_doubt(&stopping.jobs, words->count ? words->items[0] : NULL, error);
+    if (!job)
+        return -1;
+    return job_is_live(job) ? stop_until_ended(&stopping, job, error) : job_refuse(job, error);
 }
 
 const struct command signal_command = {
@@ -60,7 +200,7 @@ const struct command signal_command = {
     .summary = "Send a signal to a running job.",
     .details =
         "It acts as if sent to the job's dlaunch: USR1 and USR2 go on to the ranks; INT, TERM\n"
-        "and HUP end the job; QUIT has it report where the ranks are.\n" JOB_OPERAND_HELP,
+        "and HUP end the job; QUIT has it report where the ranks are.\n" SOLE_JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .run = signal_job,
 };
@@ -68,8 +208,10 @@ const struct command signal_command = {
 const struct command stop_command = {
     .name = "stop",
     .synopsis = "[JOB]",
-    .summary = "End a running job, and wait until it has ended.",
-    .details = "The ranks get TERM, and the whole of the job's grace.\n" JOB_OPERAND_HELP,
+    .summary = "End a job, and wait until it has ended.",
+    .details =
+        "The ranks get TERM, and the whole of the job's grace. A job that waits in a batch\n"
+        "system's queue is cancelled there, and none is queued again.\n" SOLE_JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .run = stop,
 };

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "inspect/client.h"
 #include "inspect/format.h"
+#include "inspect/jobs.h"
 #include "util/clock.h"
 
 static const double WATCH_INTERVAL = 2;
@@ -30,32 +31,74 @@ static int show(struct client *client, int question, enum view view, const char 
     return fflush(stdout) == 0 ? 0 : fail(error, EXIT_INTERNAL, "cannot write the output");
 }
 
-static int show_end(const struct job_entry *job, enum view view)
+static void print_description(const struct job_entry *job)
 {
-    SCOPED(buffer) out = {0};
     AUTO_FREE char *text = job_describe(job);
-    if (view == VIEW_JSON)
+    puts(text);
+}
+
+/* For a job with no ranks to show. An array has a line for each task that has begun. */
+static void show_state(const struct registry *jobs, const struct job_entry *job, enum view view)
+{
+    const struct job_entry *submission = jobs_submission(jobs);
+    if (view == VIEW_JSON) {
+        SCOPED(buffer) out = {0};
         format_json(&out,
                     json_pack("{ss ss ss so? ss? s[]}", "id", job->id, "name", job->name, "state",
                               job_state_name(job), "exit_code",
                               job->state == JOB_ENDED ? json_integer(job->exit_code) : NULL,
                               "cause", job->cause, "ranks"),
                     0);
-    puts(view == VIEW_JSON ? out.data : text);
-    return 0;
+        puts(out.data);
+    } else if (submission && submission->has_tasks && jobs->count > 1) {
+        printf("%s (%s) is the array %s: %s\n", submission->name, submission->id,
+               submission->scheduler_id, job_state_name(job));
+        for (const struct job_entry *task = submission; task-- > jobs->entries;) {
+            if (!task->hidden) {
+                printf("  %s: ", task->scheduler_id ? task->scheduler_id : "-");
+                print_description(task);
+            }
+        }
+    } else {
+        print_description(job);
+    }
+    fflush(stdout);
 }
 
-static int watch(struct client *client, const char *id, enum view view, struct error *error)
+/* Returns 0 when the run has ended. */
+static int watch_run(const struct job_entry *run, enum view view, const char *before,
+                     struct error *error)
 {
-    bool redraw = view != VIEW_JSON && isatty(STDOUT_FILENO);
-    while (show(client, ASK_STATUS, view, redraw ? "\033[H\033[2J" : "", error) == 0)
-        for (double next = clock_now() + WATCH_INTERVAL; client->channel && clock_now() < next;)
-            loop_turn(client->loop, next);
-    if (client->channel)
-        return -1;
-    SCOPED(registry) jobs = {0};
-    const struct job_entry *job = jobs_choose(&jobs, id, error);
-    return job ? show_end(job, view) : -1;
+    SCOPED(client) client = {0};
+    if (client_connect(&client, run, error) < 0)
+        return 0;
+    while (show(&client, ASK_STATUS, view, before, error) == 0)
+        for (double next = clock_now() + WATCH_INTERVAL; client.channel && clock_now() < next;)
+            loop_turn(client.loop, next);
+    return client.channel ? -1 : 0;
+}
+
+/* Follows the job through the queue, its set-up and all its rounds. */
+static int watch(struct registry *jobs, const struct job_entry *job, enum view view,
+                 struct error *error)
+{
+    const char *before = view != VIEW_JSON && isatty(STDOUT_FILENO) ? "\033[H\033[2J" : "";
+    double pause = WATCH_INTERVAL;
+    for (; job && job->state < JOB_UNREACHABLE; job = jobs_refresh(jobs, error)) {
+        if (answers_questions(job)) {
+            if (watch_run(job, view, before, error) < 0)
+                return -1;
+            pause = WATCH_INTERVAL;
+        } else {
+            fputs(before, stdout);
+            show_state(jobs, job, view);
+            jobs_pause(&pause);
+        }
+    }
+    if (!job || job->state == JOB_UNREACHABLE)
+        return job ? job_refuse(job, error) : -1;
+    show_state(jobs, job, view);
+    return 0;
 }
 
 static int status(const struct invocation *invocation, struct error *error)
@@ -64,12 +107,16 @@ static int status(const struct invocation *invocation, struct error *error)
     SCOPED(client) client = {0};
     enum view view;
     const struct job_entry *job = choose(invocation, &jobs, &view, error);
-    if (job && job->state >= JOB_KILLED)
-        return show_end(job, view);
-    if (!job || client_connect(&client, job, error) < 0)
+    if (!job)
         return -1;
-    return invocation_flag(invocation, "watch") ? watch(&client, job->id, view, error)
-                                                : show(&client, ASK_STATUS, view, "", error);
+    if (invocation_flag(invocation, "watch"))
+        return watch(&jobs, job, view, error);
+    if (!answers_questions(job) && job->state != JOB_UNREACHABLE) {
+        show_state(&jobs, job, view);
+        return 0;
+    }
+    return client_connect(&client, job, error) < 0 ? -1
+                                                   : show(&client, ASK_STATUS, view, "", error);
 }
 
 static int stacks(const struct invocation *invocation, struct error *error)
@@ -78,6 +125,8 @@ static int stacks(const struct invocation *invocation, struct error *error)
     SCOPED(client) client = {0};
     enum view view;
     const struct job_entry *job = choose(invocation, &jobs, &view, error);
+    if (job && !answers_questions(job))
+        return job_refuse(job, error);
     if (!job || client_connect(&client, job, error) < 0)
         return -1;
     return show(&client, ASK_STACKS, view, "", error);

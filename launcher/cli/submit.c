@@ -7,12 +7,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "batch/input.h"
 #include "batch/queue.h"
+#include "batch/request.h"
 #include "batch/script.h"
 #include "cli/command.h"
 #include "environment/forwarding.h"
 #include "environment/variables.h"
+#include "inspect/registry.h"
 #include "schedulers/scheduler.h"
+#include "util/address.h"
 #include "util/env.h"
 #include "util/file.h"
 
@@ -40,6 +44,40 @@ static int prepare_output(const char *file, const char *folder, struct error *er
                 target, strerror(errno));
 }
 
+/* Whether the batch system's file gets all that the ranks write, and no other copy is kept. */
+static bool has_only_batch_output(const struct job *job)
+{
+    return !job->output.dir && !job->output.file && !job->output.ranks;
+}
+
+static void list_submission(const struct batch_script *script, const char *scheduler_id,
+                            double began)
+{
+    const struct job *job = script->job;
+    const struct batch_system *system = script->system;
+    struct batch_request request;
+    batch_request_derive(&request, job, &(struct error){0});
+    bool is_elsewhere = batch_find_extra(job, system->elsewhere_options) != NULL;
+    SCOPED(job_entry)
+    entry = {.id = xstrdup(script->submission),
+             .name = xstrdup(job->name),
+             .host = xstrdup(this_host_name()),
+             .scheduler_id = xstrdup(scheduler_id),
+             .ranks = job->ranks ? job->ranks : request.ranks,
+             .hosts = request.nodes,
+             .began = began,
+             .batch_system = xstrdup(batch_queue_name(system)),
+             .cluster = is_elsewhere ? NULL : batch_queue_cluster(system),
+             .output_stem = has_only_batch_output(job) ? batch_script_output_stem(script) : NULL,
+             .has_tasks = batch_script_has_tasks(script)};
+    if (registry_write(&entry))
+        return;
+    AUTO_FREE char *cancel = batch_queue_cancel_line(system, scheduler_id);
+    warn_user("the list of jobs cannot be written, so dlaunch ps and stop will not find this job\n"
+              "  to end it: %s",
+              cancel);
+}
+
 static int submit_script(const struct batch_script *script, struct error *error)
 {
     AUTO_FREE char *text = batch_script_write(script, error);
@@ -48,9 +86,11 @@ static int submit_script(const struct batch_script *script, struct error *error)
     const char *stated_output = script->job->batch.output;
     AUTO_FREE char *output_before = batch_script_output_path(script, "");
     off_t old_output = stated_output ? size_of_file(output_before) : 0;
+    double began = registry_now();
     AUTO_FREE char *id = batch_queue_submit(script->system, text, script->env, error);
     if (!id)
         return -1;
+    list_submission(script, id, began);
     AUTO_FREE char *output = batch_script_output_path(script, id);
     AUTO_FREE char *shown = batch_script_describe_output(script, id);
     /* With --wait, stdout is the job's. */
@@ -59,7 +99,6 @@ static int submit_script(const struct batch_script *script, struct error *error)
     if (!script->status_file)
         return 0;
     struct queued_job job = {.system = script->system,
-                             .env = script->env,
                              .id = id,
                              .output = output,
                              .output_shown = old_output,
@@ -114,14 +153,16 @@ static void list_run_flags(const struct invocation *invocation, const char *fold
 
 static int run(const struct invocation *invocation, struct error *error)
 {
-    const struct job *job = invocation->job;
+    struct job *job = invocation->job;
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
     forwarding_drop_identity(&env);
     const struct batch_system *system = batch_queue_find(job->batch.system, &env, error);
-    if (!system || variables_check_job(job, error) < 0)
+    if (!system || variables_check_job(job, error) < 0 ||
+        batch_input_settle(job, invocation->job_file, system, error) < 0)
         return -1;
     env_unset_matching(&env, system->misleading_variables);
+    env_unset(&env, ROUND_VARIABLE);
     env_unset(&env, WARN_SIGNAL_VARIABLE);
     env_unset(&env, RETIRED_FILE_VARIABLE);
     AUTO_FREE char *folder = get_current_dir_name();
@@ -139,6 +180,10 @@ static int run(const struct invocation *invocation, struct error *error)
                                   .flags = &flags};
     if (invocation_flag(invocation, "dry-run"))
         return print_script(&script, error);
+    AUTO_FREE char *submission = registry_new_id();
+    AUTO_FREE char *new_id_file = registry_new_id_file(submission);
+    script.submission = submission;
+    script.new_id_file = new_id_file;
     return submit(&script, invocation_flag(invocation, "wait"), error);
 }
 
@@ -148,7 +193,8 @@ const struct command submit_command = {
     .summary = "Queue a job with Slurm, Flux, Grid Engine, PBS or LSF.",
     .details =
         "The request follows from the job: its nodes, ranks, CPUs and GPUs, and its batch\n"
-        "section. The script holds the whole job, so later edits to the file change nothing.\n",
+        "section. The script holds the whole job, so later edits to the file change nothing.\n"
+        "A file on stdin becomes the job's input, which is read when the job runs.\n",
     .operands = TAKES_JOB,
     .flags =
         (const struct flag[]){

@@ -9,7 +9,6 @@
 
 #include "protocol/dial.h"
 #include "util/clock.h"
-#include "util/text.h"
 
 enum { PROBE_SECONDS = 3, PROBES_AT_ONCE = 128, HOST_TIMEOUT = 60 };
 
@@ -27,13 +26,23 @@ static bool is_here(const struct job_entry *job)
     return strcmp(job->host, this_host_name()) == 0 && job->network == registry_network();
 }
 
+bool has_live_dlaunch(const struct job_entry *job)
+{
+    return !job->batch_system && (job->state == JOB_RUNNING || job->state == JOB_SETTING_UP);
+}
+
+bool answers_questions(const struct job_entry *job)
+{
+    return !job->batch_system && job->state == JOB_RUNNING;
+}
+
 /* Only its own dlaunch can prove the job's secret, so a reused process id or port fools nobody. */
 static _Noreturn void probe(const struct job_entry *job)
 {
     alarm(PROBE_SECONDS);
     struct error error;
     if (dial(job, &error) >= 0)
-        _exit(JOB_RUNNING);
+        _exit(job->state);
     bool gone = is_here(job) || strstr(error.text, strerror(ECONNREFUSED)) ||
                 strstr(error.text, strerror(ECONNRESET));
     _exit(gone ? JOB_KILLED : JOB_UNREACHABLE);
@@ -44,7 +53,7 @@ static void probe_all(struct job_entry *jobs, int count)
     AUTO_FREE pid_t *probes = xcalloc((size_t)count, sizeof(*probes));
     for (int first = 0, next = 0; first < count; first = next) {
         for (int begun = 0; next < count && begun < PROBES_AT_ONCE; next++) {
-            if (jobs[next].state != JOB_RUNNING)
+            if (!has_live_dlaunch(&jobs[next]))
                 continue;
             probes[next] = fork();
             if (probes[next] == 0)
@@ -59,18 +68,22 @@ static void probe_all(struct job_entry *jobs, int count)
     }
 }
 
-/* One that seems killed may have ended in good order since its file was read. */
+/* One that seems killed may have moved on since its file was read: from its set-up to its launch,
+ * which has another way in, or to an end in good order. */
 static void confirm_killed(struct job_entry *job)
 {
-    SCOPED(registry) fresh = {0};
-    registry_read(&fresh);
-    for (int i = 0; i < fresh.count; i++) {
-        if (strcmp(fresh.entries[i].id, job->id) == 0 && fresh.entries[i].ended > 0) {
-            job_entry_clear(job);
-            *job = fresh.entries[i];
-            fresh.entries[i] = (struct job_entry){0};
-            return;
+    for (struct job_entry fresh = {0}; registry_load(&fresh, job->id);) {
+        if (fresh.ended == 0 && fresh.setting_up == job->setting_up) {
+            job_entry_clear(&fresh);
+            break;
         }
+        fresh.job_began = job->job_began;
+        job_entry_clear(job);
+        *job = fresh;
+        fresh = (struct job_entry){0};
+        probe_all(job, 1);
+        if (job->state != JOB_KILLED || job->ended > 0)
+            return;
     }
     /* From another host, a firewall's refusal looks the same. */
     if (is_here(job)) {
@@ -80,105 +93,49 @@ static void confirm_killed(struct job_entry *job)
     }
 }
 
-static void find_states(struct job_entry *jobs, int count)
+void runs_find_states(struct job_entry *entries, int count)
 {
-    probe_all(jobs, count);
+    probe_all(entries, count);
     for (int i = 0; i < count; i++)
-        if (jobs[i].state == JOB_KILLED && jobs[i].ended == 0)
-            confirm_killed(&jobs[i]);
-}
-
-void jobs_list(struct registry *jobs)
-{
-    registry_read(jobs);
-    find_states(jobs->entries, jobs->count);
-}
-
-static bool is_called(const struct job_entry *job, const char *word)
-{
-    return strcmp(job->name, word) == 0 ||
-           (job->scheduler_id && strcmp(job->scheduler_id, word) == 0);
-}
-
-/* Returns whether the word was taken for the start of an id. */
-static bool keep_those_that_fit(struct registry *jobs, const char *word)
-{
-    bool by_id = true;
-    for (int i = 0; i < jobs->count; i++)
-        by_id &= !is_called(&jobs->entries[i], word);
-    int kept = 0;
-    for (int i = 0; i < jobs->count; i++) {
-        struct job_entry *job = &jobs->entries[i];
-        if (by_id ? *word && text_starts_with(job->id, word) : is_called(job, word))
-            jobs->entries[kept++] = *job;
-        else
-            job_entry_clear(job);
-    }
-    jobs->count = kept;
-    return by_id;
-}
-
-/* Else the latest. One that gives no answer may well run, so no older one is stopped in its place.
- */
-static const struct job_entry *latest_running(struct job_entry *jobs, int count)
-{
-    /* Mostly the first will do, and an old job's dead host need not be waited for. */
-    find_states(jobs, 1);
-    if (jobs->state < JOB_KILLED)
-        return jobs;
-    find_states(jobs + 1, count - 1);
-    const struct job_entry *unreachable = NULL;
-    for (const struct job_entry *job = jobs; job < jobs + count; job++) {
-        if (job->state == JOB_RUNNING)
-            return unreachable ? unreachable : job;
-        if (job->state == JOB_UNREACHABLE && !unreachable)
-            unreachable = job;
-    }
-    return jobs;
-}
-
-const struct job_entry *jobs_choose(struct registry *jobs, const char *word, struct error *error)
-{
-    registry_read(jobs);
-    if (word && keep_those_that_fit(jobs, word) && jobs->count > 1) {
-        fail(error, EXIT_USAGE, "the ids of %d jobs start with %.40s\n  see \"dlaunch ps\"",
-             jobs->count, word);
-        return NULL;
-    }
-    if (jobs->count == 0) {
-        if (word)
-            fail(error, EXIT_USAGE, "no job has the name or id \"%.80s\"\n  see \"dlaunch ps\"",
-                 word);
-        else
-            fail(error, EXIT_USAGE,
-                 "no job of yours is running, or has run lately\n"
-                 "  jobs are listed in ~/.local/state/dlaunch/jobs, if that can be written");
-        return NULL;
-    }
-    return latest_running(jobs->entries, jobs->count);
-}
-
-const struct job_entry *jobs_choose_by(struct registry *jobs, const struct strlist *words,
-                                       struct error *error)
-{
-    if (words->count <= 1)
-        return jobs_choose(jobs, words->count ? words->items[0] : NULL, error);
-    fail(error, EXIT_USAGE, "unexpected \"%.80s\": name one job at most", words->items[1]);
-    return NULL;
+        if (entries[i].state == JOB_KILLED && entries[i].ended == 0)
+            confirm_killed(&entries[i]);
 }
 
 const char *job_state_name(const struct job_entry *job)
 {
-    static const char *const names[] = {
-        [JOB_RUNNING] = "running", [JOB_UNREACHABLE] = "no answer", [JOB_KILLED] = "killed"};
-    return job->state != JOB_ENDED ? names[job->state] : job->exit_code ? "failed" : "succeeded";
+    static const char *const names[] = {[JOB_RUNNING] = "running", [JOB_SETTING_UP] = "setting up",
+                                        [JOB_PENDING] = "pending", [JOB_UNREACHABLE] = "no answer",
+                                        [JOB_KILLED] = "killed",   [JOB_DEQUEUED] = "left queue"};
+    if (job->state == JOB_ENDED)
+        return job->exit_code ? "failed" : "succeeded";
+    return job->state == JOB_DEQUEUED && job->cancelled ? "cancelled" : names[job->state];
+}
+
+static void describe_submission(struct buffer *text, const struct job_entry *job)
+{
+    const char *id = job->scheduler_id;
+    if (job->state == JOB_DEQUEUED)
+        buffer_printf(text, "has ended: job %s %s", id, job->cause ? job->cause : "left the queue");
+    else if (job->state == JOB_UNREACHABLE)
+        buffer_printf(text,
+                      "was submitted on %s as job %s, and its scheduler gives no news here: %s",
+                      job->host, id, job->cause ? job->cause : "");
+    else if (job->state == JOB_PENDING)
+        buffer_printf(text, "is pending in the queue, as job %s", id);
+    else if (job->state == JOB_SETTING_UP)
+        buffer_printf(text, "is setting up, as job %s", id);
+    else
+        buffer_printf(
+            text, "is the array %s, with tasks that run\n  name a task; see \"dlaunch ps\"", id);
 }
 
 char *job_describe(const struct job_entry *job)
 {
     struct buffer text = {0};
     buffer_printf(&text, "%s (%s) ", job->name, job->id);
-    if (job->state == JOB_ENDED)
+    if (job->batch_system)
+        describe_submission(&text, job);
+    else if (job->state == JOB_ENDED)
         buffer_printf(&text, "has ended with exit code %d%s%s", job->exit_code,
                       job->cause ? ": " : "", job->cause ? job->cause : "");
     else if (job->state == JOB_KILLED)
@@ -189,9 +146,17 @@ char *job_describe(const struct job_entry *job)
             "does not answer on %s, port %d\n  its dlaunch may be suspended, or that host "
             "down or behind a firewall (network.port_range)",
             job->host, job->port);
+    else if (job->state == JOB_SETTING_UP)
+        buffer_printf(&text, "is setting up on %s, and has no ranks yet", job->host);
     else
         buffer_add_text(&text, "is running");
     return buffer_take(&text);
+}
+
+int job_refuse(const struct job_entry *job, struct error *error)
+{
+    AUTO_FREE char *text = job_describe(job);
+    return fail(error, job->state == JOB_UNREACHABLE ? EXIT_INTERNAL : EXIT_USAGE, "%s", text);
 }
 
 static bool on_reply(void *owner, int type, struct wire *body)
@@ -221,10 +186,8 @@ static void on_hang_up(void *owner, int reason)
 int client_connect(struct client *client, const struct job_entry *job, struct error *error)
 {
     static const struct channel_handlers handlers = {on_reply, on_hang_up};
-    if (job->state != JOB_RUNNING) {
-        AUTO_FREE char *text = job_describe(job);
-        return fail(error, job->state == JOB_UNREACHABLE ? EXIT_INTERNAL : EXIT_USAGE, "%s", text);
-    }
+    if (!has_live_dlaunch(job))
+        return job_refuse(job, error);
     int fd = dial(job, error);
     if (fd < 0)
         return fail(error, EXIT_USAGE, "%s (%s) has just ended", job->name, job->id);

@@ -1,29 +1,26 @@
-/* A command's way to a job: finding it in the registry, and talking to its dlaunch. */
+/* A command's way to a run: whether its dlaunch is there, and talking to it. */
 #pragma once
 
 #include "inspect/registry.h"
 #include "inspect/request.h"
 #include "protocol/messages.h"
 
-#define JOB_OPERAND_HELP                                                                           \
-    "JOB is a name, the start of an id, or the scheduler's id. Without it, the latest job that\n"  \
-    "runs is meant, else the latest."
+/* Asks each run that has not ended whether it is still there. Submissions are left alone. */
+void runs_find_states(struct job_entry *entries, int count);
 
-/* Reads the registry, and asks each job that has not ended whether it still runs. */
-void jobs_list(struct registry *jobs);
+/* Whether the entry is a run whose dlaunch answers. */
+bool has_live_dlaunch(const struct job_entry *job);
 
-/* `word` is a name, the start of an id, a scheduler's id, or NULL for any. Of those that it fits,
- * the latest that runs is chosen, else the latest. The result lives in `jobs`. */
-const struct job_entry *jobs_choose(struct registry *jobs, const char *word, struct error *error);
-
-/* The same for a command whose only operand is the optional JOB. */
-const struct job_entry *jobs_choose_by(struct registry *jobs, const struct strlist *words,
-                                       struct error *error);
+/* Whether that dlaunch is also past its set-up, in which it takes only signals. */
+bool answers_questions(const struct job_entry *job);
 
 const char *job_state_name(const struct job_entry *job);
 
 /* "train (3f9c2a71b0d4) has ended with exit code 1: ...". The caller frees it. */
 char *job_describe(const struct job_entry *job);
+
+/* Fails with that description. */
+int job_refuse(const struct job_entry *job, struct error *error);
 
 struct client {
     struct loop *loop;

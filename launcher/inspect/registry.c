@@ -10,6 +10,7 @@
 
 #include "inspect/format.h"
 #include "util/file.h"
+#include "util/siphash.h"
 
 /* ID.live becomes ID.ended, so that pruning need read no file. */
 #define LIVE ".live"
@@ -19,12 +20,24 @@ enum { ENDED_KEPT = 100, PRUNING_SLACK = 20, DAY = 24 * 3600, LIVE_DAYS_KEPT = 3
 
 void job_entry_clear(struct job_entry *entry)
 {
-    char *texts[] = {entry->id,           entry->name, entry->host,
-                     entry->scheduler_id, entry->logs, entry->cause};
+    char *texts[] = {entry->id,      entry->name,       entry->host,   entry->scheduler_id,
+                     entry->logs,    entry->cause,      entry->origin, entry->batch_system,
+                     entry->cluster, entry->output_stem};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         free(texts[i]);
     strlist_clear(&entry->addresses);
     *entry = (struct job_entry){0};
+}
+
+char *registry_new_id(void)
+{
+    return xasprintf("%c%011" PRIx64, 'a' + (int)(random_u64() % 6), random_u64() >> 20);
+}
+
+char *registry_new_id_file(const char *id)
+{
+    AUTO_FREE char *name = xasprintf("jobs/%s.requeued", id);
+    return path_of_user_file(USER_STATE, name);
 }
 
 double registry_now(void)
@@ -65,14 +78,30 @@ static json_t *pack(const struct job_entry *entry)
     AUTO_FREE char *addresses = strlist_join(&entry->addresses, " ");
     AUTO_FREE char *secret =
         xasprintf("%016" PRIx64 " %016" PRIx64, entry->secret.key[0], entry->secret.key[1]);
-    return json_pack("{ss so so so so si si sf sf si so ss ss si si sI}", "id", entry->id, "name",
-                     format_json_text(entry->name), "host", format_json_text(entry->host),
-                     "scheduler_id", format_json_text(entry->scheduler_id), "logs",
-                     format_json_text(entry->logs), "ranks", entry->ranks, "hosts", entry->hosts,
-                     "began", entry->began, "ended", entry->ended, "exit_code", entry->exit_code,
-                     "cause", format_json_text(entry->cause), "secret",
-                     entry->ended > 0 ? "" : secret, "addresses", addresses, "port", entry->port,
-                     "most_ranks", entry->most_ranks, "network", entry->network);
+    return json_pack(
+        "{ss so so so so si si sf sf si so ss ss si si sI ss? si sb sb ss? so so sb sb}", "id",
+        entry->id, "name", format_json_text(entry->name), "host", format_json_text(entry->host),
+        "scheduler_id", format_json_text(entry->scheduler_id), "logs",
+        format_json_text(entry->logs), "ranks", entry->ranks, "hosts", entry->hosts, "began",
+        entry->began, "ended", entry->ended, "exit_code", entry->exit_code, "cause",
+        format_json_text(entry->cause), "secret", entry->ended > 0 ? "" : secret, "addresses",
+        addresses, "port", entry->port, "most_ranks", entry->most_ranks, "network", entry->network,
+        "origin", entry->origin, "round", entry->round, "setting_up", entry->setting_up, "warned",
+        entry->warned, "batch_system", entry->batch_system, "cluster",
+        format_json_text(entry->cluster), "output_stem", format_json_text(entry->output_stem),
+        "has_tasks", entry->has_tasks, "cancelled", entry->cancelled);
+}
+
+/* Several processes may write one submission's entry, so each has a draft of its own. Returns the
+ * draft's name, or NULL. */
+static char *write_draft(int folder, const char *text)
+{
+    AUTO_FREE char *name = xasprintf(".%016" PRIx64, random_u64());
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 && write_fully(fd, text, strlen(text)) == 0 && close(take_fd(&fd)) == 0)
+        return TAKE(name);
+    unlinkat(folder, name, 0);
+    return NULL;
 }
 
 bool registry_write(const struct job_entry *entry)
@@ -82,18 +111,24 @@ bool registry_write(const struct job_entry *entry)
         return false;
     SCOPED(buffer) text = {0};
     format_json(&text, pack(entry), 0);
-    AUTO_FREE char *draft = xasprintf(".%s", entry->id);
+    AUTO_FREE char *draft = write_draft(folder, buffer_text(&text));
     AUTO_FREE char *live = xasprintf("%s" LIVE, entry->id);
     AUTO_FREE char *ended = xasprintf("%s" ENDED, entry->id);
-    AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool written = fd >= 0 && write_fully(fd, text.data, text.length) == 0 &&
-                   close(take_fd(&fd)) == 0 &&
-                   renameat(folder, draft, folder, entry->ended > 0 ? ended : live) == 0;
-    if (!written)
+    bool written = draft && renameat(folder, draft, folder, entry->ended > 0 ? ended : live) == 0;
+    if (draft && !written)
         unlinkat(folder, draft, 0);
     if (entry->ended > 0)
         unlinkat(folder, live, 0);
+    else if (written && entry->batch_system) /* only a submission comes back to life */
+        unlinkat(folder, ended, 0);
     return written;
+}
+
+bool registry_is_writable(void)
+{
+    AUTO_CLOSE int folder = open_folder(false);
+    AUTO_FREE char *draft = write_draft(folder, "{}");
+    return draft && unlinkat(folder, draft, 0) == 0;
 }
 
 static void list_files(int folder, const char *suffix, struct strlist *names)
@@ -110,48 +145,19 @@ static void list_files(int folder, const char *suffix, struct strlist *names)
         free(files);
 }
 
-struct aged_file {
-    const char *name;
-    double written;
-};
-
-static int latest_file_first(const void *a, const void *b)
-{
-    double first = ((const struct aged_file *)a)->written;
-    double second = ((const struct aged_file *)b)->written;
-    return (first < second) - (first > second);
-}
-
-static void prune(int folder, const char *suffix, double keep_after)
-{
-    SCOPED(strlist) names = {0};
-    list_files(folder, suffix, &names);
-    if (names.count <= ENDED_KEPT + PRUNING_SLACK)
-        return;
-    AUTO_FREE struct aged_file *files = xcalloc((size_t)names.count, sizeof(*files));
-    for (int i = 0; i < names.count; i++) {
-        struct stat status = {0};
-        fstatat(folder, names.items[i], &status, 0);
-        files[i] = (struct aged_file){names.items[i], (double)status.st_mtim.tv_sec +
-                                                          (double)status.st_mtim.tv_nsec / 1e9};
-    }
-    qsort(files, (size_t)names.count, sizeof(*files), latest_file_first);
-    for (int i = ENDED_KEPT; i < names.count; i++)
-        if (files[i].written < keep_after)
-            unlinkat(folder, files[i].name, 0);
-}
-
-void registry_prune(void)
-{
-    AUTO_CLOSE int folder = open_folder(false);
-    prune(folder, ENDED, registry_now() + DAY);
-    prune(folder, LIVE, registry_now() - (double)LIVE_DAYS_KEPT * DAY);
-}
-
 static char *copy_text(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? xstrdup(text) : NULL;
+}
+
+static enum job_state state_as_written(const struct job_entry *entry)
+{
+    if (entry->batch_system)
+        return entry->ended > 0 ? JOB_DEQUEUED : JOB_PENDING;
+    if (entry->ended > 0)
+        return entry->exit_code < 0 ? JOB_KILLED : JOB_ENDED;
+    return entry->setting_up ? JOB_SETTING_UP : JOB_RUNNING;
 }
 
 static bool unpack(struct job_entry *entry, json_t *object)
@@ -169,12 +175,45 @@ static bool unpack(struct job_entry *entry, json_t *object)
     entry->scheduler_id = copy_text(object, "scheduler_id");
     entry->logs = copy_text(object, "logs");
     entry->cause = copy_text(object, "cause");
+    entry->origin = copy_text(object, "origin");
+    entry->round = (int)json_integer_value(json_object_get(object, "round"));
+    entry->setting_up = json_is_true(json_object_get(object, "setting_up"));
+    entry->warned = json_is_true(json_object_get(object, "warned"));
+    entry->batch_system = entry->scheduler_id ? copy_text(object, "batch_system") : NULL;
+    entry->cluster = copy_text(object, "cluster");
+    entry->output_stem = copy_text(object, "output_stem");
+    entry->has_tasks = json_is_true(json_object_get(object, "has_tasks"));
+    entry->cancelled = json_is_true(json_object_get(object, "cancelled"));
     char *rest;
     entry->secret.key[0] = strtoull(secret, &rest, 16);
     entry->secret.key[1] = strtoull(rest, NULL, 16);
     strlist_split(&entry->addresses, addresses, " ");
-    entry->state = entry->ended == 0 ? JOB_RUNNING : entry->exit_code < 0 ? JOB_KILLED : JOB_ENDED;
+    entry->state = state_as_written(entry);
     return true;
+}
+
+static bool read_entry(struct job_entry *entry, int folder, const char *name)
+{
+    enum { FILE_LIMIT = 64 * 1024 };
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    SCOPED(buffer) text = {0};
+    ssize_t length = read(fd, buffer_reserve(&text, FILE_LIMIT), FILE_LIMIT);
+    json_auto_t *object = length > 0 ? json_loadb(text.data, (size_t)length, 0, NULL) : NULL;
+    return unpack(entry, object);
+}
+
+/* In this order, since the ended file is written before the live one is removed. */
+static bool load(struct job_entry *entry, int folder, const char *id)
+{
+    AUTO_FREE char *live = xasprintf("%s" LIVE, id);
+    AUTO_FREE char *ended = xasprintf("%s" ENDED, id);
+    return read_entry(entry, folder, live) || read_entry(entry, folder, ended);
+}
+
+bool registry_load(struct job_entry *entry, const char *id)
+{
+    AUTO_CLOSE int folder = open_folder(false);
+    return load(entry, folder, id);
 }
 
 static int latest_entry_first(const void *a, const void *b)
@@ -184,22 +223,26 @@ static int latest_entry_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 void registry_read(struct registry *registry)
 {
     AUTO_CLOSE int folder = open_folder(false);
     SCOPED(strlist) names = {0};
     list_files(folder, LIVE, &names);
     list_files(folder, ENDED, &names);
+    /* An entry that ends meanwhile can have both files for a moment, and must count once. */
+    if (names.count > 1)
+        qsort(names.items, (size_t)names.count, sizeof(*names.items), compare_names);
     for (int i = 0; i < names.count; i++) {
-        AUTO_CLOSE int fd = openat(folder, names.items[i], O_RDONLY | O_CLOEXEC);
-        SCOPED(buffer) text = {0};
-        enum { FILE_LIMIT = 64 * 1024 };
-        ssize_t length = read(fd, buffer_reserve(&text, FILE_LIMIT), FILE_LIMIT);
-        json_t *object = length > 0 ? json_loadb(text.data, (size_t)length, 0, NULL) : NULL;
+        *strrchr(names.items[i], '.') = '\0';
         struct job_entry entry = {0};
-        if (unpack(&entry, object))
+        bool repeated = i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0;
+        if (!repeated && load(&entry, folder, names.items[i]))
             *ARRAY_ADD(registry->entries, registry->count) = entry;
-        json_decref(object);
     }
     if (registry->count > 1)
         qsort(registry->entries, (size_t)registry->count, sizeof(*registry->entries),
@@ -212,4 +255,51 @@ void registry_clear(struct registry *registry)
         job_entry_clear(&registry->entries[i]);
     free(registry->entries);
     *registry = (struct registry){0};
+}
+
+struct aged_file {
+    const char *name;
+    double written;
+};
+
+static int latest_file_first(const void *a, const void *b)
+{
+    double first = ((const struct aged_file *)a)->written;
+    double second = ((const struct aged_file *)b)->written;
+    return (first < second) - (first > second);
+}
+
+/* `dlaunch logs` needs every round of a job that is still in the queue. */
+static bool is_round_of_live_job(int folder, const char *name)
+{
+    SCOPED(job_entry) run = {0};
+    SCOPED(job_entry) origin = {0};
+    return read_entry(&run, folder, name) && run.origin && load(&origin, folder, run.origin) &&
+           job_is_live(&origin) && !origin.has_tasks;
+}
+
+static void prune(int folder, const char *suffix, double keep_after)
+{
+    SCOPED(strlist) names = {0};
+    list_files(folder, suffix, &names);
+    if (names.count <= ENDED_KEPT + PRUNING_SLACK)
+        return;
+    AUTO_FREE struct aged_file *files = xcalloc((size_t)names.count, sizeof(*files));
+    for (int i = 0; i < names.count; i++) {
+        struct stat status = {0};
+        fstatat(folder, names.items[i], &status, 0);
+        files[i] = (struct aged_file){names.items[i], (double)status.st_mtim.tv_sec +
+                                                          (double)status.st_mtim.tv_nsec / 1e9};
+    }
+    qsort(files, (size_t)names.count, sizeof(*files), latest_file_first);
+    for (int i = ENDED_KEPT; i < names.count; i++)
+        if (files[i].written < keep_after && !is_round_of_live_job(folder, files[i].name))
+            unlinkat(folder, files[i].name, 0);
+}
+
+void registry_prune(void)
+{
+    AUTO_CLOSE int folder = open_folder(false);
+    prune(folder, ENDED, registry_now() + DAY);
+    prune(folder, LIVE, registry_now() - (double)LIVE_DAYS_KEPT * DAY);
 }

@@ -1,5 +1,6 @@
-/* This user's jobs, running and recent: a file for each in $XDG_STATE_HOME/dlaunch/jobs, which only
- * its owner can read. While a job runs, its file has the way in and the secret. */
+/* This user's jobs, running and recent: files in $XDG_STATE_HOME/dlaunch/jobs, which only their
+ * owner can read. Each run has one, with the way in and the secret for as long as it lasts. So has
+ * each submission to a batch system, which may come to several runs: jobs.h puts those together. */
 #pragma once
 
 #include <time.h>
@@ -7,10 +8,21 @@
 #include "protocol/handshake.h"
 #include "util/error.h"
 
+/* The live ones come first. */
+enum job_state {
+    JOB_RUNNING,
+    JOB_SETTING_UP,
+    JOB_PENDING,
+    JOB_UNREACHABLE,
+    JOB_KILLED,
+    JOB_ENDED,
+    JOB_DEQUEUED, /* a submission that the scheduler no longer has */
+};
+
 /* Owns its texts, of which only the first three are always set. */
 struct job_entry {
     char *id, *name;
-    char *host; /* where dlaunch runs */
+    char *host; /* where dlaunch runs, or where the job was submitted */
     char *scheduler_id;
     char *logs; /* the folder */
     int ranks, hosts;
@@ -23,9 +35,41 @@ struct job_entry {
     struct secret secret;
     struct strlist addresses;
     int port; /* 0 if it is not open to the network */
-    /* Not in the file. One that has not ended counts as running until it has been asked. */
-    enum job_state { JOB_RUNNING, JOB_UNREACHABLE, JOB_KILLED, JOB_ENDED } state;
+
+    /* Of a run. */
+    char *origin; /* the id of its submission, or else of its first round; or NULL */
+    int round;
+    bool setting_up; /* it takes signals, but answers no questions yet */
+    bool warned;     /* that time was short */
+
+    /* Of a submission. */
+    char *batch_system; /* NULL for a run */
+    char *cluster;      /* see batch_queue_cluster() */
+    char *output_stem;  /* with a scheduler's id and ".out", a file with all the output; or NULL */
+    bool has_tasks;
+    bool cancelled;
+
+    /* Not in the file. An entry that has not ended counts as live until it has been asked. */
+    enum job_state state;
+    bool stands_for_task; /* an array's submission, narrowed to one task; never written */
+    bool hidden;          /* another entry of the same job says more */
+    double job_began;     /* the earliest `began` among the entries of its job */
 };
+
+static inline bool job_is_live(const struct job_entry *entry)
+{
+    return entry->state < JOB_KILLED;
+}
+
+/* The id that all the entries of one job share. */
+static inline const char *job_key(const struct job_entry *entry)
+{
+    return entry->origin ? entry->origin : entry->id;
+}
+
+/* It starts with a letter, so that no scheduler's number can be taken for it. The caller frees it.
+ */
+char *registry_new_id(void);
 
 void job_entry_clear(struct job_entry *entry);
 
@@ -38,6 +82,16 @@ long long registry_network(void);
 
 /* Returns whether it could: a job runs just as well without its file. */
 bool registry_write(const struct job_entry *entry);
+
+/* Whether a job that started now could be listed. */
+bool registry_is_writable(void);
+
+/* Fills an empty entry, and returns whether there is one with that id. */
+bool registry_load(struct job_entry *entry, const char *id);
+
+/* Where a batch script notes the scheduler's answer when it has queued a submission again under a
+ * new id. NULL without a home. The caller frees it. */
+char *registry_new_id_file(const char *id);
 
 /* Removes all but the latest files of jobs that have ended. */
 void registry_prune(void);

@@ -23,8 +23,12 @@ enum inspect_message {
 
 enum view { VIEW_MERGED, VIEW_EACH, VIEW_JSON };
 
+static inline bool ends_run(int signal)
+{
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGKILL;
+}
+
 static inline bool may_be_asked_for(int signal)
 {
-    return signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGINT || signal == SIGTERM ||
-           signal == SIGHUP || signal == SIGQUIT || signal == SIGKILL;
+    return ends_run(signal) || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGQUIT;
 }

@@ -22,6 +22,7 @@ libfrontend_a_SOURCES += %D%/recovery/health.c %D%/recovery/health.h
 libfrontend_a_SOURCES += %D%/recovery/host_pool.c %D%/recovery/host_pool.h
 libfrontend_a_SOURCES += %D%/recovery/restart_policy.c %D%/recovery/restart_policy.h
 libfrontend_a_SOURCES += %D%/relays.c %D%/relays.h
+libfrontend_a_SOURCES += %D%/requeue.c %D%/requeue.h
 libfrontend_a_SOURCES += %D%/run.c %D%/run.h
 libfrontend_a_SOURCES += %D%/setup.c %D%/setup.h
 libfrontend_a_SOURCES += %D%/tries.c %D%/tries.h

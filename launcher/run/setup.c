@@ -1,15 +1,14 @@
 #include "run/setup.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "inspect/registry.h"
 #include "run/launcher/choice.h"
 #include "run/launcher/mpi_library.h"
 #include "util/address.h"
 #include "util/file.h"
-#include "util/siphash.h"
 
 char *setup_own_shim(void)
 {
@@ -43,8 +42,7 @@ static int find_address(struct setup *setup, struct error *error)
     return 0;
 }
 
-/* Or a socket would take the number of a closed stream, and get the job's output. */
-static void plug_closed_streams(void)
+void setup_plug_closed_streams(void)
 {
     int fd;
     do
@@ -57,10 +55,8 @@ struct setup *setup_create(const struct job *job, const struct allocation *alloc
                            struct error *error)
 {
     AUTO(setup) *setup = xcalloc(1, sizeof(*setup));
-    *setup = (struct setup){.job = job,
-                            .allocation = allocation,
-                            .job_id = xasprintf("%012" PRIx64, random_u64() >> 16)};
-    plug_closed_streams();
+    *setup = (struct setup){.job = job, .allocation = allocation, .job_id = registry_new_id()};
+    setup_plug_closed_streams();
     strlist_extend(&setup->env, environ);
     forwarding_drop_identity(&setup->env);
     if (mpi_library_of_job(&setup->library, job, &setup->env, error) < 0 ||

@@ -25,3 +25,7 @@ DEFINE_AUTO(setup)
 
 /* The shim beside this program, or NULL. The caller frees it. */
 char *setup_own_shim(void);
+
+/* Call this before opening anything that stays open. Otherwise a socket could take the number of a
+ * closed stream, and get the job's output. */
+void setup_plug_closed_streams(void);

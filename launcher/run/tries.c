@@ -1,5 +1,6 @@
 #include "run/tries.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -254,6 +255,10 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
     if (!setup)
         return -1;
     setup->verbose = options->verbose;
+    if (options->listing) {
+        free(setup->job_id);
+        setup->job_id = xstrdup(options->listing->entry.id);
+    }
     /* While signals still end dlaunch, in case the folder hangs. */
     struct logs *logs =
         keeps_logs ? logs_create(job->output.dir, job->name, setup->job_id, error) : NULL;
@@ -267,7 +272,7 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
     host_pool_init(&tries.pool, run, job);
     if (options->dry_run)
         return print_command(&tries.pool.planning, error);
-    run->inspector = inspector_create(run);
+    run->inspector = inspector_create(run, options->listing);
     int result = try_until_over(&tries, error);
     struct records records = {.job_file = options->job_file, .job_yaml = job_yaml};
     records.launch = tries.last ? tries.last->launch : NULL;

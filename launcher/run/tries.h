@@ -4,8 +4,9 @@
 #include "spec/job.h"
 
 struct run_options {
-    const char *job_file; /* or NULL */
-    const char *record;   /* where to write the layout, or NULL */
+    const char *job_file;    /* or NULL */
+    const char *record;      /* where to write the layout, or NULL */
+    struct listing *listing; /* NULL only in a dry run */
     bool report_bindings;
     bool dry_run;
     bool verbose;

@@ -21,7 +21,8 @@ struct batch_request {
 /* Something that the answer to a query holds once the job is out of the queue. */
 struct batch_ending {
     const char *sign;
-    const char *meaning; /* follows "job 12" */
+    const char *meaning;                                       /* follows "job 12" */
+    enum { ENDING_OTHER, ENDING_CANCELLED, ENDING_HELD } kind; /* a held job is still queued */
 };
 
 /* Where each task of a job array has an id of its own, which would not show whose task it is. */
@@ -52,16 +53,24 @@ struct batch_system {
     /* Options for batch.extra, as shell patterns. */
     const char *const *output_options;       /* they would move the output behind dlaunch's back */
     const char *const *unfollowable_options; /* they make many jobs, or one that `query` misses */
+    const char *const *deferring_options;    /* they hold the job, or have it wait for another */
+    const char *const *elsewhere_options;    /* optional: they send it to another cluster */
     struct batch_array array;                /* optional */
 
     /* The script. */
     const char *id_variable;
+    const char *task_variable;         /* optional: tells apart requeued tasks that share that id */
     const char *const *lost_variables; /* shell patterns: those that it drops or replaces */
     const char *preamble;              /* optional: a line that undoes what it sets unasked */
-    bool sends_warning;          /* to the script alone; otherwise the script keeps the time */
-    const char *requeue_command; /* exits if it succeeds */
-    bool requeue_changes_id;
-    /* Optional, and then requeue_command only reports success: a test of whether anyone has queued
+    bool sends_warning; /* to the script alone; otherwise the script keeps the time */
+    /* Optional: where the system itself counts how often the job was queued again. Otherwise
+     * requeue_command gets the next round's number in $DLAUNCH_ROUND. */
+    const char *round_variable;
+    const char *requeue_command;
+    bool requeue_changes_id;       /* and then that command prints the new one */
+    const char *requeue_id_marker; /* optional: in place of id_marker, in what it prints */
+    const char *requeue_exit_code; /* optional: one that requeues the job if that command fails */
+    /* Optional: a test of whether anyone has queued
      * the job again, and a command that keeps a queued job off $hosts. Both name it as $job. */
     const char *requeued_test;
     const char *avoid_command;
@@ -70,11 +79,20 @@ struct batch_system {
     /* Commands. The first reads the script, and the others are followed by the id. */
     const char *const *submit;
     const char *const *query;
-    const char *cancel;
+    const char *const *cancel;
+    const char *const *cancel_waiting; /* optional: the same, but sparing the tasks that run */
+    /* Optional, and followed by nothing: prints a line "ID STATE" for each of the user's jobs. */
+    const char *const *query_all;
+    /* Optional, where two clusters can give the same id: prints this one's name after the marker.
+     */
+    const char *const *query_cluster;
+    const char *cluster_marker;
     const char *id_marker;              /* what `submit` prints before the id, or NULL */
     const char *id_enders;              /* the characters that may follow the id on its line */
     char *(*read_id)(const char *line); /* in place of those two, for ids that are no numbers */
     const struct batch_ending *endings; /* ends with an empty one */
+    const char *running_sign;           /* in the answer to a query, once the script has begun */
+    const char *const *waiting_signs;   /* optional: of an array's task, whose others have ended */
     /* Shell patterns: what a job around the submitter left, and what would change the answers. */
     const char *const *misleading_variables;
     /* Optional, where `submit` obeys a variable before the script's directive. */

@@ -188,23 +188,29 @@ static const struct batch_system batch_system = {
     .request = write_request,
     .output_options = (const char *const[]){"-o", "-o *", NULL},
     .unfollowable_options = (const char *const[]){"-t", "-t *", NULL},
+    .deferring_options = NAMES("-hold_jid*", "-h", "-a", "-a *"),
     .id_variable = "JOB_ID",
     .lost_variables = (const char *const[]){"LD_*", NULL},
     /* A copy, since after qmod -rj the job may be sent to hosts that still hold its last run, and
      * hang. qresub works only on a submit host. Exit code 99 works anywhere, yet Grid Engine 8.1
      * then keeps the job off the other hosts that it had. */
-    .requeue_command = "qresub \"$JOB_ID\" || exit 99; end_job $status",
+    .requeue_command = "qresub -v DLAUNCH_ROUND \"$JOB_ID\"",
+    .requeue_id_marker = "Your job ",
+    .requeue_exit_code = "99",
     .requeue_changes_id = true,
     .exit_command = "# Grid Engine would run the job again after 99, and hold it after 100.\n"
                     "  exit $(($1 == 99 || $1 == 100 ? 1 : $1))",
     .submit = (const char *const[]){"qsub", "-terse", NULL},
     .query = (const char *const[]){"qstat", "-j", NULL},
-    .cancel = "qdel",
-    .id_enders = ".",
+    .cancel = NAMES("qdel"),
+    .query_cluster = NAMES("qconf", "-sss"),
+    .cluster_marker = "",
+    .running_sign = "\nusage ",
+    .id_enders = ". ",
     .endings =
         (const struct batch_ending[]){
-            {"jobs do not exist", "was deleted or killed"},
-            {"\nerror reason", "is held in an error state (see qstat -j)"},
+            {"jobs do not exist", "was deleted or killed", ENDING_OTHER},
+            {"\nerror reason", "is held in an error state (see qstat -j)", ENDING_HELD},
             {0},
         },
 };

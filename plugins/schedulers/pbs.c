@@ -246,22 +246,24 @@ static const struct batch_system batch_system = {
     .output_option = "-o ",
     .request = write_request,
     .unfollowable_options = (const char *const[]){"-J*", "-t*", NULL},
+    .deferring_options = NAMES("*depend=*", "-h", "-a*"),
     .id_variable = "PBS_JOBID",
     /* The script runs under a login shell, whose profile sets the search paths anew. */
     .lost_variables = NAMES("OMP_NUM_THREADS", "PATH", "LD_LIBRARY_PATH"),
     .preamble = "unset OMP_NUM_THREADS",
     /* qrerun is for operators only. */
-    .requeue_command = "qsub \"$0\" && exit $status",
+    .requeue_command = "qsub \"$0\"",
     .requeue_changes_id = true,
     .submit = (const char *const[]){"qsub", NULL},
     .query = (const char *const[]){"qstat", "-f", NULL},
-    .cancel = "qdel",
+    .cancel = NAMES("qdel"),
+    .running_sign = "job_state = R",
     .id_enders = " ",
     .endings =
         (const struct batch_ending[]){
-            {"job_state = C", "was deleted or killed"},
-            {"Job has finished", "was deleted or killed"},
-            {"Unknown Job Id", "was deleted or killed"},
+            {"job_state = C", "was deleted or killed", ENDING_OTHER},
+            {"Job has finished", "was deleted or killed", ENDING_OTHER},
+            {"Unknown Job Id", "was deleted or killed", ENDING_OTHER},
             {0},
         },
 };
@@ -271,6 +273,7 @@ const struct scheduler pbs_scheduler = {
     .title = "PBS",
     .is_present = is_present,
     .read = read_allocation,
+    .asks_server = true,
     .id_variable = "PBS_JOBID",
     .job_variables = (const char *const[]){"PBS_*", NULL},
     .host_variables = (const char *const[]){"PBS_NODENUM", "PBS_VNODENUM", "PBS_TASKNUM",

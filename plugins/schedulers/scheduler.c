@@ -6,9 +6,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "schedulers/batch.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/process.h"
+#include "util/text.h"
 
 /* Batch systems come first, since one may run on a platform's hosts. Slurm precedes PBS, whose
  * variables it can imitate. Flux runs inside the others, and removes only Slurm's. */
@@ -55,13 +57,32 @@ static int read_warn_signal(struct allocation *allocation, const struct strlist 
                 WARN_SIGNAL_VARIABLE, name);
 }
 
-int allocation_read(struct allocation *allocation, const struct strlist *env, struct error *error)
+/* Returns the scheduler, or NULL outside of an allocation. */
+static const struct scheduler *read_id_and_round(struct allocation *allocation,
+                                                 const struct strlist *env)
 {
     const struct scheduler *scheduler = scheduler_present(env);
     if (!scheduler)
-        return 0;
+        return NULL;
     allocation->scheduler = scheduler;
     allocation->job_id = copy_of_variable(env, scheduler->id_variable);
+    const char *counter = scheduler->batch ? scheduler->batch->round_variable : NULL;
+    text_to_int(env_get(env, counter ? counter : ROUND_VARIABLE), 0, INT_MAX, &allocation->round);
+    return scheduler;
+}
+
+void allocation_identify(struct allocation *allocation, const struct strlist *env)
+{
+    const struct scheduler *scheduler = read_id_and_round(allocation, env);
+    if (scheduler && !scheduler->asks_server)
+        scheduler->read(allocation, env, &(struct error){0});
+}
+
+int allocation_read(struct allocation *allocation, const struct strlist *env, struct error *error)
+{
+    const struct scheduler *scheduler = read_id_and_round(allocation, env);
+    if (!scheduler)
+        return 0;
     allocation->retired_file = copy_of_variable(env, RETIRED_FILE_VARIABLE);
     if (scheduler->read(allocation, env, error) < 0 || check_hosts(&allocation->hosts, error) < 0)
         return fail(error, EXIT_INTERNAL, "cannot read the %s allocation: %s", scheduler->title,

@@ -20,17 +20,27 @@ struct allocation {
     char *interface;       /* the network that joins the hosts, or NULL */
     char *job_id;          /* the scheduler's, or NULL */
     char *array_id;        /* in a job array, its name for this task, such as "12_3"; else NULL */
-    int warn_signal;       /* the one that says that time is short, or 0 */
-    char *retired_file;    /* where the batch script looks for hosts to avoid next time, or NULL */
+    int round;          /* 0 the first time the batch job runs, and one more after each requeue */
+    int warn_signal;    /* the one that says that time is short, or 0 */
+    char *retired_file; /* where the batch script looks for hosts to avoid next time, or NULL */
 };
 
-/* The batch script sets these, for the last two. */
+/* The batch script sets these, for the last three. */
+#define ROUND_VARIABLE "DLAUNCH_ROUND"
 #define WARN_SIGNAL_VARIABLE "DLAUNCH_WARN_SIGNAL"
 #define RETIRED_FILE_VARIABLE "DLAUNCH_RETIRED_FILE"
+
+/* It sets these for dlaunch alone: the job's id in the list of jobs since it was submitted, and a
+ * file for the reason why it must not be queued again. */
+#define SUBMISSION_VARIABLE "DLAUNCH_SUBMISSION"
+#define REQUEUE_FILE_VARIABLE "DLAUNCH_REQUEUE_FILE"
 
 /* Fills an empty allocation from the first scheduler that `env` shows, if there is one. */
 int allocation_read(struct allocation *allocation, const struct strlist *env, struct error *error);
 void allocation_clear(struct allocation *allocation);
+
+/* The same, but it asks no server, and only the ids and the round are sure to be filled in. */
+void allocation_identify(struct allocation *allocation, const struct strlist *env);
 
 /* Call this before a run that names no hosts. True means that another copy of dlaunch had the job,
  * and that this one has waited for its end. */
@@ -61,6 +71,7 @@ struct scheduler {
     int (*read)(struct allocation *allocation, const struct strlist *env, struct error *error);
 
     /* The rest is optional. The lists hold shell patterns for names, and end in NULL. */
+    bool asks_server;                      /* in `read`, which is therefore slow */
     const char *id_variable;               /* holds the job's id */
     const char *const *identity_variables; /* of a task around the caller: dropped */
     const char *const *host_variables;     /* of one host: neither forwarded nor overridden */

@@ -83,6 +83,33 @@ SCRIPT
   assert_equal "$(grep resumed <<<"$output" | sort | xargs)" "rank 0 resumed rank 1 resumed"
 }
 
+@test "the list of jobs and max_rounds follow a job to its new id, and stop deletes it there" {
+  cat >job.yaml <<'YAML'
+command: trap 'exit 0' USR1; echo "round ${DLAUNCH_ROUND:-0}"; touch up.$JOB_ID; while :; do sleep 0.1; done 2>/dev/null
+ranks: 1
+batch:
+  {time: 1h, warn: {before: 5m}, requeue: true, max_rounds: 2,
+   setup: [echo $$ >pid.$JOB_ID, "while [[ $JOB_ID == 4 ]]; do sleep 0.1; done"]}
+YAML
+  TIME_LIMIT=120 under gridengine 1 <<'SCRIPT'
+submit job.yaml >/dev/null
+dlaunch logs -f >followed &
+for id in 1 2; do await ls up.$id && kill -USR1 "$(<pid.$id)"; done
+wait $!
+submit job.yaml >/dev/null
+await ls up.3
+kill -USR1 "$(<pid.3)"
+await grep 'Your job' job-3.out
+await eval '! qstat -j 3'
+dlaunch stop job
+qstat
+dlaunch ps --format json | jq -r '.jobs[] | "\(.scheduler_id) \(.state)"'
+SCRIPT
+  assert_success
+  assert_output "4 cancelled" "2 succeeded"
+  assert_equal "$(grep -o '^round .\|max_rounds is 2' followed | xargs)" "round 0 round 1 max_rounds is 2"
+}
+
 @test "the script itself warns the ranks before the limit" {
   full_suite_only
   write_checkpointer

@@ -93,6 +93,11 @@ directives() {
   assert_output_contains $'--time=01:05:10\n--signal=B:USR2@300\n'
 }
 
+@test "the time asked for covers the timeout once, whatever the restarts" {
+  directives slurm --set timeout=4h --set restarts=10 -- true
+  assert_output_contains $'--time=04:05:10\n'
+}
+
 @test "spares are asked for on top of the nodes, and the allocation outlives a host" {
   directives slurm job.yaml --set spares=1
   assert_output_contains $'--nodes=3\n--ntasks-per-node=4\n'
@@ -135,6 +140,7 @@ refused() {
   refused 'batch.account holds the character $' lsf --set 'batch.account=$x'
   refused "set ranks_per_node" pbs --map-by ppr:2:numa
   refused "set batch.time" lsf --set 'batch.warn={signal: USR1, before: 5m}'
+  refused "max_rounds does nothing without batch.requeue" slurm --set batch.max_rounds=3
   refused "would queue the whole array" gridengine --set 'batch={requeue: true, time: 1h, warn: {before: 5m}, extra: [-t 1-3]}'
 }
 
@@ -193,10 +199,89 @@ refused() {
   dlaunch submit --dry-run --set batch.system=lsf --set batch.time=3s --set batch.warn.before=2s \
     --set batch.requeue=true --set 'batch.setup=[trap "" USR1]' -- true >script
   # In place of dlaunch, a program that ignores the warning from its very start.
-  sed -i 's|^.*/dlaunch run /dev/fd/3|sleep 600|' script
+  sed -i 's|^.*/dlaunch run /dev/fd/3|: >"$requeue_file"; stubborn|' script
+  stand_in stubborn 'trap "exit 143" ALRM; while :; do sleep 0.1; done'
   LSB_JOBID=34 on_this_host bash script
   assert_status 143
   assert_equal "$(<true-34.out)" $'dlaunch: out of time; queueing the job again\nbrequeue 34'
+}
+
+# Writes ./script for a job of two rounds at most, whose rank has the script warned, and then saves.
+write_two_rounds() {
+  use_launcher mpich4
+  stand_in saver 'trap "exit 0" USR1; echo "round ${DLAUNCH_ROUND:-0}"; kill -USR1 "$SCRIPT"
+                  while :; do sleep 0.1; done 2>/dev/null'
+  dlaunch submit --dry-run --launcher "$LAUNCHER" -n 1 --set "batch={system: $1, time: 1h, requeue: true,
+    max_rounds: 2, warn: {before: 1m}, setup: [export SCRIPT=\$\$]}" -- saver >script
+}
+
+@test "the script counts the rounds where LSF runs the same job again" {
+  write_two_rounds lsf
+  stand_in brequeue 'echo requeued'
+  LSB_JOBID=34 LSB_MCPU_HOSTS="$(uname -n) 1" on_this_host sh -c 'bash script; bash script'
+  assert_status 125
+  assert_equal "$(grep -o '^round .\|^requeued\|max_rounds is 2' saver-34.out | xargs)" \
+    "round 0 requeued round 1 max_rounds is 2"
+  refute compgen -G '.dlaunch-*'
+}
+
+@test "the script counts the rounds where PBS is given a new job" {
+  write_two_rounds pbs
+  uname -n >nodes
+  stand_in qsub 'env -0 >queued; echo 13.head'
+  PBS_JOBID=12.head PBS_NODEFILE=nodes on_this_host bash script
+  assert_success
+  mapfile -d '' variables <queued
+  rm queued
+  on_this_host env -i "${variables[@]}" PBS_JOBID=13.head bash script
+  assert_status 125
+  assert_equal "$(head -qn 1 saver-1[23].head.out | xargs)" "round 0 round 1"
+  refute test -e queued
+}
+
+# input_of SHELL_TEXT: `job` in it writes a script. Leaves the scripts' `input` as the output.
+input_of() {
+  stand_in job 'exec dlaunch submit --dry-run --set batch.system=lsf "$@" -- true'
+  on_this_host bash -c "$1; exit" </dev/null
+  output=$(sed -n 's/^input: //p' <<<"$output")
+}
+
+@test "stdin is the job's input if it is a file, and data that would be lost is refused" {
+  printf '%s\n' a b c | tee in >list
+  local text
+  for text in 'job <in' 'timeout 60 job <in' 'job --set input=in <in' 'job --set input=in'; do
+    input_of "$text"
+    assert_success
+    assert_output "$PWD/in"
+  done
+  for text in 'cat in | job' 'job <<<text' 'job --set input=list <in' 'cp in gone; exec 5<gone; rm gone; job <&5' \
+    'job --set input=absent' 'job --set input=.'; do
+    input_of "$text"
+    assert_status 2
+    assert_stderr_contains '`input`'
+  done
+  for text in setup=true batch.setup=true 'batch.extra=[-w 12]'; do
+    input_of "job --set input=absent --set '$text'"
+    assert_output "$PWD/absent"
+  done
+}
+
+@test "stdin that is not meant for the job is left alone, and never waited for" {
+  printf '%s\n' a b c >list
+  mkfifo idle
+  local text
+  for text in 'while read -r word; do job && echo $word >>seen; done <list' 'job --stdin none <list' \
+    'exec <>idle; job' 'echo "ranks: 1" >small; job /dev/stdin <small' \
+    "python3 -c 'import socket, subprocess as s; a, b = socket.socketpair(); s.check_call([\"job\"], stdin=a)'" \
+    "python3 -c 'import subprocess as s; exit(s.Popen([\"job\"], stdin=s.PIPE).wait())'"; do
+    input_of "$text"
+    assert_success
+    assert_output
+    assert_no_stderr
+  done
+  input_of 'cat list | while read -r word; do job && echo $word >>seen; done'
+  assert_equal "$(xargs <seen)" "a b c a b c"
+  assert_stderr_contains "warning: stdin is a pipe with data"
 }
 
 @test "a job that cannot be queued again fails, although its ranks saved and exited with 0" {
@@ -206,7 +291,7 @@ refused() {
   dlaunch submit --dry-run --set batch.system=slurm --set batch.warn.before=1m \
     --set batch.requeue=true -- true >script
   # In place of dlaunch, a program that has the script warned once that is waiting for it.
-  sed -i -e 's|^.*/dlaunch run /dev/fd/3|(until [[ -e waiting ]]; do sleep 0.1; done; exec saver)|' \
+  sed -i -e 's|^.*/dlaunch run /dev/fd/3|: >"$requeue_file"; (until [[ -e waiting ]]; do sleep 0.1; done; exec saver)|' \
     -e '/^while kill -0/i touch waiting' script
   on_this_host bash script
   assert_status 125

@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inspect/registry.h"
+#include "run/inspect/listing.h"
 #include "run/inspect/service.h"
 #include "run/inspect/stacks.h"
 #include "run/inspect/stall.h"
 #include "run/launch.h"
 #include "run/listener.h"
+#include "run/requeue.h"
 #include "schedulers/scheduler.h"
 #include "util/clock.h"
 #include "util/siphash.h"
@@ -18,13 +19,14 @@ static const double LAST_STACKS_SECONDS = 6;
 
 struct inspector {
     struct run *run;
-    struct job_entry entry;
+    struct listing *listing;
+    struct secret secret;
     struct listener *listener; /* or NULL */
     struct feed *feed;
     struct sampling *sampling;
     struct service *service;
     struct stall_watch *stall_watch;
-    bool listed, reporting;
+    bool reporting;
 };
 
 static void admit(void *owner, int fd, enum purpose purpose)
@@ -38,7 +40,7 @@ static void admit(void *owner, int fd, enum purpose purpose)
 static void open_to_network(struct inspector *inspector)
 {
     const struct run *run = inspector->run;
-    struct job_entry *entry = &inspector->entry;
+    struct job_entry *entry = &inspector->listing->entry;
     int port = listener_open_to_network(inspector->listener, run->setup->address,
                                         run->job->network.port_range, &(struct error){0});
     SCOPED(interfaces) interfaces = {0};
@@ -48,46 +50,34 @@ static void open_to_network(struct inspector *inspector)
     entry->port = port > 0 ? port : 0;
 }
 
-static char *copy_of(const char *text)
+struct inspector *inspector_create(struct run *run, struct listing *listing)
 {
-    return text ? xstrdup(text) : NULL;
-}
-
-struct inspector *inspector_create(struct run *run)
-{
-    const struct allocation *allocation = run->setup->allocation;
     struct inspector *inspector = xcalloc(1, sizeof(*inspector));
-    inspector->run = run;
-    inspector->entry = (struct job_entry){
-        .id = xstrdup(run->setup->job_id),
-        .name = xstrdup(run->job->name),
-        .host = xstrdup(this_host_name()),
-        .scheduler_id = copy_of(allocation->array_id ? allocation->array_id : allocation->job_id),
-        .logs = copy_of(run->logs ? logs_folder(run->logs) : NULL),
-        .network = registry_network(),
-        .began = registry_now(),
-        .secret = {{random_u64(), random_u64()}}};
+    *inspector = (struct inspector){
+        .run = run, .listing = listing, .secret = {{random_u64(), random_u64()}}};
+    listing->entry.logs = run->logs ? xstrdup(logs_folder(run->logs)) : NULL;
     inspector->feed = feed_create();
     inspector->sampling = sampling_create(run);
-    inspector->service = service_create(run, inspector->sampling, inspector->feed);
+    inspector->service =
+        service_create(run, inspector->sampling, inspector->feed, &listing->told_to_end);
     inspector->stall_watch = stall_watch_create(run, inspector->sampling, inspector->feed);
-    inspector->listener = listener_create(run->loop, &inspector->entry.secret, 0, admit, inspector,
-                                          &(struct error){0});
+    inspector->listener =
+        listener_create(run->loop, &inspector->secret, 0, admit, inspector, &(struct error){0});
+    /* The set-up's port goes back to the range before the launch picks its own. */
+    if (run->job->network.port_range.first)
+        inspector_list_job(inspector);
     return inspector;
 }
 
-/* Nobody could get in without the file, so then no port stays open. */
 static void publish(struct inspector *inspector)
 {
-    if (!registry_write(&inspector->entry) && !inspector->listed)
-        listener_destroy(TAKE(inspector->listener));
-    else
-        inspector->listed = true;
+    if (!inspector->listing->entry.setting_up)
+        listing_publish(inspector->listing);
 }
 
 static void note_size(struct inspector *inspector, int ranks, int hosts)
 {
-    struct job_entry *entry = &inspector->entry;
+    struct job_entry *entry = &inspector->listing->entry;
     if (ranks == entry->ranks && hosts == entry->hosts)
         return;
     entry->ranks = ranks;
@@ -97,23 +87,29 @@ static void note_size(struct inspector *inspector, int ranks, int hosts)
 
 void inspector_list_job(struct inspector *inspector)
 {
-    if (!inspector || inspector->listed || !inspector->listener)
+    if (!inspector || !inspector->listing->entry.setting_up)
         return;
     const struct run *run = inspector->run;
+    struct job_entry *entry = &inspector->listing->entry;
+    entry->secret = inspector->secret;
+    entry->port = 0;
+    strlist_clear(&entry->addresses);
     /* Otherwise it opens when the programs start. Of a range, they have the first pick. */
     bool may_start_slowly = run->setup->allocation->scheduler || run->job->hosts.count > 1;
-    if (may_start_slowly && !run->job->network.port_range.first)
+    if (inspector->listener && may_start_slowly && !run->job->network.port_range.first &&
+        inspector->listing->listed)
         open_to_network(inspector);
-    publish(inspector);
+    listing_end_setup(inspector->listing);
 }
 
 static void note_start(struct inspector *inspector)
 {
-    struct job_entry *entry = &inspector->entry;
+    struct job_entry *entry = &inspector->listing->entry;
     if (entry->ranks <= entry->most_ranks)
         return;
     entry->most_ranks = entry->ranks;
-    if (inspector->listener && entry->port == 0)
+    /* Nobody could get in without the entry, so then no port is opened. */
+    if (inspector->listener && entry->port == 0 && inspector->listing->listed)
         open_to_network(inspector);
     publish(inspector);
 }
@@ -125,9 +121,9 @@ void inspector_notice(struct inspector *inspector, const struct event *event)
     const struct run *run = inspector->run;
     sampling_notice(inspector->sampling, event);
     stall_watch_notice(inspector->stall_watch, event);
-    if (event->kind == EVENT_LAUNCH_BEGAN && inspector->entry.ranks == 0) {
-        inspector->entry.ranks = event->number;
-        inspector->entry.hosts = run->job->hosts.count;
+    if (event->kind == EVENT_LAUNCH_BEGAN && inspector->listing->entry.ranks == 0) {
+        inspector->listing->entry.ranks = event->number;
+        inspector->listing->entry.hosts = run->job->hosts.count;
     }
     if (event->kind == EVENT_TRY_PLACED)
         note_size(inspector, event->number, run->launch->final->node_count);
@@ -137,20 +133,20 @@ void inspector_notice(struct inspector *inspector, const struct event *event)
 
 void inspector_close(struct inspector *inspector, const struct error *failure)
 {
-    struct job_entry *entry = &inspector->entry;
-    entry->ended = registry_now();
-    entry->exit_code = failure ? failure->exit_code : 0;
-    if (failure && failure->text[0])
-        entry->cause = xstrndup(failure->text, strcspn(failure->text, "\n"));
-    registry_write(entry);
-    registry_prune();
+    struct run *run = inspector->run;
+    struct listing *listing = inspector->listing;
+    listing->entry.warned = events_last(&run->events, EVENT_WARNED) != NULL;
+    listing->interrupted = events_last(&run->events, EVENT_INTERRUPTED) != NULL;
+    listing_end(listing, failure);
     listener_destroy(inspector->listener);
     service_destroy(inspector->service);
     stall_watch_destroy(inspector->stall_watch);
     sampling_destroy(inspector->sampling);
     feed_destroy(inspector->feed);
-    job_entry_clear(entry);
-    inspector->run->inspector = NULL;
+    /* Only now, when nobody can ask for a stop any more. */
+    if (listing->requeue_file)
+        requeue_advise(listing->requeue_file, run, listing->told_to_end);
+    run->inspector = NULL;
     free(inspector);
 }
 

@@ -1,20 +1,23 @@
 /* All that looks into a run from the inside:
  *
- *   inspector.c  lists the run in the registry, and lets its owner's commands in
+ *   listing.c    lists the run in the registry; setup_service.c answers for it until its launch
+ *   inspector.c  lets its owner's commands in from then on
  *   service.c    answers them, in the words of overview.c, status.c and stacks.c
  *   stall.c      ends a try that makes no progress
  *   sampling.c   asks the relays, for all of these, and makes a snapshot.c of their answers */
 #pragma once
 
+#include "run/inspect/listing.h"
 #include "run/relays.h"
 
 /* Never fails: a run that cannot be listed or reached goes on without. */
-struct inspector *inspector_create(struct run *run);
+struct inspector *inspector_create(struct run *run, struct listing *listing);
 
-/* Lists the run as ended; `failure` is NULL if it has succeeded. */
+/* Lists the run as ended, and tells the batch script whether it may run again. `failure` is NULL if
+ * it has succeeded. */
 void inspector_close(struct inspector *inspector, const struct error *failure);
 
-/* Puts the run on the list that `dlaunch ps` shows, unless it is there. Accepts NULL. */
+/* Lists the run as past its set-up, unless it is already. Accepts NULL. */
 void inspector_list_job(struct inspector *inspector);
 
 /* These two accept NULL. Call the first for every event. */

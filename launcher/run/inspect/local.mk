@@ -8,3 +8,5 @@ libfrontend_a_SOURCES += %D%/stacks.c %D%/stacks.h
 libfrontend_a_SOURCES += %D%/stall.c %D%/stall.h
 libfrontend_a_SOURCES += %D%/status.c %D%/status.h
 libfrontend_a_SOURCES += %D%/timer.h
+libfrontend_a_SOURCES += %D%/listing.c %D%/listing.h
+libfrontend_a_SOURCES += %D%/setup_service.c %D%/setup_service.h

@@ -33,6 +33,7 @@ struct service {
     struct run *run;
     struct sampling *sampling;
     struct feed *feed;
+    atomic_bool *told_to_end;
     struct watch feed_news;
     LIST_HEAD(, guest) guests;
 };
@@ -188,6 +189,8 @@ static void pass_on_keys(const struct guest *guest, struct wire *request)
 static bool answer_signal(struct guest *guest, int signal)
 {
     send_done(guest, NULL);
+    if (ends_run(signal))
+        *guest->service->told_to_end = true;
     return may_be_asked_for(signal) && kill(getpid(), signal) == 0;
 }
 
@@ -244,10 +247,11 @@ void service_admit(struct service *service, int fd)
     LIST_INSERT_HEAD(&service->guests, guest, link);
 }
 
-struct service *service_create(struct run *run, struct sampling *sampling, struct feed *feed)
+struct service *service_create(struct run *run, struct sampling *sampling, struct feed *feed,
+                               atomic_bool *told_to_end)
 {
     struct service *service = xcalloc(1, sizeof(*service));
-    *service = (struct service){run, sampling, feed,
+    *service = (struct service){run, sampling, feed, told_to_end,
                                 .feed_news = {feed_news(feed), on_feed_news, service, 0}};
     loop_watch(run->loop, &service->feed_news, EPOLLIN);
     return service;

@@ -1,10 +1,14 @@
 /* Answers the commands of inspect/request.h. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "run/inspect/sampling.h"
 #include "run/output/feed.h"
 
-struct service *service_create(struct run *run, struct sampling *sampling, struct feed *feed);
+/* Sets `*told_to_end` when it is asked for a signal that ends the run. */
+struct service *service_create(struct run *run, struct sampling *sampling, struct feed *feed,
+                               atomic_bool *told_to_end);
 
 /* Takes over the connection of one who has proved the secret. */
 void service_admit(struct service *service, int fd);

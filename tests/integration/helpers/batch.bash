@@ -4,7 +4,7 @@
 # under SCHEDULER N: runs the script on standard input on the first of N hosts. It stops at the
 # first failure, and can use the functions below.
 under() {
-  { declare -f await submit queue_is_empty && echo 'set -euo pipefail' && cat; } >scenario.bash
+  { declare -f await submit queue_is_empty states is_in_state && echo 'set -euo pipefail' && cat; } >scenario.bash
   on_hosts --with "$1" "$2" bash scenario.bash </dev/null
 }
 
@@ -35,3 +35,9 @@ write_awkward_job() {
   jq -n '{ranks: 1, env: {TEXT: (env.AWKWARD | gsub("[$]"; "$$"))},
           command: ["sh", "-c", "printf \"%s|%s\" \"$1\" \"$TEXT\"", "sh"]}' >job.yaml
 }
+
+# Prints the states of all jobs in `dlaunch ps`, the latest first, between commas.
+states() { dlaunch ps --format json | jq -r '[.jobs[].state] | join(",")'; }
+
+# is_in_state STATE [JOB]
+is_in_state() { [[ $(dlaunch status "${@:2}" --format json | jq -r .state) == "$1" ]]; }

@@ -1,0 +1,39 @@
+/* Jobs as the user thinks of them. One job may have several entries in the registry: its
+ * submission, and a run for each round and for each task of an array. */
+#pragma once
+
+#include "inspect/registry.h"
+
+#define JOB_OPERAND_HELP                                                                           \
+    "JOB is a name, the start of an id, or the scheduler's id. Without it, the latest job that\n"  \
+    "has not ended is meant, else the latest."
+
+#define SOLE_JOB_OPERAND_HELP                                                                      \
+    "JOB is a name, six or more characters of an id, or the scheduler's id. It may be left out\n"  \
+    "if only one job has not ended. If several such jobs fit, nothing is done."
+
+/* Reads the registry, and finds out the state of each entry. The latest job comes first. */
+void jobs_list(struct registry *jobs);
+
+/* `word` is a name, the start of an id, a scheduler's id, or NULL for any. Of the jobs that it
+ * fits, the latest live one is chosen, else the latest. Only that job's entries stay in `jobs`,
+ * with the latest run first. The result is the one among them that speaks for the job. */
+const struct job_entry *jobs_choose(struct registry *jobs, const char *word, struct error *error);
+
+/* The same for a command whose only operand is the optional JOB. */
+const struct job_entry *jobs_choose_by(struct registry *jobs, const struct strlist *words,
+                                       struct error *error);
+
+/* For a command that does harm to the wrong job: fails if another job could be meant. */
+const struct job_entry *jobs_choose_beyond_doubt(struct registry *jobs, const char *word,
+                                                 struct error *error);
+
+/* Replaces the chosen job's entries by how they stand now. Fails if none is left. */
+const struct job_entry *jobs_refresh(struct registry *jobs, struct error *error);
+
+/* The chosen job's submission, or NULL. */
+const struct job_entry *jobs_submission(const struct registry *jobs);
+
+/* Sleeps between two looks at a job that only the scheduler knows of. Each pause is longer than the
+ * one before, since a scheduler is shared; `*pause` is 0 at first. */
+void jobs_pause(double *pause);

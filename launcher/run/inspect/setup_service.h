@@ -1,0 +1,14 @@
+/* Answers for a run until its launch, while the main thread waits for `setup` and has no loop. It
+ * proves that the run is there, and takes the signals that end it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "inspect/registry.h"
+#include "spec/job.h"
+
+/* Puts the way in into `entry`, or returns NULL. Sets `*told_to_end` when it is asked for a signal.
+ */
+struct setup_service *setup_service_create(struct job_entry *entry, const struct job *job,
+                                           atomic_bool *told_to_end);
+void setup_service_destroy(struct setup_service *service);

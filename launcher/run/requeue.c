@@ -1,0 +1,60 @@
+#include "run/requeue.h"
+
+#include "schedulers/scheduler.h"
+#include "util/file.h"
+#include "util/process.h"
+#include "util/program.h"
+
+/* Only what became of the ranks after the warning counts: an earlier try may have ended in any way.
+ */
+static const struct event *find_start_of_saving(const struct events *events)
+{
+    const struct event *start = events_last(events, EVENT_STARTED);
+    for (const struct event *event = events->items; event < events->items + events->count; event++)
+        if (event->kind == EVENT_WARNED)
+            return start && event > start ? event : start;
+    return start;
+}
+
+static bool is_end_of_worker(const struct event *event, const struct job *job)
+{
+    return (event->kind == EVENT_RANK_EXITED || event->kind == EVENT_RANK_STOPPED) &&
+           !role_of_rank(job->roles, job->role_count, event->rank)->daemon;
+}
+
+/* NULL if there is none. A shell reports a child's death by a signal as an exit code. */
+static char *find_obstacle(const struct run *run)
+{
+    const struct events *events = &run->events;
+    const struct event *event = find_start_of_saving(events);
+    if (!event)
+        return xstrdup("no program had started, so nothing was saved");
+    int warning = run->setup->allocation->warn_signal;
+    for (; event < events->items + events->count; event++) {
+        if (event->kind == EVENT_STRAGGLERS_DROPPED)
+            return xstrdup("some ranks never ended, so they may have saved nothing");
+        if (!is_end_of_worker(event, run->job))
+            continue;
+        int code = exit_code_of(event->number);
+        if (code == EXIT_SIGNAL_BASE + SIGKILL)
+            return xasprintf("rank %d was killed, so it may have saved nothing", event->rank);
+        if (warning && code == EXIT_SIGNAL_BASE + warning)
+            return xasprintf("rank %d died of the warning, %s, so nothing was saved", event->rank,
+                             signal_name(warning));
+    }
+    return NULL;
+}
+
+static void write_text(FILE *out, const void *text)
+{
+    fputs(text, out);
+}
+
+void requeue_advise(const char *file, const struct run *run, bool stopped_by_user)
+{
+    AUTO_FREE char *obstacle =
+        stopped_by_user ? xstrdup("it was told to stop") : find_obstacle(run);
+    struct error error;
+    if (file_replace(file, write_text, obstacle ? obstacle : "", &error) < 0)
+        warn_user("the job cannot be queued again: %s", error.text);
+}

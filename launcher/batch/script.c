@@ -44,19 +44,6 @@ static bool requeues(const struct batch_script *script)
     return script->job->batch.warn_signal && script->job->batch.requeue;
 }
 
-/* Where the system does not count the rounds and runs the same job again, only a file can. */
-static bool keeps_round_in_file(const struct batch_script *script)
-{
-    const struct batch_system *system = script->system;
-    return requeues(script) && !system->round_variable &&
-           (!system->requeue_changes_id || system->requeue_exit_code);
-}
-
-static const char *round_variable(const struct batch_script *script)
-{
-    return script->system->round_variable ? script->system->round_variable : ROUND_VARIABLE;
-}
-
 /* The job's id, as a word of the script. The caller frees it. */
 static char *id_word(const struct batch_script *script)
 {
@@ -214,33 +201,34 @@ static void add_preamble(struct buffer *out, const struct batch_script *script)
             add_word(out, "export ", script->env->items[i], "\n");
 }
 
+/* Where the system does not count the rounds, each round leaves the number for the next in a file.
+ */
 static void add_round_file(struct buffer *out, const struct batch_script *script)
 {
     AUTO_FREE char *stem = batch_script_output_stem(script);
     AUTO_FREE char *folder = stem ? xstrndup(stem, (size_t)(strrchr(stem, '/') - stem)) : NULL;
-    AUTO_FREE char *path = xasprintf("%s/.dlaunch-round-", folder ? folder : script->folder);
-    AUTO_FREE char *id = id_word(script);
-    add_word(out, "round_file=", path, id);
+    AUTO_FREE char *path =
+        xasprintf("%s/.dlaunch-round-%s", folder ? folder : script->folder, script->id);
+    add_word(out, "round_file=", path, "");
     if (script->system->task_variable)
         buffer_printf(out, "\"-$%s\"", script->system->task_variable);
-    buffer_printf(out,
-                  "\n[[ -e $round_file ]] && read -r %s <\"$round_file\" && "
-                  "rm \"$round_file\"\nexport %s\n",
-                  ROUND_VARIABLE, ROUND_VARIABLE);
+    buffer_add_text(out, "\n[[ -e $round_file ]] && read -r " ROUND_VARIABLE " <\"$round_file\" && "
+                         "rm \"$round_file\"\nexport " ROUND_VARIABLE "\n");
 }
 
 /* The ranks or the scheduler may have queued the job again without asking the script. */
 static void add_round_check(struct buffer *out, const struct batch_script *script)
 {
     int most = script->job->batch.max_rounds;
-    if (keeps_round_in_file(script))
+    const char *counter = script->system->round_variable;
+    if (!counter && requeues(script))
         add_round_file(out, script);
-    if (most)
+    if (counter && most)
         buffer_printf(out,
                       "if ((${%s:-0} >= %d)); then\n"
                       "  echo 'dlaunch: not started again, since batch.max_rounds is %d' >&2\n"
                       "  end_job 125\nfi\n",
-                      round_variable(script), most, most);
+                      counter, most, most);
 }
 
 static void add_setup(struct buffer *out, const struct strlist *setup)
@@ -310,8 +298,10 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
         buffer_printf(out, "retired_file=$(mktemp)\n%s=$retired_file ", RETIRED_FILE_VARIABLE);
     if (requeues(script))
         buffer_printf(out, "%s=$requeue_file ", REQUEUE_FILE_VARIABLE);
-    if (script->submission)
-        buffer_printf(out, "%s=%s ", SUBMISSION_VARIABLE, script->submission);
+    if (requeues(script) && job.batch.max_rounds)
+        buffer_printf(out, "%s=%d ", MAX_ROUNDS_VARIABLE, job.batch.max_rounds);
+    if (script->is_listed)
+        buffer_printf(out, "%s=%s ", SUBMISSION_VARIABLE, script->id);
     if (job.batch.warn_signal)
         buffer_printf(out, "%s=%s ", WARN_SIGNAL_VARIABLE, short_name(job.batch.warn_signal));
     add_word(out, "", script->dlaunch, " run");
@@ -352,39 +342,20 @@ static void add_warning(struct buffer *out, const struct batch_script *script,
                       warning);
 }
 
-/* Ends a job that is unfinished, so never with code 0. */
-static void add_requeue_refusal(struct buffer *out, const struct batch_script *script)
-{
-    int most = script->job->batch.max_rounds;
-    if (most)
-        buffer_printf(out,
-                      "  ((${%s:-0} + 1 < %d)) ||\n"
-                      "    : \"${obstacle:=this was round %d, and batch.max_rounds is %d}\"\n",
-                      round_variable(script), most, most, most);
-    buffer_add_text(
-        out, "  if [[ $obstacle ]]; then\n"
-             "    echo \"dlaunch: out of time; the job is not queued again: $obstacle\" >&2\n"
-             "    end_job $((status ? status : 125))\n"
-             "  fi\n");
-}
-
 /* For a system that leaves it to the script to count the rounds. */
 static void add_next_round(struct buffer *out, const struct batch_script *script)
 {
     const struct batch_system *system = script->system;
-    const char *save_round = "echo \"$" ROUND_VARIABLE "\" >|\"$round_file\"";
-    buffer_printf(out, "  export %s=$((${%s:-0} + 1))\n", ROUND_VARIABLE, ROUND_VARIABLE);
-    if (!system->requeue_changes_id) {
-        buffer_printf(out, "  %s && %s && exit $status\n  rm -f \"$round_file\"\n", save_round,
-                      system->requeue_command);
-        return;
-    }
+    buffer_printf(out, "  echo $((${%s:-0} + 1)) >|\"$round_file\"%s\n", ROUND_VARIABLE,
+                  script->job->batch.max_rounds ? " || end_job 125" : "");
     buffer_printf(out, "  if answer=$(%s); then\n    echo \"$answer\"\n", system->requeue_command);
-    if (script->new_id_file)
+    if (system->requeue_changes_id && script->new_id_file)
         add_word(out, "    echo \"$answer\" 2>/dev/null >|", script->new_id_file, "\n");
-    buffer_add_text(out, "    end_job $status\n  fi\n");
+    buffer_printf(out, "    %s $status\n  fi\n", system->requeue_changes_id ? "end_job" : "exit");
     if (system->requeue_exit_code)
-        buffer_printf(out, "  %s && exit %s\n", save_round, system->requeue_exit_code);
+        buffer_printf(out, "  exit %s\n", system->requeue_exit_code);
+    else
+        buffer_add_text(out, "  rm -f \"$round_file\"\n");
 }
 
 static void add_requeue(struct buffer *out, const struct batch_script *script)
@@ -393,13 +364,18 @@ static void add_requeue(struct buffer *out, const struct batch_script *script)
     buffer_add_text(out, "obstacle=$(<\"$requeue_file\")\nrm -f \"$requeue_file\"\n");
     buffer_printf(out, "if [[ $warned ]] && %s[[ ! $cancelled ]]; then\n  trap %s TERM\n",
                   can_test ? "! is_requeued && " : "", can_test ? "''" : "-");
-    add_requeue_refusal(out, script);
-    buffer_add_text(out, "  echo 'dlaunch: out of time; queueing the job again' >&2\n");
+    /* The job is unfinished, so it never ends with code 0. */
+    buffer_add_text(
+        out, "  if [[ $obstacle ]]; then\n"
+             "    echo \"dlaunch: out of time; the job is not queued again: $obstacle\" >&2\n"
+             "    end_job $((status ? status : 125))\n"
+             "  fi\n"
+             "  echo 'dlaunch: out of time; queueing the job again' >&2\n");
     if (can_test)
         buffer_add_text(out, "  requeue && end_round $status\n");
     else
         add_next_round(out, script);
-    buffer_add_text(out, "  end_job 125\nfi\n");
+    buffer_add_text(out, script->system->requeue_exit_code ? "fi\n" : "  end_job 125\nfi\n");
 }
 
 static void add_supervision(struct buffer *out, const struct batch_script *script,

@@ -11,7 +11,8 @@ struct batch_script {
     const char *dlaunch;         /* this program's path */
     const char *status_file;     /* gets the job's exit code if it still exists; or NULL */
     const struct strlist *flags; /* for `dlaunch run` */
-    const char *submission;      /* the job's id in the list of jobs; or NULL */
+    const char *id;              /* stays the same over all rounds */
+    bool is_listed;              /* under that id, in the list of jobs */
     const char *new_id_file;     /* where that list looks for the id after a requeue; or NULL */
 };
 

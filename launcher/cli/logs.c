@@ -227,6 +227,25 @@ static int show_what_is_new(struct reader *reader, struct error *error)
     return submission ? show_entry(reader, submission, error) : 0;
 }
 
+/* The MPI library's errors and warnings, which belong to no rank. A run that had none has no file.
+ */
+static int show_launcher_messages(struct reader *reader, struct error *error)
+{
+    for (int i = reader->jobs.count - 1; i >= 0; i--) {
+        const struct job_entry *run = &reader->jobs.entries[i];
+        AUTO_FREE char *path = run->logs ? path_join(run->logs, "launcher.err") : NULL;
+        if (!path || access(path, F_OK) < 0)
+            continue;
+        SCOPED(buffer) messages = {0};
+        if (file_read(path, SIZE_MAX, &messages, error) < 0)
+            return -1;
+        introduce_task(reader, run);
+        if (write_fully(STDERR_FILENO, messages.data, messages.length) < 0)
+            return fail_to_write(errno, error);
+    }
+    return 0;
+}
+
 /* Its dlaunch hangs up when the run ends, so the list of jobs need not be read meanwhile. */
 static int follow_run(struct reader *reader, const struct job_entry *run, struct error *error)
 {
@@ -273,6 +292,8 @@ static int logs(const struct invocation *invocation, struct error *error)
     if (!job || show_what_is_new(&reader, error) < 0)
         return -1;
     if (reader.follow && !(job = follow_job(&reader, job, error)))
+        return -1;
+    if (!reader.rank_list && show_launcher_messages(&reader, error) < 0)
         return -1;
     if (job->state == JOB_UNREACHABLE && (reader.follow || !reader.has_source))
         return job_refuse(job, error);

@@ -59,7 +59,7 @@ static void list_submission(const struct batch_script *script, const char *sched
     batch_request_derive(&request, job, &(struct error){0});
     bool is_elsewhere = batch_find_extra(job, system->elsewhere_options) != NULL;
     SCOPED(job_entry)
-    entry = {.id = xstrdup(script->submission),
+    entry = {.id = xstrdup(script->id),
              .name = xstrdup(job->name),
              .host = xstrdup(this_host_name()),
              .scheduler_id = xstrdup(scheduler_id),
@@ -172,7 +172,9 @@ static int run(const struct invocation *invocation, struct error *error)
                     strerror(errno));
     SCOPED(strlist) flags = {0};
     list_run_flags(invocation, folder, &flags);
+    AUTO_FREE char *id = registry_new_id();
     struct batch_script script = {.job = job,
+                                  .id = id,
                                   .system = system,
                                   .env = &env,
                                   .folder = folder,
@@ -180,9 +182,8 @@ static int run(const struct invocation *invocation, struct error *error)
                                   .flags = &flags};
     if (invocation_flag(invocation, "dry-run"))
         return print_script(&script, error);
-    AUTO_FREE char *submission = registry_new_id();
-    AUTO_FREE char *new_id_file = registry_new_id_file(submission);
-    script.submission = submission;
+    AUTO_FREE char *new_id_file = registry_new_id_file(id);
+    script.is_listed = true;
     script.new_id_file = new_id_file;
     return submit(&script, invocation_flag(invocation, "wait"), error);
 }

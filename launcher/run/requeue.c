@@ -23,7 +23,7 @@ static bool is_end_of_worker(const struct event *event, const struct job *job)
 }
 
 /* NULL if there is none. A shell reports a child's death by a signal as an exit code. */
-static char *find_obstacle(const struct run *run)
+static char *find_failure_to_save(const struct run *run)
 {
     const struct events *events = &run->events;
     const struct event *event = find_start_of_saving(events);
@@ -45,15 +45,22 @@ static char *find_obstacle(const struct run *run)
     return NULL;
 }
 
+char *requeue_find_obstacle(const struct run *run, int max_rounds)
+{
+    char *failure = find_failure_to_save(run);
+    int rounds = run->setup->allocation->round + 1;
+    if (failure || !max_rounds || rounds < max_rounds)
+        return failure;
+    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, max_rounds);
+}
+
 static void write_text(FILE *out, const void *text)
 {
     fputs(text, out);
 }
 
-void requeue_advise(const char *file, const struct run *run, bool stopped_by_user)
+void requeue_advise(const char *file, const char *obstacle)
 {
-    AUTO_FREE char *obstacle =
-        stopped_by_user ? xstrdup("it was told to stop") : find_obstacle(run);
     struct error error;
     if (file_replace(file, write_text, obstacle ? obstacle : "", &error) < 0)
         warn_user("the job cannot be queued again: %s", error.text);

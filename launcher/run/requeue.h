@@ -4,5 +4,8 @@
 
 #include "run/run.h"
 
-/* Writes the reason against it to the script's file, or leaves that empty. */
-void requeue_advise(const char *file, const struct run *run, bool stopped_by_user);
+/* Returns the reason against it, or NULL. The caller frees it. `max_rounds` is 0 for no limit. */
+char *requeue_find_obstacle(const struct run *run, int max_rounds);
+
+/* Writes that reason to the script's file, or with NULL leaves the file empty. */
+void requeue_advise(const char *file, const char *obstacle);

@@ -64,7 +64,7 @@ struct batch_system {
     const char *preamble;              /* optional: a line that undoes what it sets unasked */
     bool sends_warning; /* to the script alone; otherwise the script keeps the time */
     /* Optional: where the system itself counts how often the job was queued again. Otherwise
-     * requeue_command gets the next round's number in $DLAUNCH_ROUND. */
+     * the script counts them, in $DLAUNCH_ROUND. */
     const char *round_variable;
     const char *requeue_command;
     bool requeue_changes_id;       /* and then that command prints the new one */

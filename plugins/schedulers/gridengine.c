@@ -194,7 +194,7 @@ static const struct batch_system batch_system = {
     /* A copy, since after qmod -rj the job may be sent to hosts that still hold its last run, and
      * hang. qresub works only on a submit host. Exit code 99 works anywhere, yet Grid Engine 8.1
      * then keeps the job off the other hosts that it had. */
-    .requeue_command = "qresub -v DLAUNCH_ROUND \"$JOB_ID\"",
+    .requeue_command = "qresub \"$JOB_ID\"",
     .requeue_id_marker = "Your job ",
     .requeue_exit_code = "99",
     .requeue_changes_id = true,

@@ -30,10 +30,11 @@ struct allocation {
 #define WARN_SIGNAL_VARIABLE "DLAUNCH_WARN_SIGNAL"
 #define RETIRED_FILE_VARIABLE "DLAUNCH_RETIRED_FILE"
 
-/* It sets these for dlaunch alone: the job's id in the list of jobs since it was submitted, and a
- * file for the reason why it must not be queued again. */
+/* It sets these for dlaunch alone: the job's id in the list of jobs since it was submitted, a file
+ * for the reason why it must not be queued again, and batch.max_rounds. */
 #define SUBMISSION_VARIABLE "DLAUNCH_SUBMISSION"
 #define REQUEUE_FILE_VARIABLE "DLAUNCH_REQUEUE_FILE"
+#define MAX_ROUNDS_VARIABLE "DLAUNCH_MAX_ROUNDS"
 
 /* Fills an empty allocation from the first scheduler that `env` shows, if there is one. */
 int allocation_read(struct allocation *allocation, const struct strlist *env, struct error *error);

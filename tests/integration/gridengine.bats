@@ -106,7 +106,7 @@ qstat
 dlaunch ps --format json | jq -r '.jobs[] | "\(.scheduler_id) \(.state)"'
 SCRIPT
   assert_success
-  assert_output "4 cancelled" "2 succeeded"
+  assert_output "4 cancelled" "2 failed"
   assert_equal "$(grep -o '^round .\|max_rounds is 2' followed | xargs)" "round 0 round 1 max_rounds is 2"
 }
 

@@ -433,12 +433,13 @@ unshare --net dlaunch ps --format json | jq -r '.jobs[].state'
 start 1 -n 1 --set name=newer -- sh -c 'echo up; exec sleep 60'
 kill -STOP $job
 dlaunch stop || echo $?
+dlaunch stop newer || echo $?
 kill -CONT $job
 dlaunch stop newer
 dlaunch status --format json | jq -r '.name, .phase'
 dlaunch stop
 SCRIPT
-  assert_output "no answer" 125 older running
+  assert_output "no answer" 2 125 older running
 }
 
 @test "logs -f has every rank though it began before they were counted, and stops if it cannot write" {

@@ -88,7 +88,7 @@ for round in 0 1; do
   scancel --batch --signal=USR1 1 2
 done
 wait
-dlaunch ps --format json | jq '.jobs | length'
+states
 dlaunch logs 2
 squeue --noheader --states=all --format=%T
 # As an operator or the ranks may do.
@@ -97,7 +97,7 @@ await grep 'not started again' train-1.out
 await queue_is_empty
 SCRIPT
   assert_success
-  assert_output 2 "round 0" "round 1" FAILED FAILED
+  assert_output failed,failed "round 0" "round 1" FAILED FAILED
   assert_equal "$(grep ^round followed.1 | xargs), $(xargs <followed.2)" "round 0 round 1, round 0 round 1"
   assert grep -q "not queued again: this was round 2, and batch.max_rounds is 2" followed.1
   refute test -e up.2.1
@@ -165,6 +165,14 @@ dlaunch logs own
 SCRIPT
   assert_success
   assert_output succeeded "round 0" "round 1"
+}
+
+@test "of the copies that srun starts, only the one that runs the job is listed" {
+  under slurm 1 <<'SCRIPT'
+srun -n 3 dlaunch --launcher local -n 1 -- true || true
+states
+SCRIPT
+  assert_output succeeded
 }
 
 @test "a file on stdin becomes the job's input, and a loop keeps its list" {

@@ -228,15 +228,14 @@ write_two_rounds() {
 @test "the script counts the rounds where PBS is given a new job" {
   write_two_rounds pbs
   uname -n >nodes
-  stand_in qsub 'env -0 >queued; echo 13.head'
+  stand_in qsub 'echo >>queued; echo 13.head'
   PBS_JOBID=12.head PBS_NODEFILE=nodes on_this_host bash script
   assert_success
-  mapfile -d '' variables <queued
-  rm queued
-  on_this_host env -i "${variables[@]}" PBS_JOBID=13.head bash script
+  PBS_JOBID=13.head PBS_NODEFILE=nodes on_this_host bash script
   assert_status 125
   assert_equal "$(head -qn 1 saver-1[23].head.out | xargs)" "round 0 round 1"
-  refute test -e queued
+  assert_equal "$(wc -l <queued)" 1
+  refute compgen -G '.dlaunch-*'
 }
 
 # input_of SHELL_TEXT: `job` in it writes a script. Leaves the scripts' `input` as the output.

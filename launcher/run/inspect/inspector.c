@@ -137,6 +137,14 @@ void inspector_close(struct inspector *inspector, const struct error *failure)
     struct listing *listing = inspector->listing;
     listing->entry.warned = events_last(&run->events, EVENT_WARNED) != NULL;
     listing->interrupted = events_last(&run->events, EVENT_INTERRUPTED) != NULL;
+    AUTO_FREE char *obstacle =
+        listing->requeue_file ? requeue_find_obstacle(run, listing->max_rounds) : NULL;
+    /* The batch script fails such a job, so the list must not say that it has succeeded. */
+    struct error unfinished;
+    if (!failure && obstacle && listing->entry.warned) {
+        fail(&unfinished, EXIT_INTERNAL, "out of time: %s", obstacle);
+        failure = &unfinished;
+    }
     listing_end(listing, failure);
     listener_destroy(inspector->listener);
     service_destroy(inspector->service);
@@ -145,7 +153,8 @@ void inspector_close(struct inspector *inspector, const struct error *failure)
     feed_destroy(inspector->feed);
     /* Only now, when nobody can ask for a stop any more. */
     if (listing->requeue_file)
-        requeue_advise(listing->requeue_file, run, listing->told_to_end);
+        requeue_advise(listing->requeue_file,
+                       listing->told_to_end ? "it was told to stop" : obstacle);
     run->inspector = NULL;
     free(inspector);
 }

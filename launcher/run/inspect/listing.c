@@ -9,6 +9,7 @@
 #include "run/setup.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
+#include "util/text.h"
 
 /* Neither the ranks nor a dlaunch that they start must take it for their own. */
 static char *take_variable(const char *name)
@@ -38,14 +39,16 @@ static char *find_first_round(const struct job_entry *run)
     return NULL;
 }
 
-static void identify_in_scheduler(struct job_entry *entry)
+static void identify_in_scheduler(struct listing *listing, const struct job *job)
 {
+    struct job_entry *entry = &listing->entry;
     SCOPED(strlist) env = {0};
     SCOPED(allocation) allocation = {0};
     strlist_extend(&env, environ);
     allocation_identify(&allocation, &env);
     entry->scheduler_id = allocation.array_id ? TAKE(allocation.array_id) : TAKE(allocation.job_id);
     entry->round = allocation.round;
+    listing->is_extra_copy = allocation.copy_advice && job->hosts.count == 0;
     entry->origin = take_variable(SUBMISSION_VARIABLE);
     if (!entry->origin && entry->scheduler_id && entry->round > 0)
         entry->origin = find_first_round(entry);
@@ -63,7 +66,11 @@ void listing_begin(struct listing *listing, const struct job *job)
                                 .unlisted_mark = -1,
                                 .requeue_file = take_variable(REQUEUE_FILE_VARIABLE)};
     struct job_entry *entry = &listing->entry;
-    identify_in_scheduler(entry);
+    AUTO_FREE char *max_rounds = take_variable(MAX_ROUNDS_VARIABLE);
+    text_to_int(max_rounds, 1, INT_MAX, &listing->max_rounds);
+    identify_in_scheduler(listing, job);
+    if (listing->is_extra_copy)
+        return;
     listing->setup_service = setup_service_create(entry, job, &listing->told_to_end);
     if (!listing->setup_service)
         listing->unlisted_mark = unlisted_mark(entry->name, entry->id);
@@ -102,7 +109,7 @@ static bool may_run_again(const struct listing *listing)
 void listing_end(struct listing *listing, const struct error *failure)
 {
     struct job_entry *entry = &listing->entry;
-    if (entry->ended > 0)
+    if (entry->ended > 0 || (listing->is_extra_copy && !listing->listed))
         return;
     entry->ended = registry_now();
     entry->exit_code = failure ? failure->exit_code : 0;

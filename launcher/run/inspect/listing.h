@@ -7,10 +7,12 @@ struct listing {
     struct job_entry entry;
     struct setup_service *setup_service; /* NULL once the inspector answers */
     bool listed;
-    int unlisted_mark;       /* held while it is not listed; else -1 */
+    bool is_extra_copy; /* of several that a scheduler has started; only the first runs the job */
+    int unlisted_mark;  /* held while it is not listed; else -1 */
     atomic_bool told_to_end; /* by `dlaunch stop` or `dlaunch signal` */
     bool interrupted;        /* by a signal from anyone */
     char *requeue_file;      /* the batch script's, or NULL */
+    int max_rounds;          /* the same script's, or 0 */
 };
 
 /* Never fails: a run that cannot be listed goes on without. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "util/buffer.h"
+#include "util/text.h"
 
 #define BLANKS " \t"
 #define OPERATORS ";&|<>()\n"
@@ -81,18 +82,57 @@ static void note_first_word(struct script *script, const char *word, bool litera
         script->program = xstrdup(word);
 }
 
+/* The search for a script's `overwrites`. It gives up at anything that could tell ranks apart. */
+struct overwrite_search {
+    bool gave_up;
+    bool in_builtin; /* such as `echo done >flag`, which writes the same from every rank */
+    bool in_cd;
+    bool expects_target;
+    bool after_redirection;
+};
+
+static void search_operator(struct overwrite_search *search, const char *start, const char *at)
+{
+    bool follows_arrow = at > start && at[-1] == '>';
+    bool follows_input = at > start && at[-1] == '<';
+    /* >> appends and >&2 names no file, but >| is like >. A here-document may hold any text. */
+    search->expects_target = follows_arrow ? *at == '|' : *at == '>' && !follows_input;
+    search->after_redirection = strchr("<>", *at) || follows_arrow || follows_input;
+    search->gave_up |= text_starts_with(at, "<<") || text_starts_with(at, "||");
+}
+
+static void search_word(struct overwrite_search *search, struct script *script, const char *word,
+                        bool literal, bool opens_command)
+{
+    bool is_device = text_starts_with(word, "/dev/") && !text_starts_with(word, "/dev/shm/");
+    if (search->after_redirection) {
+        if (search->expects_target && literal && !is_device && !search->gave_up &&
+            !search->in_builtin && !script->overwrites)
+            script->overwrites = xstrdup(word);
+    } else if (opens_command) {
+        search->gave_up |= is_listed(word, " [ [[ test if case while until . source eval ");
+        search->in_builtin = is_listed(word, " : echo printf true ");
+        search->in_cd = is_listed(word, " cd pushd ");
+    } else {
+        search->gave_up |= search->in_cd && !literal;
+    }
+    search->expects_target = search->after_redirection = false;
+}
+
 void script_read(struct script *script, const char *text)
 {
     *script = (struct script){0};
     AUTO_FREE char *trimmed = xstrndup(text, trimmed_length(text));
     const char *start = trimmed + strspn(trimmed, BLANKS);
     bool opens_command = true;
+    struct overwrite_search search = {0};
     for (const char *rest = start; *rest; rest += strspn(rest, BLANKS)) {
         if (rest[0] == '\\' && rest[1] == '\n') {
             rest += 2;
         } else if (*rest == '#' || strchr(OPERATORS, *rest)) {
             script->simple = script->takes_arguments = false;
             opens_command = true;
+            search_operator(&search, start, rest);
             rest = *rest == '#' ? strchrnul(rest, '\n') : rest + 1;
         } else {
             SCOPED(buffer) word = {0};
@@ -101,6 +141,7 @@ void script_read(struct script *script, const char *text)
             rest = read_word(rest, &word, &literal);
             if (first)
                 note_first_word(script, buffer_text(&word), literal, rest);
+            search_word(&search, script, buffer_text(&word), literal, opens_command);
             script->needs_bash |= opens_command && strcmp(buffer_text(&word), "source") == 0;
             opens_command &=
                 is_listed(buffer_text(&word), " ! { do elif else if then until while ");
@@ -115,6 +156,7 @@ void script_clear(struct script *script)
 {
     strlist_clear(&script->words);
     free(script->program);
+    free(script->overwrites);
 }
 
 void script_command_line(const char *text, const struct strlist *arguments, struct strlist *argv)

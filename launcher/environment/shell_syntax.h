@@ -6,6 +6,7 @@
 struct script {
     struct strlist words; /* the words that need no expansion, unquoted: candidates for programs */
     char *program;        /* what it runs first and cannot do without, if that is plain to see */
+    char *overwrites;     /* a file that it sends a program's output to with >, whatever the rank */
     bool simple;          /* one program and its arguments, so the shell can exec it */
     bool needs_bash;      /* it uses `source`, which /bin/sh may lack */
     bool takes_arguments; /* words put after its end would be arguments of its last command */

@@ -92,6 +92,7 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     wire_bool(wire, &briefing->bind_memory);
     wire_bool(wire, &briefing->terminal[0]);
     wire_bool(wire, &briefing->terminal[1]);
+    wire_bool(wire, &briefing->flush_lines);
     wire_int(wire, &briefing->stdin_rank, STDIN_NONE, RANK_LIMIT);
     wire_bool(wire, &briefing->attach);
     wire_optional_text(wire, &briefing->wrap.ranks);

@@ -43,6 +43,7 @@ struct briefing {
     bool port_for_each_rank;
     bool bind_memory;
     bool terminal[2]; /* whether dlaunch's stdout and stderr are terminals */
+    bool flush_lines; /* each rank's stdout is a terminal even where dlaunch's is none */
     int stdin_rank;   /* as in the job */
     bool attach;
     struct wrap_spec wrap;

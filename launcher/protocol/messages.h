@@ -7,7 +7,7 @@
 #include "util/address.h"
 
 /* Goes up with each release that changes a message or the briefing. */
-#define PROTOCOL_VERSION "3"
+#define PROTOCOL_VERSION "4"
 
 /* How a shim that cannot report opens its complaint, on the launcher's stderr. */
 #define SHIM_COMPLAINT "dlaunch-shim on "
@@ -23,8 +23,8 @@ enum message_type {
     MESSAGE_SEAT,    /* a rank, then its struct seat */
     MESSAGE_CHECKUP, /* in place of those two: struct endpoints, one for each host */
     MESSAGE_START,   /* from a relay: its process, whose children may trace the program */
-    MESSAGE_SIGNAL,  /* a signal to pass on */
-    MESSAGE_STOP,    /* a signal to pass on, with KILL to follow after the grace */
+    MESSAGE_SIGNAL,  /* a signal to pass on, as a warning */
+    MESSAGE_STOP,    /* the ranks are to stop: a signal to pass on, or 0 for none yet */
     MESSAGE_RELEASE, /* the shim may exit */
     /* Between the front-end and a relay. */
     MESSAGE_PULSE,   /* the only one on a pulse connection: the host's name */
@@ -48,7 +48,8 @@ enum report_kind {
     REPORT_EXITED,     /* number: the wait status; the flags and peak_memory */
     REPORT_GONE,       /* no process of the rank is left; text: the end of its stderr;
                         * number: 1 if some had to be ended after the program had exited */
-    REPORT_SIGNALLED,  /* number: a signal that the shim got from outside */
+    REPORT_SIGNALLED,  /* number: a signal that the shim got from outside; text: the scheduler's
+                        * daemon, if that sent it */
     REPORT_ORPHANED,   /* the launcher's process above the shim has ended */
     REPORT_LOST,       /* from the relay: the shim has died */
     REPORT_KIND_COUNT,

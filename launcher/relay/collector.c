@@ -21,7 +21,7 @@ enum {
     LINE_LIMIT = 1 << 20, /* a longer line goes in pieces */
     PROMPT_LIMIT = 1024,  /* a longer unfinished line is no prompt */
     STDIO_BLOCK = 4096,   /* a buffered program stops in mid-line at multiples of this */
-    FINAL_READS = 32,     /* more than a pipe holds, should some outsider keep writing to it */
+    FINAL_READS = 256,    /* more than a pipe holds, should some outsider keep writing to it */
 };
 
 /* How long an unfinished line waits for its end, if it is to be shown without one. */

@@ -26,10 +26,16 @@
     X(ASSIGNED, "assigned", false, NULL, NULL)                                                     \
     X(STARTED, "started", false, NULL, NULL)                                                       \
     X(STOPPING, "stopping", false, NULL, NULL)                                                     \
+    X(SIGNAL_DEFERRED, "signal_deferred", false, NULL, NULL)                                       \
+    X(SIGNAL_SENT, "signal_sent", false, NULL, NULL)                                               \
+    X(GRACE_ENDED, "grace_ended", false, NULL, NULL)                                               \
+    X(GRACE_EXTENDED, "grace_extended", false, NULL, "limit")                                      \
+    X(SURVIVORS_KILLED, "survivors_killed", false, NULL, NULL)                                     \
     X(KILLING, "killing", false, NULL, NULL)                                                       \
     X(STRAGGLERS_DROPPED, "stragglers_dropped", false, NULL, NULL)                                 \
     X(RELEASED, "released", false, NULL, NULL)                                                     \
     X(OUTPUT_FINISHING, "output_finishing", false, NULL, NULL)                                     \
+    X(READER_ABANDONED, "reader_abandoned", false, NULL, NULL)                                     \
     X(OUTPUT_ABANDONED, "output_abandoned", false, NULL, NULL)                                     \
     X(CLOSING, "closing", false, NULL, NULL)                                                       \
     X(LAUNCHER_TERMINATED, "launcher_terminated", false, NULL, NULL)                               \
@@ -65,6 +71,7 @@
     X(SPAWN_REFUSED, "spawn_refused", false, "exit_code", NULL)                                    \
     X(LAUNCHER_ENDED, "launcher_ended", false, "wait_status", NULL)                                \
     X(LAUNCHER_SAID, "launcher_said", false, NULL, NULL)                                           \
+    X(LAUNCHER_NOTICE, "launcher_notice", false, NULL, NULL)                                       \
     /* Output. It is cut when some of a rank's never arrived, and closed when its reader went. */  \
     X(OUTPUT_CUT, "output_cut", true, "after_timeout", NULL)                                       \
     X(OUTPUT_CLOSED, "output_closed", false, NULL, NULL)                                           \

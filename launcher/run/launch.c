@@ -11,10 +11,15 @@
 #include "run/inspect/inspector.h"
 #include "run/listener.h"
 #include "run/output/output.h"
+#include "run/output/redirection.h"
+#include "run/stopping.h"
 #include "run/waiting_line.h"
 #include "util/clock.h"
 #include "util/pump.h"
 #include "util/siphash.h"
+
+/* The most of a launcher's notices that the events and the logs keep, in bytes. */
+enum { NOTICE_LIMIT = 1 << 20 };
 
 struct history launch_history(const struct launch *launch)
 {
@@ -119,6 +124,8 @@ static double tend_input(struct launch *launch)
 static int start(struct launch *launch, struct error *error)
 {
     listener_destroy(TAKE(launch->listener));
+    if (launch->run->try == 0)
+        redirection_discard_old_output(launch->run->job);
     output_feed(launch->output, inspector_feed(launch->run->inspector));
     if (output_start(launch->output, error) < 0)
         return -1;
@@ -127,6 +134,9 @@ static int start(struct launch *launch, struct error *error)
     for (int i = 0; i < launch->reader_count; i++)
         pump_add(launch->input, take_fd(&launch->readers[i]));
     launch->launcher.ranks_run = true;
+    const struct launcher *launcher = launch->run->setup->launcher;
+    if (launcher->flavour->adjust_process)
+        launcher->flavour->adjust_process(launcher, launch->launcher.pid);
     relays_tell_all(&launch->relays, MESSAGE_START, 0);
     return 0;
 }
@@ -145,9 +155,15 @@ static int carry_out(struct launch *launch, enum event_kind step, struct error *
         inspector_record_stacks(launch->run->inspector);
         break;
     case EVENT_STOPPING:
-        relays_tell_all(relays, MESSAGE_STOP,
-                        launch->run->progress.interrupt == SIGINT ? SIGINT : SIGTERM);
+        stopping_begin(relays);
         break;
+    case EVENT_SIGNAL_SENT:
+        relays_tell_all(relays, MESSAGE_STOP, SIGTERM);
+        break;
+    case EVENT_GRACE_ENDED:
+        stopping_ask_for_time(launch->run);
+        break;
+    case EVENT_SURVIVORS_KILLED:
     case EVENT_KILLING:
         relays_tell_all(relays, MESSAGE_STOP, SIGKILL);
         break;
@@ -159,6 +175,9 @@ static int carry_out(struct launch *launch, enum event_kind step, struct error *
         break;
     case EVENT_OUTPUT_FINISHING:
         output_finish(launch->output);
+        break;
+    case EVENT_READER_ABANDONED:
+        output_abandon_reader(launch->output);
         break;
     case EVENT_OUTPUT_ABANDONED:
         relays_drop(relays, false);
@@ -187,6 +206,20 @@ static void tend_children(struct launch *launch)
         RUN_RECORD(run, EVENT_SPAWN_REFUSED, .number = error.exit_code, .text = error.text);
 }
 
+/* Before the ranks run, the notices wait: a launch that fails quotes them in its message. */
+static void show_launchers_notices(struct launch *launch)
+{
+    struct launcher_process *launcher = &launch->launcher;
+    if (!launcher->ranks_run || launcher->for_user.length == 0)
+        return;
+    AUTO_FREE char *text = buffer_take(&launcher->for_user);
+    if (!launcher->echo)
+        fputs(text, stderr);
+    if (launch->notices_recorded < NOTICE_LIMIT)
+        RUN_RECORD(launch->run, EVENT_LAUNCHER_NOTICE, .text = text);
+    launch->notices_recorded += strlen(text);
+}
+
 static void see_through(struct launch *launch)
 {
     struct run *run = launch->run;
@@ -198,6 +231,7 @@ static void see_through(struct launch *launch)
             launcher_process_is_doomed(&launch->launcher, run->setup->launcher->flavour))
             RUN_RECORD(run, EVENT_LAUNCHER_STUCK);
         tend_children(launch);
+        show_launchers_notices(launch);
         double chores = fmin(waiting_line_update(&line, launch), tend_input(launch));
         struct step step = lifecycle_next(progress, &launch->limits);
         if (step.due > run->caught_up_at) {
@@ -258,6 +292,10 @@ static void conclude(struct launch *launch)
         error_append(&launch->outcome.error,
                      "\n  dlaunch had to turn connections away: %s; raise ulimit -n on its host",
                      strerror(shortage));
+    if (!failed && run->progress.killed)
+        warn_user(
+            "had to kill %d daemon%s that did not end on TERM\n  raise grace to give more time",
+            run->progress.killed, plural(run->progress.killed));
     if (launch->launcher.pid && (failed || run->progress.seen[EVENT_LAUNCHER_TERMINATED]))
         launcher_process_sweep(&launch->launcher);
     if (failed && launch->outcome.started && !run->progress.seen[EVENT_OUTPUT_ABANDONED])

@@ -2,8 +2,10 @@
 
 #include "util/clock.h"
 
-static const double KILL_PATIENCE = 5;     /* for killed ranks to be reported gone */
-static const double LAUNCHER_PATIENCE = 2; /* some launchers never return */
+static const double KILL_PATIENCE = 5;        /* for killed ranks to be reported gone */
+static const double LAUNCHER_PATIENCE = 2;    /* some launchers never return */
+static const double SCHEDULER_PATIENCE = 0.5; /* for its signal to reach every host */
+static const double LOG_PATIENCE = 3;         /* for the logs to get what a reader has held up */
 
 static struct step now(enum event_kind kind)
 {
@@ -41,16 +43,34 @@ static struct step running(const struct progress *progress, const struct launch_
                                  : limits->deadline};
 }
 
-static struct step stopping(const struct progress *progress)
+/* After a warning, the ranks may save until they are told to stop in earnest. */
+static double start_of_grace(const struct progress *progress, const struct launch_limits *limits)
 {
-    if (progress->kill_wanted && !progress->seen[EVENT_KILLING])
+    double stopped_at = progress->at[EVENT_STOPPING];
+    if (!progress->final_warning)
+        return fmax(stopped_at, progress->at[EVENT_SIGNAL_SENT]);
+    double interrupted_at = progress->interrupt ? progress->at[EVENT_INTERRUPTED] : NEVER;
+    return fmax(stopped_at, fmin(interrupted_at, limits->deadline));
+}
+
+static struct step stopping(const struct progress *progress, const struct launch_limits *limits)
+{
+    const bool *seen = progress->seen;
+    if (progress->kill_wanted && !seen[EVENT_KILLING])
         return now(EVENT_KILLING);
-    double killed_at = progress->seen[EVENT_KILLING]
-                           ? progress->at[EVENT_KILLING]
-                           : progress->at[EVENT_STOPPING] + progress->job->grace;
-    return (struct step){EVENT_STRAGGLERS_DROPPED, progress->seen[EVENT_STRAGGLERS_DROPPED]
-                                                       ? NEVER
-                                                       : killed_at + KILL_PATIENCE};
+    if (seen[EVENT_KILLING] || seen[EVENT_SURVIVORS_KILLED]) {
+        double killed_at =
+            progress->at[seen[EVENT_SURVIVORS_KILLED] ? EVENT_SURVIVORS_KILLED : EVENT_KILLING];
+        return (struct step){EVENT_STRAGGLERS_DROPPED,
+                             seen[EVENT_STRAGGLERS_DROPPED] ? NEVER : killed_at + KILL_PATIENCE};
+    }
+    if (seen[EVENT_SIGNAL_DEFERRED] && !seen[EVENT_SIGNAL_SENT])
+        return (struct step){EVENT_SIGNAL_SENT, progress->at[EVENT_STOPPING] + SCHEDULER_PATIENCE};
+    if (!seen[EVENT_GRACE_ENDED])
+        return (struct step){EVENT_GRACE_ENDED,
+                             start_of_grace(progress, limits) + progress->job->grace};
+    return (struct step){EVENT_SURVIVORS_KILLED,
+                         progress->at[EVENT_STOPPING] + progress->extended_grace};
 }
 
 /* A slow reader is waited for, until dlaunch is interrupted or the job's time is up. */
@@ -79,7 +99,11 @@ static struct step released(const struct progress *progress, const struct launch
         return now(EVENT_CLOSING);
     if (progress->relays == 0 && !progress->seen[EVENT_OUTPUT_FINISHING])
         return now(EVENT_OUTPUT_FINISHING);
-    return (struct step){EVENT_OUTPUT_ABANDONED,
+    if (progress->seen[EVENT_READER_ABANDONED])
+        return (struct step){EVENT_OUTPUT_ABANDONED,
+                             progress->at[EVENT_READER_ABANDONED] + LOG_PATIENCE};
+    bool spares_logs = output_runs && progress->job->output.dir;
+    return (struct step){spares_logs ? EVENT_READER_ABANDONED : EVENT_OUTPUT_ABANDONED,
                          end_of_patience(progress, limits) + OUTPUT_PATIENCE};
 }
 
@@ -112,5 +136,5 @@ struct step lifecycle_next(const struct progress *progress, const struct launch_
         return before_start(progress, limits);
     if (progress->gone == progress->rank_count)
         return now(EVENT_RELEASED);
-    return progress->seen[EVENT_STOPPING] ? stopping(progress) : running(progress, limits);
+    return progress->seen[EVENT_STOPPING] ? stopping(progress, limits) : running(progress, limits);
 }

@@ -5,7 +5,8 @@
  *    checking in    preparing   running    the grace   the last     the launcher
  *                                                      output       should return
  *
- * Trouble before STARTED, and a job that ends by itself, skip to RELEASED. */
+ * Trouble before STARTED, and a job that ends by itself, skip to RELEASED. Ranks that outlast the
+ * grace lead to GRACE_ENDED, which a scheduler may answer with more time, and SURVIVORS_KILLED. */
 #pragma once
 
 #include "run/progress.h"

@@ -24,6 +24,7 @@ libfrontend_a_SOURCES += %D%/recovery/restart_policy.c %D%/recovery/restart_poli
 libfrontend_a_SOURCES += %D%/relays.c %D%/relays.h
 libfrontend_a_SOURCES += %D%/run.c %D%/run.h
 libfrontend_a_SOURCES += %D%/setup.c %D%/setup.h
+libfrontend_a_SOURCES += %D%/stopping.c %D%/stopping.h
 libfrontend_a_SOURCES += %D%/tries.c %D%/tries.h
 libfrontend_a_SOURCES += %D%/try.c %D%/try.h
 libfrontend_a_SOURCES += %D%/waiting_line.c %D%/waiting_line.h

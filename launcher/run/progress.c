@@ -61,6 +61,7 @@ static bool add_for_rank(struct progress *progress, const struct event *event)
         progress->gone += take(&rank->gone);
         return false;
     case EVENT_SHIM_SIGNALLED:
+        progress->scheduler_signalled |= event->text && !progress->ending;
         return !rank->exited;
     case EVENT_SHIM_ORPHANED:
         return !rank->exited || rank->stopped;
@@ -83,6 +84,14 @@ static bool add_interrupt(struct progress *progress, const struct event *event)
     return false;
 }
 
+static bool add_warning(struct progress *progress, int signal)
+{
+    bool stops = signal == SIGTERM || signal == SIGINT;
+    if (stops && !progress->ending)
+        progress->final_warning = signal;
+    return stops || !progress->seen[EVENT_STARTED];
+}
+
 static bool add_for_all(struct progress *progress, const struct event *event)
 {
     switch (event->kind) {
@@ -100,7 +109,15 @@ static bool add_for_all(struct progress *progress, const struct event *event)
     case EVENT_INTERRUPTED:
         return add_interrupt(progress, event);
     case EVENT_WARNED:
-        return !progress->seen[EVENT_STARTED];
+        return add_warning(progress, event->number);
+    case EVENT_GRACE_EXTENDED:
+        progress->extended_grace = event->amount;
+        return false;
+    case EVENT_SURVIVORS_KILLED:
+    case EVENT_KILLING:
+        if (!progress->killed)
+            progress->killed = progress->rank_count - progress->gone;
+        return false;
     case EVENT_LAUNCHER_ENDED:
         progress->launcher_status = event->number;
         return !progress->seen[EVENT_RELEASED];

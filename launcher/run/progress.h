@@ -31,6 +31,10 @@ struct progress {
     bool ending;                 /* there is a reason to end the launch */
     int interrupt;               /* the first signal that told dlaunch to end */
     bool kill_wanted;            /* by a second one */
+    int final_warning;           /* TERM or INT, if the stop began with that as the warning */
+    bool scheduler_signalled;    /* if the stop began with the scheduler's signal to a rank */
+    double extended_grace;       /* the seconds that the scheduler leaves after the stop */
+    int killed;                  /* the ranks that were left when dlaunch sent KILL */
     int launcher_status;
 };
 

@@ -42,13 +42,24 @@ static void pass_on(struct run *run, int signal)
         warn_user("%s came while no program was running, so none got it", signal_name(signal));
 }
 
+/* TERM or INT is the warning only the first time, and not if `dlaunch stop` has raised it. */
+static bool is_final_warning(const struct run *run, int signal, struct signal_sender sender)
+{
+    return (signal == SIGTERM || signal == SIGINT) &&
+           signal == run->setup->allocation->warn_signal && sender.pid != getpid() &&
+           !run_call_to_end(run);
+}
+
 static void on_signal(void *owner)
 {
     struct run *run = owner;
-    for (int signal; (signal = signals_next(run->signals.fd));) {
-        if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
+    struct signal_sender sender;
+    for (int signal; (signal = signals_next_from(run->signals.fd, &sender));) {
+        if (is_final_warning(run, signal, sender))
+            RUN_RECORD(run, EVENT_WARNED, .number = signal);
+        else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
             RUN_RECORD(run, EVENT_INTERRUPTED, .number = signal);
-        else if (signal == SIGALRM) /* how Flux ends a job at its time limit */
+        else if (signal == SIGALRM) /* from Flux at its time limit, or from the batch script */
             RUN_RECORD(run, EVENT_INTERRUPTED, .number = SIGTERM);
         else if (signal == SIGUSR1 || signal == SIGUSR2)
             pass_on(run, signal);
@@ -99,7 +110,9 @@ struct run *run_create(const struct setup *setup)
 static void deliver_notices(struct run *run)
 {
     double began = clock_now();
-    while (notices_are_waiting(run->notices) && !run->progress.seen[EVENT_OUTPUT_ABANDONED]) {
+    const bool *seen = run->progress.seen;
+    bool reader_is_stuck = seen[EVENT_OUTPUT_ABANDONED] || seen[EVENT_READER_ABANDONED];
+    while (notices_are_waiting(run->notices) && !reader_is_stuck) {
         bool hurried = events_last(&run->events, EVENT_INTERRUPTED);
         double deadline = (hurried ? began : fmax(began, run->deadline)) + OUTPUT_PATIENCE;
         if (run->caught_up_at >= deadline)

@@ -7,6 +7,7 @@
 #include "environment/variables.h"
 #include "run/hosts.h"
 #include "run/inspect/inspector.h"
+#include "run/output/redirection.h"
 #include "run/records/records.h"
 #include "run/recovery/health.h"
 #include "run/recovery/restart_policy.h"
@@ -254,7 +255,9 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
     if (!setup)
         return -1;
     setup->verbose = options->verbose;
-    /* While signals still end dlaunch, in case the folder hangs. */
+    /* While signals still end dlaunch, in case a folder hangs. */
+    if (!options->dry_run && redirection_open(job, options->job_file, error) < 0)
+        return -1;
     struct logs *logs =
         keeps_logs ? logs_create(job->output.dir, job->name, setup->job_id, error) : NULL;
     if (keeps_logs && !logs)

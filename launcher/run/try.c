@@ -8,6 +8,7 @@
 #include "run/assignment.h"
 #include "run/hardware_guess.h"
 #include "run/output/input.h"
+#include "run/output/redirection.h"
 #include "run/recovery/health.h"
 #include "run/recovery/restart_policy.h"
 #include "schedulers/grants.h"
@@ -91,6 +92,7 @@ static int place_ranks(struct launch *launch, void *context, struct error *error
     }
     launch->final = placing->try->final = TAKE(layout);
     if (input_check_ranks(run->job, launch->final->rank_count, error) < 0 ||
+        redirection_check_commands(run->job, launch->final, error) < 0 ||
         announce(run, launch->final, placing->options, error) < 0)
         return -1;
     assignment_send(&launch->relays, launch->final);

@@ -42,31 +42,46 @@ pid_t descendants_start(struct descendants *descendants, const struct child_comm
     return child;
 }
 
+void descendants_warn(const struct descendants *descendants, int signal)
+{
+    if (descendants->leader > 0)
+        signal_targets_warn(descendants, signal);
+}
+
 void descendants_signal(const struct descendants *descendants, int signal)
 {
     if (descendants->leader <= 0)
         return;
-    bool is_warning = signal == SIGUSR1 || signal == SIGUSR2;
     bool has_helpers = descendants->compound || descendants->mark;
-    if (is_warning || (has_helpers && signal != SIGKILL && signal != SIGCONT))
-        signal_targets_send(descendants, signal, !is_warning);
+    if (signal == SIGUSR1 || signal == SIGUSR2)
+        signal_targets_warn(descendants, signal);
+    else if (has_helpers && signal != SIGKILL && signal != SIGCONT)
+        signal_targets_stop(descendants, signal);
     else
         kill(-descendants->leader, signal);
 }
 
-void descendants_stop(struct descendants *descendants, int signal)
+void descendants_ask_to_stop(struct descendants *descendants, int signal)
 {
     /* A runtime that is starting may lose a signal, and there is nothing to save yet. */
     if (signal == SIGKILL || container_is_starting(descendants->mark)) {
         descendants->killed = true;
         descendants->deadline = NEVER;
         descendants_signal(descendants, SIGKILL);
-    } else if (!descendants->stopping) {
-        descendants->deadline = clock_now() + descendants->grace;
+    } else if (signal && !descendants->signalled) {
+        descendants->signalled = true;
+        descendants->deadline = NEVER;
         descendants_signal(descendants, signal);
         descendants_signal(descendants, SIGCONT); /* a suspended process would not hear it */
     }
     descendants->stopping = true;
+}
+
+void descendants_stop(struct descendants *descendants, int signal)
+{
+    descendants_ask_to_stop(descendants, signal);
+    if (!descendants->killed)
+        descendants->deadline = fmin(descendants->deadline, clock_now() + descendants->grace);
 }
 
 bool descendants_reap(struct descendants *descendants, struct report *exit)
@@ -84,7 +99,7 @@ bool descendants_reap(struct descendants *descendants, struct report *exit)
         exit->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
         exit->out_of_memory = exit_code_of(status) == EXIT_SIGNAL_BASE + SIGKILL &&
                               !descendants->killed && count_oom_kills() > descendants->oom_kills;
-        if (!descendants->stopping)
+        if (!descendants->signalled && !descendants->killed)
             descendants->deadline = clock_now() + LEFTOVER_PATIENCE;
     }
     descendants->childless = pid < 0;
@@ -95,7 +110,7 @@ bool descendants_advance(struct descendants *descendants)
 {
     if (!descendants->childless && clock_now() >= descendants->deadline) {
         descendants->outlived |= !descendants->stopping;
-        descendants_stop(descendants, descendants->stopping ? SIGKILL : SIGTERM);
+        descendants_stop(descendants, descendants->signalled ? SIGKILL : SIGTERM);
     }
     /* The grace is for the process group. What has left that is only waited for briefly. */
     bool over = descendants->stopping ? descendants->killed || kill(-descendants->leader, 0) < 0

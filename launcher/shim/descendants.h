@@ -16,6 +16,7 @@ struct descendants {
     bool childless; /* no process is left below this one */
     bool outlived;  /* others had to be ended after the leader had exited by itself */
     bool stopping;
+    bool signalled; /* all of them have had a signal to stop */
     bool killed;
     double deadline; /* for the next step: TERM to those left over, or KILL */
 };
@@ -25,9 +26,17 @@ void descendants_init(struct descendants *descendants, double grace);
 /* `streams` become the program's descriptors 0 to 2. Returns its process, or -1. */
 pid_t descendants_start(struct descendants *descendants, const struct child_command *command,
                         const struct strlist *env, const int streams[3], struct error *error);
+
+/* USR1 and USR2 are passed on as warnings, and other signals go to the whole group. */
 void descendants_signal(const struct descendants *descendants, int signal);
 
-/* Sends `signal`, and KILL to all that is left when the grace is over. */
+/* Sends `signal` only to the processes that handle it, if there are any. */
+void descendants_warn(const struct descendants *descendants, int signal);
+
+/* From now on the rank counts as stopped. It gets `signal`, unless that is 0 or it has had one. */
+void descendants_ask_to_stop(struct descendants *descendants, int signal);
+
+/* The same, and KILL follows when the grace is over. */
 void descendants_stop(struct descendants *descendants, int signal);
 
 /* Reaps. Returns true, and fills in `exit`, at the one time that it finds the leader has ended. */

@@ -93,14 +93,11 @@ static pid_t find_culprit(bool by_pmix, struct mpi_library *library)
 
 static void report(struct mpi_guard *guard, pid_t culprit, const struct mpi_library *library)
 {
-    SCOPED(buffer) name = {0};
-    read_proc(culprit, "comm", &name);
-    const char *program = culprit ? buffer_text(&name) : "a program";
+    AUTO_FREE char *program = culprit ? process_name(culprit) : xstrdup("a program");
     AUTO_FREE char *described = culprit ? mpi_library_describe(library) : xstrdup("a PMI client");
     const struct flavour *flavour = guard->briefing->flavour;
     struct error error;
-    fail(&error, EXIT_USAGE, "%.*s has started %s, ", (int)strcspn(program, "\n"), program,
-         described);
+    fail(&error, EXIT_USAGE, "%s has started %s, ", program, described);
     if (!guard->briefing->uses_mpi) {
         error_append(&error, "but the job says `mpi: false`\n  take that line out");
     } else if (!flavour) {

@@ -52,44 +52,107 @@ static bool runs_a_shell(pid_t pid)
     return program && fnmatch("*sh", program, 0) == 0;
 }
 
-/* A forked data loader would run its parent's handler, and save the state of the time of the fork
- * over the real checkpoint. A subshell inherits no trap, so its handler is its own. */
-static bool inherited_handler(const struct process *member, const struct process *members,
-                              int count, int signal)
+/* The processes that a signal to the rank may go to. */
+struct members {
+    struct process *items;
+    int count;
+    pid_t leader;
+    bool leader_is_our_shell;
+};
+
+static void members_clear(struct members *members)
 {
-    for (int i = 0; member->is_copy && i < count; i++)
-        if (members[i].pid == member->parent)
-            return catches(&members[i], signal) && !runs_a_shell(member->pid);
+    free(members->items);
+}
+
+static struct members list_members(const struct descendants *rank)
+{
+    int total;
+    struct members members = {.items = process_list(&total), .leader_is_our_shell = rank->compound};
+    const struct process *inner =
+        rank->mark ? keep_inside(members.items, &total, rank->mark) : NULL;
+    members.leader = inner ? inner->pid : rank->leader;
+    pid_t group = inner ? inner->group : members.leader;
+    pid_t session = getsid(members.leader);
+    for (int i = 0; i < total; i++)
+        if (is_member(&members.items[i], group, session))
+            members.items[members.count++] = members.items[i];
+    return members;
+}
+
+static bool is_our_shell(const struct members *members, const struct process *member)
+{
+    return members->leader_is_our_shell && member->pid == members->leader;
+}
+
+static bool asks_to_stop(int signal)
+{
+    return signal != SIGUSR1 && signal != SIGUSR2;
+}
+
+static bool is_handled(const struct members *members, int signal)
+{
+    for (int i = 0; i < members->count; i++) {
+        /* The trap that our shell has for TERM and INT is not the program's. */
+        bool is_our_trap = is_our_shell(members, &members->items[i]) && asks_to_stop(signal);
+        if (catches(&members->items[i], signal) && !is_our_trap)
+            return true;
+    }
     return false;
 }
 
-void signal_targets_send(const struct descendants *rank, int signal, bool stopping)
+static const struct process *parent_of(const struct members *members, const struct process *child)
 {
-    int total;
-    AUTO_FREE struct process *processes = process_list(&total);
-    const struct process *inner = rank->mark ? keep_inside(processes, &total, rank->mark) : NULL;
-    pid_t leader = inner ? inner->pid : rank->leader;
-    pid_t group = inner ? inner->group : leader;
-    pid_t session = getsid(leader);
-    int count = 0;
-    bool handled = false;
-    for (int i = 0; i < total; i++) {
-        if (!is_member(&processes[i], group, session))
-            continue;
-        /* The shell's handler for a stop is ours. */
-        handled |= catches(&processes[i], signal) &&
-                   !(stopping && rank->compound && processes[i].pid == leader);
-        processes[count++] = processes[i];
+    for (int i = 0; i < members->count; i++)
+        if (members->items[i].pid == child->parent)
+            return &members->items[i];
+    return NULL;
+}
+
+/* A forked data loader would run its parent's handler, and save the state of the time of the fork
+ * over the real checkpoint. A subshell inherits no trap, so its handler is its own. */
+static bool inherited_handler(const struct members *members, const struct process *member,
+                              int signal)
+{
+    const struct process *parent = parent_of(members, member);
+    return member->is_copy && parent && catches(parent, signal) && !runs_a_shell(member->pid);
+}
+
+/* However a data loader was started, it catches TERM and INT only in order to exit. */
+static bool works_for_a_handler(const struct members *members, const struct process *member,
+                                int signal)
+{
+    for (int steps = 0; steps < members->count && (member = parent_of(members, member)); steps++)
+        if (catches(member, signal) && !runs_a_shell(member->pid))
+            return true;
+    return false;
+}
+
+void signal_targets_warn(const struct descendants *rank, int signal)
+{
+    SCOPED(members) members = list_members(rank);
+    bool handled = is_handled(&members, signal);
+    for (int i = 0; i < members.count; i++) {
+        const struct process *member = &members.items[i];
+        bool is_worker = asks_to_stop(signal) ? works_for_a_handler(&members, member, signal)
+                                              : inherited_handler(&members, member, signal);
+        bool would_die_in_vain =
+            !catches(member, signal) && (handled || is_our_shell(&members, member));
+        if (!is_worker && !would_die_in_vain)
+            kill(member->pid, signal);
     }
-    ino_t rank_input = input_pipe(leader);
-    for (const struct process *member = processes; member < processes + count; member++) {
-        if (!stopping && inherited_handler(member, processes, count, signal))
-            continue;
+}
+
+void signal_targets_stop(const struct descendants *rank, int signal)
+{
+    SCOPED(members) members = list_members(rank);
+    bool handled = is_handled(&members, signal);
+    ino_t rank_input = input_pipe(members.leader);
+    for (int i = 0; i < members.count; i++) {
+        const struct process *member = &members.items[i];
         ino_t input = input_pipe(member->pid);
         bool reads_pipeline = input != 0 && input != rank_input;
-        bool spared = stopping ? handled && reads_pipeline
-                               : handled || (rank->compound && member->pid == leader);
-        if (catches(member, signal) || !spared)
+        if (catches(member, signal) || !handled || !reads_pipeline)
             kill(member->pid, signal);
     }
 }

@@ -4,6 +4,8 @@
 
 #include "shim/descendants.h"
 
-/* If any of the rank's processes has a handler, a warning goes to such processes only; and a signal
- * that is `stopping` the rank spares those that read a pipeline, which end with their input. */
-void signal_targets_send(const struct descendants *rank, int signal, bool stopping);
+/* If any of the rank's processes has a handler, the warning goes to such processes only. */
+void signal_targets_warn(const struct descendants *rank, int signal);
+
+/* If any has a handler, spares those that read a pipeline, which end with their input. */
+void signal_targets_stop(const struct descendants *rank, int signal);

@@ -22,7 +22,7 @@ static int open_terminal(int ends[2], const struct winsize *window)
     struct termios modes;
     if (tcgetattr(ends[1], &modes) < 0)
         return -1;
-    modes.c_oflag &= ~(tcflag_t)OPOST; /* the user's own terminal turns \n into \r\n */
+    modes.c_oflag &= ~(tcflag_t)OPOST; /* or \n would turn into \r\n */
     tcsetattr(ends[1], TCSANOW, &modes);
     ioctl(master, TIOCSWINSZ, window);
     ends[0] = take_fd(&master);
@@ -42,8 +42,8 @@ int streams_open(int streams[3], const struct briefing *briefing, int relay, str
 {
     struct winsize window = {.ws_row = (unsigned short)briefing->window_rows,
                              .ws_col = (unsigned short)briefing->window_columns};
-    AUTO_CLOSE int out =
-        open_output(&streams[1], briefing->terminal[0] || briefing->attach, &window);
+    bool out_is_terminal = briefing->flush_lines || briefing->terminal[0] || briefing->attach;
+    AUTO_CLOSE int out = open_output(&streams[1], out_is_terminal, &window);
     AUTO_CLOSE int err = open_output(&streams[2], briefing->terminal[1], &window);
     if (briefing->attach && out >= 0 && !isatty(out))
         return fail(error, EXIT_INTERNAL,

@@ -4,9 +4,10 @@
 #include "protocol/briefing.h"
 #include "util/loop.h"
 
-/* Fills in the program's three ends, and hands the reading ends of the last two to the relay. An
- * output is a terminal only where dlaunch's own is, since terminals are slow. With attach, stdin
- * and stdout are one terminal. */
+/* Fills in the program's three ends, and hands the reading ends of the last two to the relay. The C
+ * library flushes each line only to a terminal, so stdout is one unless the job asks for the speed
+ * of a pipe. stderr is one only where dlaunch's is. With attach, stdin and stdout are one terminal.
+ */
 int streams_open(int streams[3], const struct briefing *briefing, int relay, struct error *error);
 
 bool streams_want_input(const struct briefing *briefing, int rank);

@@ -169,10 +169,10 @@ static bool on_message(void *owner, int type, struct wire *body)
         self->preparation.command.tracer = wire_get_int(body, 0, INT_MAX);
         return start(self);
     case MESSAGE_SIGNAL:
-        descendants_signal(&self->descendants, wire_get_int(body, 0, NSIG));
+        descendants_warn(&self->descendants, wire_get_int(body, 0, NSIG));
         return true;
     case MESSAGE_STOP:
-        descendants_stop(&self->descendants, wire_get_int(body, 0, NSIG));
+        descendants_ask_to_stop(&self->descendants, wire_get_int(body, 0, NSIG));
         return true;
     case MESSAGE_RELEASE:
         self->released = true;
@@ -196,16 +196,40 @@ static void on_relay_closed(void *owner, int reason)
     descendants_stop(&self->descendants, SIGKILL);
 }
 
+/* The name of the scheduler's daemon if that is the sender, else NULL. Where /proc hides other
+ * users' processes, a sender that is root is taken for it. */
+static const char *scheduler_daemon_of(struct signal_sender sender)
+{
+    AUTO_FREE char *name = process_name(sender.pid);
+    bool is_hidden_root = !*name && sender.pid > 0 && sender.user == 0 && getuid() != 0;
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
+        const char *daemon = (*scheduler)->signalling_daemon;
+        if (daemon && (is_hidden_root || strcmp(name, daemon) == 0))
+            return daemon;
+    }
+    return NULL;
+}
+
+/* That daemon signals the program itself too, and a second signal could cut its save short. */
+static void on_call_to_stop(struct supervisor *self, int signal, struct signal_sender sender)
+{
+    const char *daemon = scheduler_daemon_of(sender);
+    if (daemon && self->descendants.leader > 0 && !self->descendants.exited)
+        self->descendants.stopping = self->descendants.signalled = true;
+    tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = signal, .text = daemon});
+}
+
 static void on_signal(void *owner)
 {
     struct supervisor *self = owner;
-    for (int signal; (signal = signals_next(self->signals.fd));) {
+    struct signal_sender sender;
+    for (int signal; (signal = signals_next_from(self->signals.fd, &sender));) {
         if (signal == SIGUSR1 || signal == SIGUSR2)
             descendants_signal(&self->descendants, signal);
         else if (signal == SIGNAL_PARENT_DIED && getppid() != self->parent)
             tell(self, (struct report){.kind = REPORT_ORPHANED});
         else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
-            tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = signal});
+            on_call_to_stop(self, signal, sender);
         else if (signal == SIGALRM) /* how Flux ends a job at its time limit */
             tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = SIGTERM});
     }

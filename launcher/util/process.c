@@ -44,10 +44,26 @@ int hangup_unless_ignored(void)
     return signal_is_ignored(SIGHUP) ? 0 : SIGHUP;
 }
 
-int signals_next(int fd)
+int signals_next_from(int fd, struct signal_sender *sender)
 {
     struct signalfd_siginfo info;
-    return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+    if (read(fd, &info, sizeof(info)) != sizeof(info))
+        return 0;
+    *sender = (struct signal_sender){(pid_t)info.ssi_pid, info.ssi_uid};
+    return (int)info.ssi_signo;
+}
+
+int signals_next(int fd)
+{
+    return signals_next_from(fd, &(struct signal_sender){0});
+}
+
+void signal_block(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
 void signals_reset(void)
@@ -112,6 +128,15 @@ struct process *process_list(int *count)
     }
     closedir(all);
     return processes;
+}
+
+char *process_name(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/comm", pid);
+    SCOPED(buffer) name = {0};
+    struct error gone;
+    file_read(path, NAME_MAX, &name, &gone);
+    return xstrndup(buffer_text(&name), strcspn(buffer_text(&name), "\n"));
 }
 
 bool process_has_variable(const struct process *process, const void *start)

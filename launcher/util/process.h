@@ -16,6 +16,15 @@ int hangup_unless_ignored(void);
 /* The next signal from that descriptor, or 0 if none is pending. */
 int signals_next(int fd);
 
+/* The same, and who sent it. The process is 0 for the kernel. */
+struct signal_sender {
+    pid_t pid;
+    uid_t user;
+};
+int signals_next_from(int fd, struct signal_sender *sender);
+
+void signal_block(int signal);
+
 /* In a child, before exec: no signal blocked and none ignored. */
 void signals_reset(void);
 
@@ -33,6 +42,9 @@ struct process {
 
 /* Every live process but this one. The caller frees the array. */
 struct process *process_list(int *count);
+
+/* Its program's name, or "" if it is gone or hidden. The caller frees it. */
+char *process_name(pid_t pid);
 
 /* Whether it was started with a NAME=VALUE that begins with the text `start`. */
 bool process_has_variable(const struct process *process, const void *start);

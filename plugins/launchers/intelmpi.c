@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "launchers/hydra.h"
+#include "launchers/hydra_notices.h"
 #include "util/env.h"
 
 static const char *recognise(const char *banner)
@@ -93,6 +94,8 @@ const struct flavour intelmpi_flavour = {
     .needs_kill_in_start_up = true,
     .add_program = hydra_add_program,
     .start_failures = hydra_start_failures,
+    .reports = HYDRA_REPORTS,
+    .noise = HYDRA_NOISE,
     .read_line = hydra_read_line,
     .rank_variable = "PMI_RANK",
     .identity_variables = NAMES(HYDRA_IDENTITY_VARIABLES, "I_MPI_INFO_*", "I_MPI_PIN_INFO",

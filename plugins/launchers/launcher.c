@@ -1,6 +1,7 @@
 /* The table of flavours, and what their plugins have in common. */
 #include "launchers/launcher.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -23,6 +24,31 @@ const struct flavour *flavour_named(const char *name)
         if (strcasecmp((*flavour)->name, name) == 0)
             return *flavour;
     return NULL;
+}
+
+static bool matches_any(const char *text, const char *const *patterns)
+{
+    for (; patterns && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool contains_any(const char *text, const char *const *phrases)
+{
+    for (; phrases && *phrases; phrases++)
+        if (strstr(text, *phrases))
+            return true;
+    return false;
+}
+
+enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text)
+{
+    if (!flavour || matches_any(text, flavour->reports) ||
+        contains_any(text, flavour->spawn_failures))
+        return NOTICE_REPORT;
+    bool is_blank = !text[strspn(text, " \t\r\n")];
+    return is_blank || matches_any(text, flavour->noise) ? NOTICE_NOISE : NOTICE_FOR_USER;
 }
 
 bool flavour_explain_spawn(const struct flavour *flavour, const char *last_output,
@@ -58,6 +84,12 @@ void launch_command_set_private(struct launch_command *command, const char *name
     const char *list = env_get(&command->env, PRIVATE_LIST);
     env_setf(&command->env, PRIVATE_LIST, "%s,%s", list ? list : PRIVATE_LIST, name);
     env_set(&command->env, name, value);
+}
+
+void launch_command_export_private(const struct launch_command *command, struct strlist *exports)
+{
+    if (env_get(&command->env, PRIVATE_LIST))
+        strlist_add(exports, PRIVATE_LIST);
 }
 
 void launcher_drop_private_variables(void)

@@ -27,8 +27,9 @@ struct launch_request {
     int rank_count;
     const struct mpi_library *library; /* what the command is linked to */
     const struct strlist *exports; /* variables that must reach every shim; values are in `env` */
-    const char *interface;         /* what network.interface is called on this host, or NULL */
-    const char *address;           /* this host's there */
+    const char *shim;
+    const char *interface; /* what network.interface is called on this host, or NULL */
+    const char *address;   /* this host's there */
 };
 
 struct rank_range {
@@ -45,16 +46,20 @@ struct launch_command {
     } * files;
     int file_count;
     const struct flavour *flavour;
-    bool may_spawn; /* the program has a call of MPI_Comm_spawn */
+    bool blocks_term; /* the launcher is not to hear a scheduler's TERM; INT ends it */
+    bool may_spawn;   /* the program has a call of MPI_Comm_spawn */
 };
 
 /* Makes a file that lasts as long as `command`, and returns its path. */
 const char *launch_command_add_file(struct launch_command *command, const char *content);
 void launch_command_clear(struct launch_command *command);
 
-/* Sets a variable for the launcher alone, unless the caller has. For launches on this host only. */
+/* Sets a variable for the launcher alone, unless the caller has. */
 void launch_command_set_private(struct launch_command *command, const char *name,
                                 const char *value);
+
+/* Adds to `exports` what the shims on other hosts need for the next function. */
+void launch_command_export_private(const struct launch_command *command, struct strlist *exports);
 
 /* In a shim: takes those variables out of the environment again. */
 void launcher_drop_private_variables(void);
@@ -94,6 +99,14 @@ const char *launch_request_other_host(const struct launch_request *request);
         ": Permission denied (publickey", ": Permission denied (password",                         \
         ": Permission denied (keyboard", ": Permission denied (gssapi",                            \
         ": Permission denied (hostbased", ": Permission denied ()"
+
+/* What srun prints as it ends, also where it starts the daemons of another launcher. */
+#define SRUN_NOISE                                                                                 \
+    "srun: got SIGCONT*", "srun: forcing job termination*", "srun: Job step aborted*",             \
+        "srun: *Terminating *"
+
+/* `dlaunch-shim OPTION PROGRAM...` becomes that program, with TERM blocked. */
+#define BLOCK_TERM_OPTION "--block-term"
 
 /* A line that the launcher has printed. */
 struct launcher_line {
@@ -135,6 +148,15 @@ struct flavour {
     const char *unnamed_host_failure; /* of such a host, in words that do not say which */
     const char *lost_daemon_text;
     int (*read_missing_finalize)(const char *output);
+    /* What it prints is shown to the user, but for two kinds of notice, both given as shell
+     * patterns. Its reports on how ranks or daemons ended are kept for a message, since it sees
+     * only the shims. Its noise is dropped. */
+    const char *const *reports;
+    const char *const *noise;
+    /* Optional: the rank that it reports to have aborted the job first, or a negative number. */
+    int (*read_aborter)(const char *reports);
+    /* Optional: called once the programs run. */
+    void (*adjust_process)(const struct launcher *launcher, pid_t pid);
     /* For MPI_Comm_spawn, both optional. Whether a line is from a spawned process, which no shim
      * stands beside; it may move `text` past a tag. And what it prints when it has no room for one.
      */
@@ -163,6 +185,10 @@ extern const struct flavour *const flavours[];
  * true. */
 bool flavour_explain_spawn(const struct flavour *flavour, const char *last_output,
                            struct error *error);
+
+/* A notice is one line that the launcher has printed, or several that belong together. */
+enum notice_kind { NOTICE_FOR_USER, NOTICE_REPORT, NOTICE_NOISE };
+enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text);
 
 /* NULL if no flavour has that name. */
 const struct flavour *flavour_named(const char *name);

@@ -1,5 +1,5 @@
 libcommon_a_SOURCES += %D%/launcher.c %D%/launcher.h
-libcommon_a_SOURCES += %D%/hydra.c %D%/hydra.h
+libcommon_a_SOURCES += %D%/hydra.c %D%/hydra.h %D%/hydra_notices.h
 libcommon_a_SOURCES += %D%/intelmpi.c
 libcommon_a_SOURCES += %D%/local.c
 libcommon_a_SOURCES += %D%/mpich.c

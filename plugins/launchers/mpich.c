@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "launchers/hydra.h"
+#include "launchers/hydra_notices.h"
 #include "util/address.h"
 #include "util/env.h"
 
@@ -163,6 +164,8 @@ const struct flavour mpich_flavour = {
     .add_program = hydra_add_program,
     .unnamed_host_failure = "Launch proxy failed",
     .start_failures = hydra_start_failures,
+    .reports = HYDRA_REPORTS,
+    .noise = HYDRA_NOISE,
     .read_line = hydra_read_line,
     .rank_variable = "PMI_RANK",
     .identity_variables = NAMES(HYDRA_IDENTITY_VARIABLES, "MPIR_CVAR_CH3_INTERFACE_HOSTNAME"),

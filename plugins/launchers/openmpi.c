@@ -1,5 +1,6 @@
 /* Open MPI 4 (ORTE) and 5 (PRRTE). */
 #include <fnmatch.h>
+#include <sched.h>
 #include <string.h>
 
 #include "launchers/launcher.h"
@@ -229,6 +230,23 @@ static void spare_work_for_mpi(struct launch_command *command)
     launch_command_set_private(command, "PMIX_MCA_pnet", "^opa,tcp,test");
 }
 
+/* mpirun and its daemons would answer a scheduler's TERM by killing the ranks at once, while they
+ * save. So the daemons are started through the shim, which blocks that signal for them. */
+static void block_term(const struct launch_request *request, struct launch_command *command)
+{
+    const struct scheduler *scheduler = request->allocation->scheduler;
+    if (!scheduler || !scheduler->signalling_daemon)
+        return;
+    command->blocks_term = true;
+    bool prrte = has_prrte(request->launcher->major);
+    /* The agent is split at blanks, and knows no quotes. */
+    AUTO_FREE char *agent =
+        xasprintf("%s " BLOCK_TERM_OPTION " %s", request->shim, prrte ? "prted" : "orted");
+    if (!strchr(request->shim, ' '))
+        launch_command_set_private(
+            command, prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent", agent);
+}
+
 static int build(const struct launch_request *request, struct launch_command *command,
                  struct error *error)
 {
@@ -238,6 +256,10 @@ static int build(const struct launch_request *request, struct launch_command *co
     /* The ranks have had their grace by the time that it cleans up, yet it would sleep twice. */
     if (!prrte)
         STRLIST_ADD(argv, "--mca", "odls_base_sigkill_timeout", "0");
+    /* Only this trace always tells which rank has aborted; see read_aborter(). */
+    if (!prrte && request->job->mpi)
+        launch_command_set_private(command, "OMPI_MCA_state_base_verbose", "1");
+    block_term(request, command);
     if (request->address)
         STRLIST_ADD(argv, prrte ? "--prtemca" : "--mca", "oob_tcp_if_include",
                     request->job->network.interface);
@@ -302,6 +324,24 @@ static int read_missing_finalize(const char *output)
                : -1;
 }
 
+/* The library's own notice will not do under version 4: mpirun may garble it, and it gives the rank
+ * within the communicator that was aborted. */
+static int read_aborter(const char *reports)
+{
+    const char *state = strstr(reports, "] STATE CALLED ABORT");
+    const char *comma = state ? memrchr(reports, ',', (size_t)(state - reports)) : NULL;
+    return comma ? number_after(comma, ",") : -1;
+}
+
+/* In version 4, one thread of mpirun wakes the main one to free a local rank's message, and only
+ * then copies the message. If the main thread takes the CPU at once, which it did in half of all
+ * runs on two cores, the message is garbled. A batch thread waits for its turn instead. */
+static void adjust_process(const struct launcher *launcher, pid_t pid)
+{
+    if (!has_prrte(launcher->major) && sched_getscheduler(pid) == SCHED_OTHER)
+        sched_setscheduler(pid, SCHED_BATCH, &(struct sched_param){0});
+}
+
 /* Version 4 shares its job map with a second client only through PMIx's "hash" store. Unless
  * mpirun's own host has ranks, that store gives each host the local peers of the next. */
 static bool job_map_misleads(const struct launcher *launcher, const struct host_set *hosts)
@@ -332,6 +372,15 @@ const struct flavour openmpi_flavour = {
                             "A request was made to bind", "There are not enough slots available"),
     .lost_daemon_text = "has lost communication with a remote daemon",
     .read_missing_finalize = read_missing_finalize,
+    .reports = NAMES("*] STATE CALLED ABORT *", "*has lost communication with a remote daemon*",
+                     "*has exited due to process rank*", "*has exited due to a process exiting*",
+                     "*noticed that process rank*", "*noticed that the job aborted*",
+                     "*detected that one or more processes exited*", "*terminated normally, but*",
+                     "*A daemon failed to report back*", "srun: error: *: task*"),
+    .noise =
+        NAMES("\\[*] ACTIVATE *", "\\[warn] Epoll *", "*plm:*: Warning: setpgid(*", SRUN_NOISE),
+    .read_aborter = read_aborter,
+    .adjust_process = adjust_process,
     .rank_variable = "OMPI_COMM_WORLD_RANK",
     .identity_variables =
         NAMES("OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV",

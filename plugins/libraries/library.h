@@ -5,9 +5,10 @@
 #include "util/strlist.h"
 #include "util/text.h"
 
-/* What a library has printed about a call of MPI_Abort. */
+/* What a library has printed as it ends the job. */
 struct abort_notice {
-    int rank;
+    enum abort_reason { ABORT_UNEXPLAINED, ABORT_CALLED, ABORT_ON_ERROR } reason;
+    int rank; /* in MPI_COMM_WORLD, as far as the notice tells */
     int code; /* or NO_NUMBER */
 };
 
@@ -76,7 +77,7 @@ void mpi_lay_tripwires(const struct tripwires *wires, struct strlist *rank_env);
 /* The library whose words in `text` show that it found its tripwire closed, or NULL. */
 const struct mpi_kind *mpi_read_closed_tripwire(const char *text);
 
-/* Whether `text` holds any library's notice of an MPI_Abort. */
+/* Whether `text` holds any library's notice of an MPI_Abort or a fatal error. */
 bool mpi_read_abort(const char *text, struct abort_notice *notice);
 
 /* Holds any MPI library to `interface`. What the user has set stands, unless told to `insist`. */

@@ -24,13 +24,20 @@ static void lay_tripwires(const struct tripwires *wires, struct strlist *env)
         env_set_default(env, "MPIR_CVAR_PMI_VERSION", "1");
 }
 
-/* "application called MPI_Abort(MPI_COMM_WORLD, 7) - process 1", from all that stem from MPICH. */
+/* All that stem from MPICH write "Abort(7) on node 1 (rank 0 in comm 5): " and then the reason. The
+ * node is the rank in MPI_COMM_WORLD. Some builds write only "application called MPI_Abort(...". */
 static bool read_abort(const char *text, struct abort_notice *notice)
 {
     const char *call = text_after(text, "application called MPI_Abort(");
+    const char *start = text_after(text, "Abort(");
+    int rank = start ? number_after(start, ") on node") : NO_NUMBER;
     if (call)
-        *notice = (struct abort_notice){number_after(call, "- process"), number_after(call, ",")};
-    return call && notice->rank >= 0;
+        *notice =
+            (struct abort_notice){ABORT_CALLED, rank >= 0 ? rank : number_after(call, "- process"),
+                                  number_after(call, ",")};
+    else if (rank >= 0)
+        *notice = (struct abort_notice){ABORT_ON_ERROR, rank, number_after(start, "")};
+    return (call || rank >= 0) && notice->rank >= 0;
 }
 
 const struct mpi_kind mpich_library = {

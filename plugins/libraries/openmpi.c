@@ -1,4 +1,6 @@
 /* Open MPI's library. */
+#include <string.h>
+
 #include "libraries/library.h"
 #include "util/env.h"
 
@@ -26,12 +28,38 @@ static void lay_tripwires(const struct tripwires *wires, struct strlist *env)
     env_unset(env, "PMIX_PARAM_FILE_PASSED");
 }
 
+/* The rank in a process's name, as in "[[53804,1],3]" or "[3526098945,3]". */
+static int rank_in_name(const char *name)
+{
+    const char *end = name ? strstr(name, "]\n") : NULL;
+    const char *comma = end ? memrchr(name, ',', (size_t)(end - name)) : NULL;
+    return comma ? number_after(comma, ",") : NO_NUMBER;
+}
+
+/* Passes over the error of a rank that has only lost its peer. */
+static const char *find_fatal_error(const char *text)
+{
+    do
+        text = text_after(text, "*** An error occurred in");
+    while (text && text_starts_with(text, "Socket closed"));
+    return text;
+}
+
 static bool read_abort(const char *text, struct abort_notice *notice)
 {
-    int code = number_after(text, "with errorcode");
-    notice->code = code != NO_NUMBER ? code : number_after(text, "Errorcode:");
-    notice->rank = number_after(text, "MPI_ABORT was invoked on rank");
-    return notice->rank >= 0;
+    const char *call = text_after(text, "MPI_ABORT was invoked on rank");
+    const char *fatal = find_fatal_error(text);
+    if (fatal && (!call || fatal < call)) {
+        *notice = (struct abort_notice){
+            ABORT_ON_ERROR, rank_in_name(text_after(fatal, "reported by process")), NO_NUMBER};
+    } else if (call) {
+        int rank = rank_in_name(text_after(call, "Proc:"));
+        int code = number_after(call, "with errorcode");
+        *notice =
+            (struct abort_notice){ABORT_CALLED, rank >= 0 ? rank : number_after(call, ""),
+                                  code != NO_NUMBER ? code : number_after(call, "Errorcode:")};
+    }
+    return (call || fatal) && notice->rank >= 0;
 }
 
 const struct mpi_kind openmpi_library = {

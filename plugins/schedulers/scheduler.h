@@ -72,8 +72,10 @@ struct scheduler {
     bool (*stand_by)(const struct allocation *allocation);
     /* The program that signals a job's processes on each host, when the job is taken away. */
     const char *signalling_daemon;
-    /* After that program's TERM: the seconds until it kills the job, or NEVER if that is open. */
-    double (*time_until_kill)(const struct allocation *allocation);
+    /* With it: the seconds from a TERM, `elapsed` seconds ago, until the scheduler kills the job;
+     * or 0 if it is not taking the job away. `signalled` says that the TERM is known to be its own.
+     */
+    double (*time_to_save)(const struct allocation *allocation, double elapsed, bool signalled);
     void (*mend_launcher_env)(struct strlist *env);
     void (*mend_rank_env)(struct strlist *env);
     /* Where the scheduler starts a launcher's daemons in its own order of hosts: a script that,

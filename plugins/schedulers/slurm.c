@@ -213,7 +213,7 @@ const struct scheduler slurm_scheduler = {
                                             "SLURM_PRIO_PROCESS", "PALS_*", "SLINGSHOT_*", NULL},
     .find_gpus = slurm_find_gpus,
     .signalling_daemon = "slurmstepd",
-    .time_until_kill = slurm_time_until_kill,
+    .time_to_save = slurm_time_to_save,
     .mend_launcher_env = mend_launcher_env,
     .mend_rank_env = mend_rank_env,
     .remote_shell =

@@ -1,34 +1,49 @@
 #include "schedulers/slurm_kill.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "util/clock.h"
 #include "util/program.h"
 #include "util/text.h"
 
-/* The ranks are saving meanwhile, but dlaunch serves nothing else. */
-static const double QUERY_TIME_LIMIT = 2;
+/* The ranks go on saving meanwhile. */
+static const double QUERY_TIME_LIMIT = 10;
 
-static bool ask(char *const *argv, struct buffer *answer)
+/* Returns what scontrol shows, or NULL. The caller frees it. */
+static char *show(char *subject, char *id)
 {
+    SCOPED(buffer) answer = {0};
     SCOPED(buffer) complaints = {0};
     struct program_call call = {
-        .argv = argv, .time_limit = QUERY_TIME_LIMIT, .out = answer, .err = &complaints};
-    return program_run(&call, &(struct error){0}) == 0;
+        .argv = (char *[]){"env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", subject, id, NULL},
+        .time_limit = QUERY_TIME_LIMIT,
+        .out = &answer,
+        .err = &complaints};
+    return program_run(&call, &(struct error){0}) == 0 ? buffer_take(&answer) : NULL;
 }
 
-/* A job that is cancelled, requeued or out of time has KillWait seconds left. One that still runs
- * has been given a partition's GraceTime, or only a signal: Slurm sends TERM again at its end. */
-double slurm_time_until_kill(const struct allocation *allocation)
+/* The time after `key`, or 0 where there is none, as in "PreemptTime=None". */
+static double time_after(const char *job, const char *key)
 {
-    SCOPED(buffer) state = {0};
-    SCOPED(buffer) settings = {0};
-    if (!ask((char *[]){"scontrol", "--oneliner", "show", "job", allocation->job_id, NULL}, &state))
-        return NEVER;
-    if (strstr(buffer_text(&state), " JobState=RUNNING ") ||
-        !ask((char *[]){"scontrol", "show", "config", NULL}, &settings))
-        return NEVER;
-    const char *setting = text_after(buffer_text(&settings), "\nKillWait ");
-    int seconds = setting ? number_after(setting, "=") : NO_NUMBER;
-    return seconds == NO_NUMBER ? NEVER : seconds;
+    const char *value = text_after(job, key);
+    return value ? strtod(value, NULL) : 0;
+}
+
+/* A job that is cancelled, requeued or out of time gets KILL after KillWait. One that still runs
+ * has until its end, which preemption moves to the end of the partition's GraceTime. */
+double slurm_time_to_save(const struct allocation *allocation, double elapsed, bool signalled)
+{
+    AUTO_FREE char *job = show("job", allocation->job_id);
+    AUTO_FREE char *settings = job ? show("config", NULL) : NULL;
+    const char *setting = settings ? text_after(settings, "\nKillWait ") : NULL;
+    if (!setting)
+        return 0;
+    double kill_wait = fmax(0, number_after(setting, "="));
+    if (!strstr(job, " JobState=RUNNING "))
+        return kill_wait;
+    if (!signalled && time_after(job, " PreemptTime=") == 0)
+        return 0;
+    return elapsed + fmax(0, time_after(job, " EndTime=") - (double)time(NULL)) + kill_wait;
 }

@@ -3,4 +3,4 @@
 
 #include "schedulers/scheduler.h"
 
-double slurm_time_until_kill(const struct allocation *allocation);
+double slurm_time_to_save(const struct allocation *allocation, double elapsed, bool signalled);

@@ -134,6 +134,32 @@ SCRIPT
   assert_stderr_contains "relay on node0 ended unexpectedly"
 }
 
+@test "a reader that takes nothing costs the logs no line" {
+  mkfifo stuck
+  on_this_host sh -c 'exec "$@" 1<>stuck' sh dlaunch --launcher "$LAUNCHER" -n 2 --oversubscribe \
+    --set timeout=2 --set grace=0.5 --set output.dir=logs -- \
+    bash -c 'for ((line = 1; ; line++)); do printf "%0999d\n" $line; echo $line >>"written.$RANK"; done'
+  assert_status 124
+  assert_stderr_contains "the last of the output is only in the logs"
+  local rank
+  for rank in 0 1; do
+    assert test "$(cat logs/*/rank-$rank.out | wc -l)" -ge "$(wc -l <written.$rank)"
+  done
+}
+
+# sed buffers as any C program does. The rank ends only when the first line has reached the file.
+@test "a C program's lines arrive at once though stdout is a file, and count as progress" {
+  on_this_host sh -c 'exec "$@" >out' sh dlaunch --launcher "$LAUNCHER" -n 1 --set stall_timeout=2s -- \
+    sh -c '{ echo first; until [ -s out ]; do sleep 0.02; done; for i in $(seq 15); do echo $i; sleep 0.2; done; } | sed -n p'
+  assert_success
+  assert_equal "$(xargs <out)" "first $(seq 15 | xargs)"
+}
+
+@test "with output.buffering: block, a rank's stdout is a pipe" {
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --set output.buffering=block -- sh -c 'test -p /dev/stdout'
+  assert_success
+}
+
 @test "a timeout ends a job even if stderr is stuck as well" {
   mkfifo stuck
   on_this_host sh -c 'exec "$@" 1<>stuck 2>&1' sh dlaunch --launcher "$LAUNCHER" -n 1 --set grace=0 --timeout 1s -- yes

@@ -57,6 +57,8 @@ check_grace() {
   on_this_host signal-when-up 1 TERM dlaunch --launcher "$LAUNCHER" -n 1 --set grace=0.3 -- \
     sh -c 'trap "" TERM; touch up.0; sleep 1000'
   assert_status 143
+  assert_stderr_contains "had to kill 1 rank, which may not have saved"
+  assert_stderr_contains "the grace of 0.3 s ran out: raise grace"
 }
 
 @test "a second Ctrl-C kills at once" {

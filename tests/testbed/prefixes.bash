@@ -41,6 +41,32 @@ mpi_compile() {
   esac
 }
 
+# mpi_compile_fortran LAUNCHER ARG...: the same for Fortran.
+mpi_compile_fortran() {
+  local name=$1 prefix=$DLAUNCH_TEST_CACHE/$1
+  shift
+  case $name in
+    openmpi4 | srun) mpif90.openmpi "$@" ;;
+    mpich4) mpif90.mpich "$@" ;;
+    intelmpi)
+      gfortran "$@" -I"/usr/include/$(cc -dumpmachine)/mpich" "$prefix"/lib/libmpi{fort,}.so.12 -Wl,-rpath,"$prefix/lib"
+      ;;
+    *) OMPI_FC=gfortran MPICH_FC=gfortran "$prefix/bin/mpif90" "$@" -Wl,-rpath,"$prefix/lib" ;;
+  esac
+}
+
+# mpi4py_command LAUNCHER: prints the words that start a Python whose mpi4py uses the launcher's
+# library. Debian's is built for Open MPI and conda-forge's for MPICH; each family shares one ABI.
+mpi4py_command() {
+  local prefix=$DLAUNCH_TEST_CACHE/$1 python=$DLAUNCH_TEST_CACHE/mpi4py/bin/python
+  case $1 in
+    openmpi4 | srun) echo /usr/bin/python3 ;;
+    openmpi5) echo env "LD_PRELOAD=$prefix/lib/libmpi.so" /usr/bin/python3 ;;
+    mpich4) echo env "LD_PRELOAD=/usr/lib/$(cc -dumpmachine)/libmpich.so" "$python" ;;
+    *) echo env "LD_PRELOAD=$prefix/lib/libmpi.so" "$python" ;;
+  esac
+}
+
 # tool_path apptainer|py-spy: prints the path of a tool that has a prefix of its own.
 tool_path() {
   command -v "$DLAUNCH_TEST_CACHE/$1/bin/$1"

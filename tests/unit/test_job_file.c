@@ -77,14 +77,15 @@ static const char full_job[] =
 
 /* The keys that cannot stand beside those above, or that only a longer run needs. */
 static const char other_keys[] =
-    "command: x\nmin_nodes: 1\nspares: 1\nmpi: false\nstdin: all\nattach: true\n"
+    "command: x\nmin_nodes: 1\nspares: 1\nmpi: false\nstdin: all\ninput: in\nattach: true\n"
     "setup: \"a\\n\\nb\"\nhost_setup: c\nhost_cleanup: [d, e]\nhost_setup_timeout: 1s\n"
     "stall_timeout: 1m\nprogress_files: [log]\nrestart_on: [host, 3-4]\nrestart_renewal: 1h\n"
     "placement: {omp_threads: inherit, cpus: [0-1, '2,4'], gpus: 1 none, reserved_cpus: [6, 7]}\n"
     "limits: {stack: unlimited, open_files: 99, locked_memory: 1.5M, core: 0}\n"
     "container: {image: a.sif, runtime: apptainer, mounts: ['data:/data:ro'], args: --nv}\n"
     "health_check: {command: nvidia-smi, timeout: 5s}\n"
-    "output: {merge: true, timestamps: true}\nwrap: {ranks: 0, with: gdb --args}\n";
+    "output: {merge: true, timestamps: true, file: out, buffering: block}\nwrap: {ranks: 0, with: "
+    "gdb --args}\n";
 static const char listed_ranks[] =
     "command: x\nplacement: {per_rank: ['a:2', {host: b, cpus: 1}], cores: ['1:*', 0]}\n";
 

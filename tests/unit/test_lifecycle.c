@@ -302,6 +302,60 @@ TEST(only_a_later_second_interrupt_kills)
     assert_step(8, EVENT_STRAGGLERS_DROPPED);
 }
 
+TEST(ranks_that_outlast_the_grace_are_said_to_have_been_killed)
+{
+    start();
+    AT(1, EVENT_INTERRUPTED, .number = SIGTERM);
+    assert_step(1, EVENT_STOPPING);
+    end_rank(2, EVENT_RANK_STOPPED, 0, 0, NULL);
+    assert_step(10.9, EVENT_NONE);
+    assert_step(11, EVENT_GRACE_ENDED);
+    assert_step(11, EVENT_SURVIVORS_KILLED);
+    assert_contains(outcome()->error.text, "had to kill 2 ranks, which may not have saved\n"
+                                           "  the grace of 10 s ran out: raise grace");
+    assert_step(16, EVENT_STRAGGLERS_DROPPED);
+}
+
+TEST(a_scheduler_may_extend_the_grace)
+{
+    start();
+    AT(1, EVENT_INTERRUPTED, .number = SIGTERM);
+    assert_step(1, EVENT_STOPPING);
+    AT(1, EVENT_SIGNAL_DEFERRED);
+    assert_step(1.4, EVENT_NONE);
+    assert_step(1.5, EVENT_SIGNAL_SENT);
+    assert_step(11.5, EVENT_GRACE_ENDED);
+    AT(11.5, EVENT_GRACE_EXTENDED, .amount = 29);
+    assert_step(29.9, EVENT_NONE);
+    assert_step(30, EVENT_SURVIVORS_KILLED);
+}
+
+TEST(after_term_as_the_warning_the_grace_begins_only_with_the_order_to_stop)
+{
+    start();
+    AT(1, EVENT_WARNED, .number = SIGTERM);
+    assert_step(1, EVENT_STOPPING);
+    assert_step(299, EVENT_NONE);
+    AT(300, EVENT_INTERRUPTED, .number = SIGTERM);
+    assert_step(309, EVENT_NONE);
+    assert_step(310, EVENT_GRACE_ENDED);
+    assert_step(310, EVENT_SURVIVORS_KILLED);
+    assert_contains(outcome()->error.text, "raise batch.warn.before");
+}
+
+TEST(a_fatal_mpi_error_is_the_failure_of_the_rank_that_reports_it)
+{
+    start();
+    AT(1, EVENT_LAUNCHER_NOTICE,
+       .text = "[a:7] *** An error occurred in MPI_Send\n"
+               "[a:7] *** reported by process [3526098945,1]\n");
+    AT(1, EVENT_SHIM_LOST, .rank = 0);
+    AT(1, EVENT_LAUNCHER_ENDED, .number = EXIT_STATUS(6));
+    assert_int_equal(outcome()->error.exit_code, 6);
+    assert_true(cause_blames_rank(&outcome()->cause));
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
 TEST(an_interrupt_explains_a_signalled_shim)
 {
     start();
@@ -351,6 +405,10 @@ int main(void)
         CASE(distinct_last_outputs_are_shown_earliest_first),
         CASE(ranks_that_exit_0_when_stopped_have_not_succeeded),
         CASE(only_a_later_second_interrupt_kills),
+        CASE(ranks_that_outlast_the_grace_are_said_to_have_been_killed),
+        CASE(a_scheduler_may_extend_the_grace),
+        CASE(after_term_as_the_warning_the_grace_begins_only_with_the_order_to_stop),
+        CASE(a_fatal_mpi_error_is_the_failure_of_the_rank_that_reports_it),
         CASE(an_interrupt_explains_a_signalled_shim),
         CASE(a_lost_daemon_explains_a_killed_shim),
         CASE(a_lost_relay_explains_a_signalled_shim),

@@ -32,6 +32,34 @@ static void tells_simple_commands_and_their_programs(void **state)
     }
 }
 
+static void finds_a_file_that_every_rank_would_overwrite(void **state)
+{
+    (void)state;
+    static const struct example examples[] = {
+        {"pw.x < in > out", "out"},
+        {"./run >'my out' 2>&1", "my out"},
+        {"./run 2>err", "err"},
+        {"./run &>both", "both"},
+        {"./run >| out", "out"},
+        {"cd case && ./run | sort >out", "out"},
+        {"./run >>out", "-"},
+        {"./run >out.$RANK", "-"},
+        {"./run >/dev/null 2>&1", "-"},
+        {"./run '>' out", "-"},
+        {"./run # >out", "-"},
+        {"./run <>both", "-"},
+        {"cd $RANK && ./run >out", "-"},
+        {"[ $RANK = 0 ] && ./run >out", "-"},
+        {"./run; echo done >flag", "-"},
+    };
+    EACH_EXAMPLE(example, examples)
+    {
+        SCOPED(script) script;
+        script_read(&script, example->input);
+        assert_string_equal(script.overwrites ? script.overwrites : "-", example->expected);
+    }
+}
+
 static void arguments_stay_text(void **state)
 {
     (void)state;
@@ -50,6 +78,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tells_simple_commands_and_their_programs),
+        cmocka_unit_test(finds_a_file_that_every_rank_would_overwrite),
         cmocka_unit_test(arguments_stay_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -122,12 +122,14 @@ int launch_build(const struct launch_spec *launch, struct launch_command *comman
                                      .rank_count = launch->layout->rank_count,
                                      .library = &setup->library,
                                      .exports = &exports,
+                                     .shim = setup->shim,
                                      .interface = setup->interface,
                                      .address = setup->address};
     strlist_add(&command->argv, setup->launcher->path);
     if ((native && check_native(&request, error) < 0) ||
         setup->launcher->flavour->build(&request, command, error) < 0)
         return -1;
+    launch_command_export_private(command, &exports);
     return add_programs(launch, &request, command, error) < 0 ? -1 : check_size(command, error);
 }
 

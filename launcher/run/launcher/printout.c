@@ -18,15 +18,50 @@ struct printout {
         struct watch user;     /* dlaunch's own stream, watched while it is full */
         struct buffer partial; /* a line that has not ended yet */
         struct buffer pending; /* for the user */
+        struct buffer notice;  /* the launcher's own lines, while more of them belong together */
         bool in_notice;
     } streams[2];
 };
 
-static void sort_line(struct printout_stream *stream, char *text, size_t length)
+static void keep(struct buffer *kept, const char *text)
+{
+    if (kept->length < OWN_LIMIT)
+        buffer_add_text(kept, text);
+}
+
+static void end_notice(struct printout_stream *stream)
 {
     struct launcher_process *process = stream->process;
-    for (char *nul; (nul = memchr(text, '\0', length));)
-        *nul = ' ';
+    AUTO_FREE char *text = buffer_take(&stream->notice);
+    enum notice_kind kind = text_starts_with(text, SHIM_COMPLAINT)
+                                ? NOTICE_REPORT
+                                : flavour_classify_notice(stream->flavour, text);
+    if (kind == NOTICE_NOISE)
+        return;
+    if (process->echo)
+        fputs(text, stderr);
+    if (process->terminated)
+        return;
+    /* Until the ranks run, any notice may be the one that explains why they never do. */
+    if (kind == NOTICE_REPORT || !process->ranks_run)
+        keep(&process->printed, text);
+    if (kind == NOTICE_FOR_USER)
+        buffer_add_text(&process->for_user, text);
+}
+
+/* Open MPI 5 ends its notices with a NUL. Returns the new length. */
+static size_t remove_nuls(char *text, size_t length)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < length; i++)
+        if (text[i])
+            text[kept++] = text[i];
+    return kept;
+}
+
+static void sort_line(struct printout_stream *stream, const char *text, size_t length)
+{
+    struct launcher_process *process = stream->process;
     AUTO_FREE char *copy = xstrndup(text, length);
     struct launcher_line line = {copy, text + length, stream->user.fd == STDERR_FILENO,
                                  process->has_children, &stream->in_notice};
@@ -34,12 +69,11 @@ static void sort_line(struct printout_stream *stream, char *text, size_t length)
                    stream->flavour->read_line(&line) && process->ranks_run &&
                    !process->terminated && !text_starts_with(line.text, SHIM_COMPLAINT);
     process->has_children |= spawned;
-    if (spawned)
-        buffer_add_text(&stream->pending, line.text);
-    else if (process->echo)
-        fputs(line.text, stderr);
-    if (!spawned && process->printed.length < OWN_LIMIT && !process->terminated)
-        buffer_add_text(&process->printed, line.text);
+    buffer_add_text(spawned ? &stream->pending : &stream->notice, line.text);
+    /* A rule that opens no notice must not hold back what follows it. */
+    bool goes_on = stream->in_notice && *line.following && stream->notice.length < OWN_LIMIT;
+    if (!spawned && !goes_on)
+        end_notice(stream);
 }
 
 static void sort_lines(struct printout_stream *stream, bool ended)
@@ -73,9 +107,9 @@ static void pass_on(void *owner)
 
 static void take_in(struct printout_stream *stream)
 {
-    ssize_t length =
-        read(stream->source.fd, buffer_reserve(&stream->partial, READ_SIZE), READ_SIZE);
-    buffer_commit(&stream->partial, length > 0 ? (size_t)length : 0);
+    char *arrived = buffer_reserve(&stream->partial, READ_SIZE);
+    ssize_t length = read(stream->source.fd, arrived, READ_SIZE);
+    buffer_commit(&stream->partial, length > 0 ? remove_nuls(arrived, (size_t)length) : 0);
     if (length == 0)
         loop_close(stream->process->loop, &stream->source);
     sort_lines(stream, length == 0);
@@ -112,6 +146,7 @@ void printout_drain(struct printout *printout)
         if (stream->source.fd >= 0)
             take_in(stream); /* one read holds all that a pipe can */
         sort_lines(stream, true);
+        end_notice(stream);
         if (!stream->process->terminated && stream->pending.length > 0) {
             write_fully(stream->user.fd, stream->pending.data, stream->pending.length);
             buffer_clear(&stream->pending);
@@ -127,6 +162,7 @@ void printout_destroy(struct printout *printout)
         loop_watch(stream->process->loop, &stream->user, 0);
         loop_close(stream->process->loop, &stream->source);
         buffer_clear(&stream->partial);
+        buffer_clear(&stream->notice);
         buffer_clear(&stream->pending);
     }
     free(printout);

@@ -1,11 +1,12 @@
-/* What a launcher prints. Its own words are kept for a message; the lines of processes that
- * MPI_Comm_spawn has started go to the user. */
+/* Sorts what a launcher prints. The lines of processes that MPI_Comm_spawn has started go straight
+ * to the user. Its own reports are kept for a message, and the rest is left for the owner to show:
+ * Open MPI's library sends its errors and warnings that way. */
 #pragma once
 
 #include "run/launcher/process.h"
 
-/* Takes over the two descriptors, and fills in the process's `printed` and `has_children`. Without
- * a flavour, every line is the launcher's own. */
+/* Takes over the two descriptors, and fills in the process's `printed`, `for_user` and
+ * `has_children`. Without a flavour, every line is the launcher's own. */
 struct printout *printout_create(struct launcher_process *process, const struct flavour *flavour,
                                  int out, int err);
 

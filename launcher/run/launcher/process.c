@@ -20,13 +20,20 @@
 
 enum { OPEN_FOLDERS = 16 };
 
+static int end_signal_of(const struct launch_command *command)
+{
+    return command->blocks_term ? SIGINT : SIGTERM;
+}
+
 static _Noreturn void become_launcher(const struct launch_command *command, const int streams[3])
 {
     setsid();
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_PDEATHSIG, end_signal_of(command));
     for (int fd = 0; fd < 3; fd++)
         dup2(streams[fd], fd);
     signals_reset();
+    if (command->blocks_term)
+        signal_block(SIGTERM);
     execve(command->argv.items[0], command->argv.items, command->env.items);
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", command->argv.items[0], strerror(errno));
     _exit(EXIT_NOT_RUNNABLE);
@@ -52,6 +59,7 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
     process->pid = pid;
     process->input = input[1];
     process->loop = loop;
+    process->end_signal = end_signal_of(command);
     const char *briefing = env_get(&command->env, BRIEFING_PREFIX "0");
     process->mark = briefing ? xasprintf(BRIEFING_PREFIX "0=%s", briefing) : NULL;
     process->flavour = command->flavour;
@@ -130,11 +138,8 @@ static bool in_sessions(const struct process *process, const void *owner)
 
 static bool is_shim(pid_t pid)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/comm", pid);
-    SCOPED(buffer) name = {0};
-    struct error gone;
-    file_read(path, NAME_MAX, &name, &gone);
-    return text_starts_with(buffer_text(&name), "dlaunch-");
+    AUTO_FREE char *name = process_name(pid);
+    return text_starts_with(name, "dlaunch-");
 }
 
 /* As the srun to a dead host is, once Hydra has given up and exited. */
@@ -169,7 +174,7 @@ void launcher_process_terminate(struct launcher_process *process)
     process->terminated = true;
     bool harsh =
         process->flavour && process->flavour->needs_kill_in_start_up && !process->ranks_run;
-    kill(process->pid, harsh ? SIGKILL : SIGTERM);
+    kill(process->pid, harsh ? SIGKILL : process->end_signal);
 }
 
 static int erase(const char *path, const struct stat *status, int type, struct FTW *position)
@@ -197,6 +202,7 @@ void launcher_process_clear(struct launcher_process *process)
     close_on_return(&process->input);
     printout_destroy(TAKE(process->printout));
     buffer_clear(&process->printed);
+    buffer_clear(&process->for_user);
     free(TAKE(process->sessions));
     free(TAKE(process->mark));
     process->session_count = 0;

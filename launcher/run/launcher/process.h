@@ -1,5 +1,5 @@
 /* The running launcher. It has a session and descriptors of its own, so that the terminal's signals
- * do not reach it and its output does not reach the user. */
+ * do not reach it and its output is sorted before the user sees any. */
 #pragma once
 
 #include <sys/types.h>
@@ -19,10 +19,12 @@ struct launcher_process {
     char *leftovers; /* the temporary folder that it leaves if it is killed, or NULL */
     int input;       /* its stdin, held open and silent */
     struct printout *printout;
-    struct buffer printed; /* the start of what it printed before it was terminated */
-    bool echo;             /* copy that to stderr */
-    bool ranks_run;        /* for the owner to set: before that, nothing can have been spawned */
-    bool has_children;     /* by MPI_Comm_spawn; or it is likely to */
+    int end_signal;         /* TERM; or INT, if it has TERM blocked */
+    struct buffer printed;  /* its reports, and all that it printed before the ranks ran */
+    struct buffer for_user; /* its other notices, until the owner takes them */
+    bool echo;              /* copy both to stderr as they come */
+    bool ranks_run;         /* for the owner to set: before that, nothing can have been spawned */
+    bool has_children;      /* by MPI_Comm_spawn; or it is likely to */
 };
 
 int launcher_process_start(struct launcher_process *process, struct loop *loop,

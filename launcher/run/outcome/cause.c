@@ -50,6 +50,12 @@ static bool is_crash(const struct event *event)
     return event->kind == EVENT_RANK_EXITED && WIFSIGNALED(event->number);
 }
 
+static bool died_of(const struct cause *cause, int signal)
+{
+    return cause->kind == CAUSE_RANK_FAILED &&
+           exit_code_of(cause->event.number) == EXIT_SIGNAL_BASE + signal;
+}
+
 /* The launcher's end can overtake the news that every rank has succeeded. */
 static bool is_success(const struct cause *cause, const struct progress *progress)
 {
@@ -83,7 +89,9 @@ static bool overrules(const struct event *later, const struct cause *known,
         return started && is_success(known, progress);
     case EVENT_INTERRUPTED:
     case EVENT_WARNED:
-        return known->kind == CAUSE_FINISHED || cause_is_symptom(known->kind);
+        /* A scheduler's TERM may reach a program before it reaches dlaunch. */
+        return known->kind == CAUSE_FINISHED || cause_is_symptom(known->kind) ||
+               (later->kind == EVENT_INTERRUPTED && died_of(known, later->number));
     default:
         return false;
     }
@@ -122,16 +130,30 @@ static bool could_be_a_reaction(const struct history *history, const struct prog
     return history->library && (code == history->library->lost_peer_code || killed_by_scheduler);
 }
 
-static bool find_abort(const struct history *history, const struct progress *progress,
-                       struct abort_notice *notice)
+static bool find_librarys_notice(const struct history *history, struct abort_notice *notice)
 {
     for (int i = 0; i < history->count; i++) {
         const struct event *event = &history->events[i];
-        if ((event->kind == EVENT_RANK_GONE || event->kind == EVENT_LAUNCHER_SAID) && event->text &&
-            mpi_read_abort(event->text, notice))
-            return notice->rank >= 0 && notice->rank < progress->rank_count;
+        bool may_hold_it = event->kind == EVENT_RANK_GONE || event->kind == EVENT_LAUNCHER_NOTICE ||
+                           event->kind == EVENT_LAUNCHER_SAID;
+        if (may_hold_it && event->text && mpi_read_abort(event->text, notice))
+            return true;
     }
     return false;
+}
+
+/* The library's notice says why a rank has aborted the job. The launcher knows better which. */
+static bool find_abort(const struct history *history, const struct progress *progress,
+                       struct abort_notice *notice)
+{
+    const struct flavour *flavour = history->launcher->flavour;
+    const char *said = history_text(history, EVENT_LAUNCHER_SAID);
+    int aborter = flavour->read_aborter ? flavour->read_aborter(said) : -1;
+    if (!find_librarys_notice(history, notice))
+        *notice = (struct abort_notice){ABORT_UNEXPLAINED, -1, NO_NUMBER};
+    if (aborter >= 0)
+        notice->rank = aborter;
+    return notice->rank >= 0 && notice->rank < progress->rank_count;
 }
 
 static bool is_explained_by_abort(const struct history *history, const struct progress *progress,
@@ -221,12 +243,12 @@ struct cause cause_find(const struct history *history, struct progress *progress
 
     struct abort_notice notice;
     if (is_explained_by_abort(history, progress, &seen, &notice))
-        return (struct cause){CAUSE_ABORT, notice.rank, notice.code, false, -1, seen.event};
+        return (struct cause){CAUSE_ABORT, notice.rank, notice, false, -1, seen.event};
     int unfinalized = find_unfinalized(history, progress, &seen);
     if (unfinalized >= 0)
-        return (struct cause){CAUSE_NO_FINALIZE, unfinalized, 0, false, -1, seen.event};
+        return (struct cause){CAUSE_NO_FINALIZE, unfinalized, {0}, false, -1, seen.event};
     if (is_launchers_doing(history, progress, &seen))
-        return (struct cause){CAUSE_LAUNCHER_ENDED, -1, 0, false, -1, seen.event};
+        return (struct cause){CAUSE_LAUNCHER_ENDED, -1, {0}, false, -1, seen.event};
     if (!could_be_a_reaction(history, progress, &seen))
         return seen;
     int crashed = seen.kind == CAUSE_RANK_FAILED ? find_slow_crash(progress) : -1;
@@ -235,6 +257,6 @@ struct cause cause_find(const struct history *history, struct progress *progress
     else
         seen.early_leaver = find_early_leaver(progress, &seen);
     if (seen.early_leaver >= 0 && history->library)
-        return (struct cause){CAUSE_NO_FINALIZE, seen.early_leaver, 0, true, -1, seen.event};
+        return (struct cause){CAUSE_NO_FINALIZE, seen.early_leaver, {0}, true, -1, seen.event};
     return seen;
 }

@@ -42,6 +42,26 @@ static char *describe_status(int status)
                      signal_name(WTERMSIG(status)));
 }
 
+static void add_kills(const struct progress *progress, struct error *error)
+{
+    if (!progress->killed)
+        return;
+    const bool *seen = progress->seen;
+    AUTO_FREE char *time = duration_describe(seen[EVENT_GRACE_EXTENDED] ? progress->extended_grace
+                                                                        : progress->job->grace);
+    error_append(error, "; had to kill %d rank%s, which may not have saved\n  ", progress->killed,
+                 plural(progress->killed));
+    if (!seen[EVENT_SURVIVORS_KILLED])
+        error_append(error, "the second SIGINT cut the grace of %s short", time);
+    else if (seen[EVENT_WARNED])
+        error_append(error, "the time after the warning ran out: raise batch.warn.before");
+    else if (seen[EVENT_GRACE_EXTENDED])
+        error_append(
+            error, "the scheduler left only %s; before a time limit, batch.warn gives more", time);
+    else
+        error_append(error, "the grace of %s ran out: raise grace", time);
+}
+
 /* Adds the time, and how many ranks were stopped apart from `culprit` (or -1). */
 static void add_consequences(const struct facts *facts, int culprit, bool with_time,
                              struct error *error)
@@ -64,6 +84,7 @@ static void add_consequences(const struct facts *facts, int culprit, bool with_t
     else if (stopped > 0)
         error_append(error, "; stopped %s%d%s rank%s", the_rest ? "the other " : "", stopped,
                      culprit >= 0 && !the_rest ? " other" : "", plural(stopped));
+    add_kills(progress, error);
 }
 
 static void quote_launcher(const struct facts *facts, struct error *error)
@@ -74,6 +95,32 @@ static void quote_launcher(const struct facts *facts, struct error *error)
         quote_lines("a shim said", complaint, 2, error);
     else
         quote_lines("the launcher said", said, LAUNCHER_LINES, error);
+}
+
+static bool a_rank_died_of(const struct progress *progress, int signal)
+{
+    for (int i = 0; i < progress->rank_count; i++)
+        if (WIFSIGNALED(progress->ranks[i].status) && WTERMSIG(progress->ranks[i].status) == signal)
+            return true;
+    return false;
+}
+
+static void add_unheeded_warning(const struct facts *facts, struct error *error)
+{
+    for (int i = 0; i < facts->history->count; i++) {
+        const struct event *event = &facts->history->events[i];
+        if (event->kind != EVENT_WARNED)
+            continue;
+        bool unheeded = facts->cause->kind == CAUSE_WARNED
+                            ? a_rank_died_of(facts->progress, event->number)
+                            : error->exit_code == EXIT_SIGNAL_BASE + event->number;
+        if (unheeded)
+            error_append(error,
+                         "\n  that was the warning of batch.warn: the program does not handle %s, "
+                         "so nothing was saved",
+                         signal_name(event->number));
+        return;
+    }
 }
 
 static void explain_rank(const struct facts *facts, struct error *error)
@@ -87,26 +134,22 @@ static void explain_rank(const struct facts *facts, struct error *error)
         error_append(
             error, "\n  the out-of-memory killer struck on that host; the rank's peak was %.0f MiB",
             rank->peak_memory / (1 << 20));
-    for (int i = 0; i < facts->history->count; i++) {
-        const struct event *event = &facts->history->events[i];
-        if (event->kind == EVENT_WARNED && error->exit_code == EXIT_SIGNAL_BASE + event->number) {
-            error_append(error,
-                         "\n  that was the warning of batch.warn: the program does not handle %s, "
-                         "so nothing was saved",
-                         signal_name(event->number));
-            break;
-        }
-    }
+    add_unheeded_warning(facts, error);
     quote_last_outputs(facts->history, facts->cause, error);
 }
 
 static void explain_abort(const struct facts *facts, struct error *error)
 {
     const struct cause *cause = facts->cause;
-    int code = cause->abort_code & 0xff;
+    int code = cause->abort.code & 0xff;
     AUTO_FREE char *who = describe_rank(facts->history, cause->rank);
-    fail(error, code ? code : EXIT_INTERNAL, "%s called MPI_Abort with code %d", who,
-         cause->abort_code);
+    fail(error, code ? code : EXIT_INTERNAL, "%s ", who);
+    if (cause->abort.reason == ABORT_CALLED)
+        error_append(error, "called MPI_Abort with code %d", cause->abort.code);
+    else if (cause->abort.reason == ABORT_ON_ERROR)
+        error_append(error, "had a fatal MPI error, with code %d,", code);
+    else
+        error_append(error, "aborted the job with code %d", code);
     add_consequences(facts, cause->rank, true, error);
     quote_last_outputs(facts->history, cause, error);
 }
@@ -143,6 +186,8 @@ static void explain_signal(const struct facts *facts, struct error *error)
                                             : "interrupted by %s",
          signal_name(signal));
     add_consequences(facts, -1, true, error);
+    if (facts->cause->kind == CAUSE_WARNED)
+        add_unheeded_warning(facts, error);
 }
 
 static void explain_timeout(const struct facts *facts, struct error *error)
@@ -269,15 +314,21 @@ struct outcome outcome_of(const struct history *history)
         &(struct facts){history, &progress, cause, outcome.started, outcome.seconds}, error);
     for (const struct event *event = history->events;
          error->text[0] && event < history->events + history->count; event++)
-        if (event->kind == EVENT_RANK_GONE && event->text &&
-            add_advice(history, event->text, error))
+        if ((event->kind == EVENT_RANK_GONE || event->kind == EVENT_LAUNCHER_NOTICE) &&
+            event->text && add_advice(history, event->text, error))
             break;
     if (cause->early_leaver >= 0)
         error_append(error,
                      "\n  rank %d had just exited with code 0: a launcher ends the job if an MPI "
                      "program does so without MPI_Finalize",
                      cause->early_leaver);
-    if (error->text[0] && outcome.started && progress.seen[EVENT_OUTPUT_ABANDONED])
+    if (!error->text[0] || !outcome.started)
+        return outcome;
+    if (progress.seen[EVENT_OUTPUT_ABANDONED])
         error_append(error, "\n  the last of the output is lost, since its reader did not take it");
+    else if (progress.seen[EVENT_READER_ABANDONED] && progress.seen[EVENT_OUTPUT_CUT])
+        error_append(
+            error,
+            "\n  the last of the output is only in the logs, since its reader did not take it");
     return outcome;
 }

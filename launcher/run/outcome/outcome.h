@@ -41,11 +41,11 @@ enum cause_kind {
 
 struct cause {
     enum cause_kind kind;
-    int rank;           /* the one concerned, or one on the host concerned; else -1 */
-    int abort_code;     /* given to MPI_Abort by that rank */
-    bool inferred;      /* from the order of events alone */
-    int early_leaver;   /* a rank whose exit 0 the launcher may have objected to, or -1 */
-    struct event event; /* that ended the launch; its texts are the history's */
+    int rank;                  /* the one concerned, or one on the host concerned; else -1 */
+    struct abort_notice abort; /* how that rank has ended the job */
+    bool inferred;             /* from the order of events alone */
+    int early_leaver;          /* a rank whose exit 0 the launcher may have objected to, or -1 */
+    struct event event;        /* that ended the launch; its texts are the history's */
 };
 
 struct outcome {

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,7 +19,8 @@ enum { NO_RANK = -1, PREFIX_SIZE = 48 };
 enum { USUAL_PIPE_SIZE = 64 * 1024, WIDE_PIPE_SIZE = 512 * 1024 };
 
 struct outlet {
-    int fd;
+    int fd; /* a copy, so that it can be led elsewhere */
+    atomic_bool abandoned;
     bool terminal;
     bool broken;
     bool widened;
@@ -30,6 +33,7 @@ struct display {
     int open_lines[2]; /* the rank whose unfinished line was written last */
     hwloc_bitmap_t shown;
     bool tag, timestamps;
+    atomic_bool has_dropped;
     struct line_merger *merger; /* or NULL */
     int failure;                /* an errno value that is still to be reported */
     struct buffer text;
@@ -51,9 +55,11 @@ struct display *display_create(const struct output_spec *spec, int rank_count,
     for (int stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
         int fd = stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
         display->open_lines[stream] = NO_RANK;
-        display->outlets[stream] = (struct outlet){
-            fd, isatty(fd), .open_line = &display->open_lines[one_place ? 0 : stream],
-            .notices = stream == STREAM_ERR || one_place ? notices : NULL};
+        display->outlets[stream] =
+            (struct outlet){.fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+                            .terminal = isatty(fd),
+                            .open_line = &display->open_lines[one_place ? 0 : stream],
+                            .notices = stream == STREAM_ERR || one_place ? notices : NULL};
     }
     display->shown = hwloc_bitmap_alloc_full();
     if (spec->ranks)
@@ -70,6 +76,8 @@ void display_destroy(struct display *display)
 {
     if (!display)
         return;
+    for (int stream = STREAM_OUT; stream <= STREAM_ERR; stream++)
+        close_on_return(&display->outlets[stream].fd);
     hwloc_bitmap_free(display->shown);
     line_merger_destroy(display->merger);
     buffer_clear(&display->text);
@@ -120,14 +128,16 @@ static void put(struct display *display, struct outlet *outlet, const char *data
     }
     if (outlet->broken || length == 0)
         return;
-    if (outlet->notices)
-        notices_lend_stream(outlet->notices);
+    while (outlet->notices && !outlet->abandoned && !notices_lend_stream(outlet->notices))
+        poll(&(struct pollfd){outlet->fd, POLLOUT, 0}, 1, -1);
     if (write_fully(outlet->fd, data, length) < 0) {
         outlet->broken = true;
         display->failure = errno;
     }
     /* A thread that was left behind in that write has outlived the notices. */
     pthread_testcancel();
+    if (outlet->abandoned)
+        display->has_dropped = true;
     if (outlet->notices)
         notices_reclaim_stream(outlet->notices);
 }
@@ -211,6 +221,24 @@ int display_catch_up(struct display *display, double due_by)
 {
     show_merged(display, due_by);
     return take_failure(display);
+}
+
+void display_abandon_reader(struct display *display)
+{
+    AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    for (int stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+        struct outlet *outlet = &display->outlets[stream];
+        struct stat status;
+        if (fstat(outlet->fd, &status) == 0 && S_ISREG(status.st_mode))
+            continue;
+        outlet->abandoned = true;
+        dup3(nowhere, outlet->fd, O_CLOEXEC);
+    }
+}
+
+bool display_has_dropped(const struct display *display)
+{
+    return display->has_dropped;
 }
 
 void display_end_line(struct display *display)

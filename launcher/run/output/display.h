@@ -18,5 +18,10 @@ int display_show(struct display *display, const struct frame *frame);
 double display_due(const struct display *display);
 int display_catch_up(struct display *display, double due_by);
 
+/* For another thread: from now on, what is meant for a pipe, a socket or a terminal is dropped. A
+ * write that is waiting for room returns once a signal interrupts it. */
+void display_abandon_reader(struct display *display);
+bool display_has_dropped(const struct display *display);
+
 /* Ends a line that a rank has left open where stderr goes, so that a message can follow. */
 void display_end_line(struct display *display);

@@ -5,3 +5,4 @@ libfrontend_a_SOURCES += %D%/input.c %D%/input.h
 libfrontend_a_SOURCES += %D%/feed.c %D%/feed.h
 libfrontend_a_SOURCES += %D%/line_merger.c %D%/line_merger.h
 libfrontend_a_SOURCES += %D%/notices.c %D%/notices.h
+libfrontend_a_SOURCES += %D%/redirection.c %D%/redirection.h

@@ -1,7 +1,6 @@
 #include "run/output/notices.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -92,10 +91,9 @@ static bool set_lent(struct notices *notices, bool wanted)
     return flushed;
 }
 
-void notices_lend_stream(struct notices *notices)
+bool notices_lend_stream(struct notices *notices)
 {
-    while (!set_lent(notices, true))
-        poll(&(struct pollfd){notices->room.fd, POLLOUT, 0}, 1, -1);
+    return set_lent(notices, true);
 }
 
 void notices_reclaim_stream(struct notices *notices)

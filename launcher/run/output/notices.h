@@ -12,8 +12,8 @@ void notices_destroy(struct notices *notices);
 
 bool notices_are_waiting(struct notices *notices);
 
-/* Around a write of the ranks' text to the same place, by the output's thread. The first waits
- * until all earlier notices are out. Later ones are kept until the second, so none splits a line.
- */
-void notices_lend_stream(struct notices *notices);
+/* Around a write of the ranks' text to the same place, by the output's thread. The first fails
+ * while earlier notices still wait for room. Later ones are kept until the second, so none splits a
+ * line. */
+bool notices_lend_stream(struct notices *notices);
 void notices_reclaim_stream(struct notices *notices);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -186,6 +187,20 @@ void output_finish(struct output *output)
     eventfd_write(output->stop.fd, 1);
 }
 
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+void output_abandon_reader(struct output *output)
+{
+    display_abandon_reader(output->display);
+    /* URG is ignored by default, so the handler changes nothing else. */
+    signal(SIGURG, do_nothing);
+    if (output->running)
+        pthread_kill(output->thread, SIGURG);
+}
+
 static bool join_soon(pthread_t thread)
 {
     struct timespec now;
@@ -211,7 +226,7 @@ int output_stop(struct output *output)
     for (int rank = 0; rank < output->rank_count; rank++)
         if (!output->ended[rank])
             return rank;
-    return output->holds_lines ? 0 : -1;
+    return output->holds_lines || display_has_dropped(output->display) ? 0 : -1;
 }
 
 void output_end_line(struct output *output)

@@ -24,6 +24,9 @@ int output_news(const struct output *output);
 /* Has the thread write what has arrived, and finish. */
 void output_finish(struct output *output);
 
+/* Stops waiting for the reader of dlaunch's output, so that the logs get the rest. */
+void output_abandon_reader(struct output *output);
+
 /* Ends the thread, finished or not, or leaves it behind if it cannot be interrupted. Returns a rank
  * whose output did not all arrive, or -1. */
 int output_stop(struct output *output);

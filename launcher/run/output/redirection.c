@@ -1,0 +1,91 @@
+#include "run/output/redirection.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "environment/shell_syntax.h"
+#include "util/text.h"
+
+static int open_as(int stream, const char *key, const char *path, int flags, struct error *error)
+{
+    int fd = open(path, flags, 0666);
+    if (fd < 0)
+        return fail(error, EXIT_USAGE, "cannot open %s %s: %s", key, path, strerror(errno));
+    /* It has that number already if the caller had closed the stream. */
+    if (fd != stream) {
+        dup2(fd, stream);
+        close(fd);
+    }
+    return 0;
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat first;
+    struct stat second;
+    return path && other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
+           S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+int redirection_open(const struct job *job, const char *job_file, struct error *error)
+{
+    const char *output = job->output.file;
+    if (job->input && open_as(STDIN_FILENO, "input", job->input, O_RDONLY, error) < 0)
+        return -1;
+    bool is_job_file = is_same_file(output, job_file);
+    if (is_job_file || is_same_file(output, "/dev/stdin"))
+        return fail(error, EXIT_USAGE,
+                    "output.file %s is the job's %s too, and would be emptied\n"
+                    "  name another file",
+                    output, is_job_file ? "file" : "input");
+    return output
+               ? open_as(STDOUT_FILENO, "output.file", output, O_WRONLY | O_CREAT | O_APPEND, error)
+               : 0;
+}
+
+void redirection_discard_old_output(const struct job *job)
+{
+    /* A device or a pipe has no old output, and says so by EINVAL. */
+    if (job->output.file && ftruncate(STDOUT_FILENO, 0) < 0 && errno != EINVAL)
+        warn_user("cannot empty %s, so the output is appended: %s", job->output.file,
+                  strerror(errno));
+}
+
+/* Each host has its own of these folders, as a rule. */
+static bool is_on_one_host(const char *path)
+{
+    return text_starts_with(path, "/tmp/") || text_starts_with(path, "/var/tmp/") ||
+           text_starts_with(path, "/dev/shm/");
+}
+
+static int count_writers(const struct job *job, const struct role *role,
+                         const struct layout *layout, const char *target)
+{
+    int ranks = job->role_count > 1 ? role->ranks : layout ? layout->rank_count : job->ranks;
+    bool one_on_each_host =
+        layout ? layout->rank_count == layout->node_count : job->ranks_per_node <= 1;
+    if (is_on_one_host(target) && (one_on_each_host || role->ranks_per_node == 1))
+        return 1;
+    return ranks ? ranks : MAX(job->nodes, 1) * MAX(job->ranks_per_node, 1);
+}
+
+int redirection_check_commands(const struct job *job, const struct layout *layout,
+                               struct error *error)
+{
+    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+        SCOPED(script) script;
+        script_read(&script, role->script ? role->script : "");
+        int writers = script.overwrites ? count_writers(job, role, layout, script.overwrites) : 0;
+        if (writers > 1)
+            return fail(error, EXIT_USAGE,
+                        "each of %d ranks would write %s from its start, over the others' output\n"
+                        "  for one file, take the > out of the command and set output.file: %s\n"
+                        "  for a file of each rank's own, write >%s.$RANK",
+                        writers, script.overwrites, script.overwrites, script.overwrites);
+    }
+    return 0;
+}

@@ -1,0 +1,17 @@
+/* The keys input and output.file, which stand for `<in >out` on dlaunch's own command line. */
+#pragma once
+
+#include "layout/layout.h"
+
+/* Makes those files this process's stdin and stdout. An earlier output stays in its file for now.
+ */
+int redirection_open(const struct job *job, const char *job_file, struct error *error);
+
+/* Empties output.file. Call it when the job's programs are about to start for the first time, so
+ * that a job which cannot start costs no earlier result. */
+void redirection_discard_old_output(const struct job *job);
+
+/* Refuses a command such as `solver >out`, whose ranks would each write that file from its start.
+ * Without a `layout`, it goes by the counts that the job states. */
+int redirection_check_commands(const struct job *job, const struct layout *layout,
+                               struct error *error);

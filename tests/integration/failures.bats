@@ -1,0 +1,80 @@
+# A failing MPI job tells the user at least what the bare launcher does.
+# Each launcher meets a few of the cases. The full suite runs them all, FAILURE_REPEATS (50) times.
+
+load helpers
+
+setup() {
+  common_setup
+  export OMPI_MCA_mpi_yield_when_idle=1 PYTHONDONTWRITEBYTECODE=1
+}
+
+SOURCES=$ROOT/tests/differential/failing
+
+compile_cxx() { mpi_compile "$LAUNCHER_NAME" "$@" -lstdc++; }
+
+# use_failing_programs LAUNCHER: builds $FAIL.c, $FAIL.cpp and $FAIL.f90 for it.
+use_failing_programs() {
+  use_launcher "$1"
+  need_command g++ gfortran
+  FAIL=$DLAUNCH_BUILD/test-programs/$1/fail
+  compile_once "$FAIL.c" "$SOURCES/fail.c" mpi_compile "$1"
+  compile_once "$FAIL.cpp" "$SOURCES/fail.cpp" compile_cxx
+  compile_once "$FAIL.f90" "$SOURCES/fail.f90" mpi_compile_fortran "$1"
+}
+
+# compare LAUNCHER LANGUAGE:WAY:HOSTS...
+compare() {
+  local bed=(2) cases=("${@:2}") repeats=${FAILURE_REPEATS:-3}
+  use_failing_programs "$1"
+  use_python mpi4py
+  TIME_LIMIT=300
+  if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then cases=() repeats=${FAILURE_REPEATS:-50} TIME_LIMIT=14400; fi
+  if [[ $1 == srun ]]; then bed=(--with slurm 2 salloc --quiet -N2 --ntasks-per-node=2); fi
+  on_hosts "${bed[@]}" "$ROOT/tests/differential/failures" "$1" "$LAUNCHER" "${cases[@]}" --repeats "$repeats" \
+    --program "c=$FAIL.c" --program "c++=$FAIL.cpp" --program "fortran=$FAIL.f90" \
+    --program "python=$(mpi4py_command "$1") -m mpi4py $SOURCES/fail.py"
+  assert_success
+  assert_output_contains "$repeats of $repeats right"
+}
+
+@test "failures under Open MPI 4" { compare openmpi4 c:abort:1 c:mpi-error:1 c:signal:2 fortran:error-stop:1; }
+@test "failures under Open MPI 5" { compare openmpi5 c:mpi-error:2 c:exit:2 python:traceback:1; }
+@test "failures under Hydra 4" { compare mpich4 c:truncate:1 c++:exception:1; }
+@test "failures under Hydra 5" { compare mpich5 fortran:mpi-error:2 python:abort:1; }
+@test "failures under MVAPICH" { compare mvapich c:mpi-error:1; }
+@test "failures under Intel MPI" { compare intelmpi c:mpi-error:2; }
+@test "failures under srun" { compare srun c:mpi-error:2 c:signal:1; }
+
+# check_notice LAUNCHER STATUS PHRASE: under the variables that the caller has set, dlaunch shows the
+# library's notice that mpirun shows, once.
+check_notice() {
+  use_launcher "$1"
+  use_mpi_program ring
+  on_this_host "$LAUNCHER" --allow-run-as-root --oversubscribe -n 2 "$MPI_PROGRAM"
+  assert_status "$2"
+  assert_stderr_contains "$3"
+  on_this_host dlaunch --launcher "$LAUNCHER" --oversubscribe -n 2 -- "$MPI_PROGRAM"
+  assert_status "$2"
+  assert_stderr_contains "$3"
+  refute_contains "$stderr" shim
+}
+
+@test "a mistyped component is named under Open MPI 4" {
+  OMPI_MCA_btl=self,tpc check_notice openmpi4 1 "Component: tpc"
+}
+
+@test "the library's warning is shown in a job that succeeds" {
+  OMPI_MCA_btl_vader_backing_directory=/proc check_notice openmpi4 0 "shared memory initialization"
+  assert_equal "$(grep -c "shared memory initialization" <<<"$stderr")" 1
+}
+
+@test "a fatal MPI error is the program's failure, which restart_on: [host, launcher] does not restart" {
+  local name
+  for name in openmpi4 mpich4; do
+    use_failing_programs $name
+    on_this_host dlaunch --launcher "$LAUNCHER" --oversubscribe -n 2 --set restarts=1 \
+      --set 'restart_on=[host, launcher]' -- "$FAIL.c" mpi-error
+    assert_status 6
+    refute_contains "$stderr" "starting the job again"
+  done
+}

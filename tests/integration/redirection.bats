@@ -1,0 +1,75 @@
+# The keys input and output.file do what `<in >out` does on a launcher's command line.
+
+load helpers
+
+setup() {
+  common_setup
+  use_launcher mpich4
+  DLAUNCH=(dlaunch --launcher "$LAUNCHER" --oversubscribe)
+}
+
+@test "input and output.file are found beside the job file, and stderr stays where it was" {
+  mkdir case
+  printf 'one\r\ntwo' >case/in
+  echo "an older and much longer result" >case/out
+  echo '{command: "cat; echo note >&2", ranks: 2, input: in, output: {file: out}}' >case/job.yaml
+  on_this_host "${DLAUNCH[@]}" case/job.yaml <<<"not this"
+  assert_success
+  assert_output
+  assert_equal "$stderr" $'note\nnote'
+  assert cmp case/in case/out
+}
+
+@test "output.file keeps every rank's lines, from every try, and each try reads the input anew" {
+  echo word >in
+  on_this_host "${DLAUNCH[@]}" -n 2 --stdin all --set input=in --set output.file=out \
+    --set restarts=1 --set restart_delay=0 -- sh -c 'echo "$DLAUNCH_RESTART_COUNT $RANK $(cat)"; touch "said.$RANK"
+      until [ -e said.0 ] && [ -e said.1 ]; do sleep 0.02; done; [ "$DLAUNCH_RESTART_COUNT" = 1 ]'
+  assert_success
+  assert_equal "$(sort out | xargs)" "0 0 word 0 1 word 1 0 word 1 1 word"
+}
+
+@test "a job that cannot start, or is only shown, leaves the earlier output alone" {
+  echo precious >out
+  on_this_host "${DLAUNCH[@]}" -n 1 --set output.file=out -- no-such-program
+  assert_status 127
+  on_this_host "${DLAUNCH[@]}" -n 1 --set output.file=out --dry-run -- true
+  assert_output_contains dlaunch-shim
+  on_this_host "${DLAUNCH[@]}" -n 1 --set input=missing --set output.file=out -- cat
+  assert_status 2
+  assert_stderr_contains "cannot open input $PWD/missing: No such file"
+  assert_equal "$(<out)" precious
+}
+
+@test "output.file never empties the job's input or the job file" {
+  echo precious >in
+  on_this_host "${DLAUNCH[@]}" -n 1 --set input=in --set output.file=./in -- cat
+  assert_status 2
+  on_this_host "${DLAUNCH[@]}" -n 1 --set output.file=in -- cat <in
+  assert_status 2
+  assert_equal "$(<in)" precious
+  echo '{command: "true", output: {file: job.yaml}}' | tee job.yaml >copy
+  on_this_host "${DLAUNCH[@]}" job.yaml
+  assert_status 2
+  assert cmp job.yaml copy
+}
+
+@test "a command in which several ranks would overwrite one file is refused, and the file is kept" {
+  echo precious >out
+  echo '{command: printenv RANK >out, ranks: 2}' >job.yaml
+  on_this_host "${DLAUNCH[@]}" job.yaml
+  assert_status 2
+  assert_stderr_contains "each of 2 ranks would write out from its start"
+  assert_stderr_contains "set output.file: out"
+  assert_equal "$(<out)" precious
+  on_this_host "${DLAUNCH[@]}" job.yaml -n 1
+  assert_success
+  assert_equal "$(<out)" 0
+}
+
+@test "ranks may each write a file of their own, or append to one" {
+  echo '{command: "printenv RANK >out.$RANK; printenv RANK >>all", ranks: 2}' >job.yaml
+  on_this_host "${DLAUNCH[@]}" job.yaml
+  assert_success
+  assert_equal "$(cat out.0 out.1 | xargs), $(sort all | xargs)" "0 1, 0 1"
+}

@@ -215,9 +215,8 @@ static void show_launchers_notices(struct launch *launch)
     AUTO_FREE char *text = buffer_take(&launcher->for_user);
     if (!launcher->echo)
         fputs(text, stderr);
-    if (launch->notices_recorded < NOTICE_LIMIT)
-        RUN_RECORD(launch->run, EVENT_LAUNCHER_NOTICE, .text = text);
-    launch->notices_recorded += strlen(text);
+    if (launch->shown_notices.length < NOTICE_LIMIT)
+        buffer_add_text(&launch->shown_notices, text);
 }
 
 static void see_through(struct launch *launch)
@@ -281,6 +280,10 @@ static int begin(struct launch *launch, struct error *error)
 static void conclude(struct launch *launch)
 {
     struct run *run = launch->run;
+    show_launchers_notices(launch);
+    if (launch->shown_notices.length > 0)
+        RUN_RECORD(run, EVENT_LAUNCHER_NOTICE, .text = buffer_text(&launch->shown_notices));
+    buffer_clear(&launch->shown_notices);
     if (launch->launcher.printed.length > 0)
         RUN_RECORD(run, EVENT_LAUNCHER_SAID, .text = buffer_text(&launch->launcher.printed));
     struct history history = launch_history(launch);

@@ -29,8 +29,8 @@ struct launch {
     int first_event, event_count; /* the count is 0 until it is over */
     struct launch_command command;
     struct launcher_process launcher;
-    size_t notices_recorded;
-    struct listener *listener; /* NULL once the programs have started */
+    struct buffer shown_notices; /* the launcher's, until the launch is over */
+    struct listener *listener;   /* NULL once the programs have started */
     struct output *output;
     struct watch output_news;
     int *readers; /* the connections of the ranks that get stdin, until the programs start */

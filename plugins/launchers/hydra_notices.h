@@ -2,7 +2,6 @@
 #pragma once
 
 #define HYDRA_REPORTS                                                                              \
-    NAMES("\\[mpiexec@*", "\\[proxy:*", "=   *", "YOUR APPLICATION TERMINATED *",                  \
-          "srun: error: *: task*")
+    NAMES("\\[mpiexec@*", "\\[proxy:*", "=   *", "YOUR APPLICATION TERMINATED *", SRUN_REPORTS)
 #define HYDRA_NOISE                                                                                \
     NAMES("=====*", "This typically refers to *", "Please see the FAQ *", SRUN_NOISE)

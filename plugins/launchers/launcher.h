@@ -100,10 +100,11 @@ const char *launch_request_other_host(const struct launch_request *request);
         ": Permission denied (keyboard", ": Permission denied (gssapi",                            \
         ": Permission denied (hostbased", ": Permission denied ()"
 
-/* What srun prints as it ends, also where it starts the daemons of another launcher. */
+/* What srun prints, also where it starts the daemons of another launcher. */
+#define SRUN_REPORTS "srun: error: *: task*", "*error: \\*\\*\\* STEP * CANCELLED AT *[0-9] \\**"
 #define SRUN_NOISE                                                                                 \
     "srun: got SIGCONT*", "srun: forcing job termination*", "srun: Job step aborted*",             \
-        "srun: *Terminating *"
+        "srun: *Terminating *", "srun: cluster configuration lacks support for cpu binding*"
 
 /* `dlaunch-shim OPTION PROGRAM...` becomes that program, with TERM blocked. */
 #define BLOCK_TERM_OPTION "--block-term"

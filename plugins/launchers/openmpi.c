@@ -376,7 +376,7 @@ const struct flavour openmpi_flavour = {
                      "*has exited due to process rank*", "*has exited due to a process exiting*",
                      "*noticed that process rank*", "*noticed that the job aborted*",
                      "*detected that one or more processes exited*", "*terminated normally, but*",
-                     "*A daemon failed to report back*", "srun: error: *: task*"),
+                     "*A daemon failed to report back*", SRUN_REPORTS),
     .noise =
         NAMES("\\[*] ACTIVATE *", "\\[warn] Epoll *", "*plm:*: Warning: setpgid(*", SRUN_NOISE),
     .read_aborter = read_aborter,

@@ -64,8 +64,8 @@ check_notice() {
 }
 
 @test "the library's warning is shown in a job that succeeds" {
-  OMPI_MCA_btl_vader_backing_directory=/proc check_notice openmpi4 0 "shared memory initialization"
-  assert_equal "$(grep -c "shared memory initialization" <<<"$stderr")" 1
+  OMPI_MCA_btl_vader_backing_directory=/proc check_notice openmpi4 0 "performance degradation"
+  assert_equal "$(grep -c "performance degradation" <<<"$stderr")" 1
 }
 
 @test "a fatal MPI error is the program's failure, which restart_on: [host, launcher] does not restart" {

@@ -23,7 +23,7 @@ setup() {
 @test "output.file keeps every rank's lines, from every try, and each try reads the input anew" {
   echo word >in
   on_this_host "${DLAUNCH[@]}" -n 2 --stdin all --set input=in --set output.file=out \
-    --set restarts=1 --set restart_delay=0 -- sh -c 'echo "$DLAUNCH_RESTART_COUNT $RANK $(cat)"; touch "said.$RANK"
+    --set restarts=1 -- sh -c 'echo "$DLAUNCH_RESTART_COUNT $RANK $(cat)"; touch "said.$RANK"
       until [ -e said.0 ] && [ -e said.1 ]; do sleep 0.02; done; [ "$DLAUNCH_RESTART_COUNT" = 1 ]'
   assert_success
   assert_equal "$(sort out | xargs)" "0 0 word 0 1 word 1 0 word 1 1 word"

@@ -70,8 +70,7 @@ static void sort_line(struct printout_stream *stream, const char *text, size_t l
                    !process->terminated && !text_starts_with(line.text, SHIM_COMPLAINT);
     process->has_children |= spawned;
     buffer_add_text(spawned ? &stream->pending : &stream->notice, line.text);
-    /* A rule that opens no notice must not hold back what follows it. */
-    bool goes_on = stream->in_notice && *line.following && stream->notice.length < OWN_LIMIT;
+    bool goes_on = stream->in_notice && stream->notice.length < OWN_LIMIT;
     if (!spawned && !goes_on)
         end_notice(stream);
 }

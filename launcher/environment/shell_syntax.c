@@ -10,8 +10,11 @@
 #define BLANKS " \t"
 #define OPERATORS ";&|<>()\n"
 
-/* When stopped, the shell waits for its program, and then runs no more. */
-#define SURVIVE_SIGNALS "trap 'exit 143' TERM; trap 'exit 130' INT; "
+/* When stopped, the shell waits for its program, and then runs no more. If the program has died of
+ * the signal, so does the shell, which tells dlaunch that nothing was saved. */
+#define SURVIVE_SIGNALS                                                                            \
+    "trap '[ $? = 143 ] && trap - TERM && kill $$; exit 143' TERM; "                               \
+    "trap '[ $? = 130 ] && trap - INT && kill -INT $$; exit 130' INT; "
 
 static bool is_listed(const char *word, const char *list)
 {

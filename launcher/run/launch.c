@@ -124,7 +124,7 @@ static double tend_input(struct launch *launch)
 static int start(struct launch *launch, struct error *error)
 {
     listener_destroy(TAKE(launch->listener));
-    if (launch->run->try == 0)
+    if (launch->run->try == 0 && launch->run->setup->allocation->round == 0)
         redirection_discard_old_output(launch->run->job);
     output_feed(launch->output, inspector_feed(launch->run->inspector));
     if (output_start(launch->output, error) < 0)

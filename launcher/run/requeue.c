@@ -1,5 +1,7 @@
 #include "run/requeue.h"
 
+#include <sys/wait.h>
+
 #include "schedulers/scheduler.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -22,27 +24,42 @@ static bool is_end_of_worker(const struct event *event, const struct job *job)
            !role_of_rank(job->roles, job->role_count, event->rank)->daemon;
 }
 
-/* NULL if there is none. A shell reports a child's death by a signal as an exit code. */
+/* A shell reports a child's death by a signal as an exit code. But after TERM and INT, a handler
+ * that has saved often exits with that code too. */
+static bool died_of(int status, int signal)
+{
+    if (signal == SIGTERM || signal == SIGINT)
+        return WIFSIGNALED(status) && WTERMSIG(status) == signal;
+    return exit_code_of(status) == EXIT_SIGNAL_BASE + signal;
+}
+
+/* NULL if the rank may well have saved. */
+static char *find_fault_in_end(const struct event *end, int warning)
+{
+    if (died_of(end->number, SIGKILL))
+        return xasprintf("rank %d was killed, so it may have saved nothing", end->rank);
+    if (warning && died_of(end->number, warning))
+        return xasprintf("rank %d died of the warning, %s, so nothing was saved", end->rank,
+                         signal_name(warning));
+    return NULL;
+}
+
 static char *find_failure_to_save(const struct run *run)
 {
     const struct events *events = &run->events;
     const struct event *event = find_start_of_saving(events);
     if (!event)
         return xstrdup("no program had started, so nothing was saved");
-    int warning = run->setup->allocation->warn_signal;
-    for (; event < events->items + events->count; event++) {
+    char *failure = NULL;
+    for (; !failure && event < events->items + events->count; event++) {
         if (event->kind == EVENT_STRAGGLERS_DROPPED)
-            return xstrdup("some ranks never ended, so they may have saved nothing");
-        if (!is_end_of_worker(event, run->job))
-            continue;
-        int code = exit_code_of(event->number);
-        if (code == EXIT_SIGNAL_BASE + SIGKILL)
-            return xasprintf("rank %d was killed, so it may have saved nothing", event->rank);
-        if (warning && code == EXIT_SIGNAL_BASE + warning)
-            return xasprintf("rank %d died of the warning, %s, so nothing was saved", event->rank,
-                             signal_name(warning));
+            failure = xstrdup("some ranks never ended, so they may have saved nothing");
+        else if (is_end_of_worker(event, run->job))
+            failure = find_fault_in_end(event, run->setup->allocation->warn_signal);
     }
-    return NULL;
+    if (!failure && run->progress.seen[EVENT_SURVIVORS_KILLED])
+        failure = xstrdup("some processes had to be killed, so their save may be incomplete");
+    return failure;
 }
 
 char *requeue_find_obstacle(const struct run *run, int max_rounds)

@@ -70,8 +70,8 @@ struct batch_system {
     bool requeue_changes_id;       /* and then that command prints the new one */
     const char *requeue_id_marker; /* optional: in place of id_marker, in what it prints */
     const char *requeue_exit_code; /* optional: one that requeues the job if that command fails */
-    /* Optional: a test of whether anyone has queued
-     * the job again, and a command that keeps a queued job off $hosts. Both name it as $job. */
+    /* Optional: a test of whether anyone has queued the job again, and a command that keeps a
+     * queued job off $hosts. Both name it as $job. */
     const char *requeued_test;
     const char *avoid_command;
     const char *exit_command; /* optional, where some values of $1 must not be exited with */

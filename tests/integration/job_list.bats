@@ -101,6 +101,29 @@ SCRIPT
   assert_output "short 2" "number 2" "number 2" "ended 143"
 }
 
+@test "logs shows the launcher's messages after the ranks' own, unless ranks are selected" {
+  cat >job.yaml <<YAML
+launcher: $LAUNCHER
+ranks: 1
+output: {dir: logs}
+command: echo rank >&2; touch up; until [ -e go ]; do sleep 0.05; done; echo last >&2
+YAML
+  scene 1 <<'SCRIPT'
+dlaunch job.yaml 2>/dev/null &
+await test -e up
+echo library >"$(echo logs/job-*)/launcher.err"
+dlaunch logs -f 2>followed &
+await grep rank followed
+touch go
+wait
+xargs <followed
+dlaunch logs 2>&1 >/dev/null | xargs
+dlaunch logs --rank 0 2>&1 | xargs
+SCRIPT
+  assert_success
+  assert_output "rank last library" "rank last library" "rank last"
+}
+
 @test "the entries that the release wrote still open" {
   mkdir -p "$XDG_STATE_HOME/dlaunch"
   cp -r "$ROOT/tests/data/job-list-1" "$XDG_STATE_HOME/dlaunch/jobs"

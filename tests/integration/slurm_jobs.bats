@@ -118,7 +118,7 @@ submit job.yaml >/dev/null
 submit job.yaml --set 'command=[./wait-for, exit]' >/dev/null
 submit job.yaml --set 'command=[./wait-for, exit]' >/dev/null
 submit job.yaml --set 'command=[./wait-for, ""]' --set batch.warn.before=2s >/dev/null
-submit job.yaml --set batch.warn.signal=TERM >/dev/null
+submit job.yaml --set batch.warn.signal=INT >/dev/null
 await ls up.{1..5}
 scancel --batch --signal=USR1 1 2 3 4 5
 await ls warned.{2,3}
@@ -133,6 +133,57 @@ SCRIPT
   assert_success
   assert_output "0 0 0 0 0" "rank 0 died of the warning, SIGUSR1, so nothing was saved" \
     "it was told to stop" "it was told to stop" "rank 0 was killed, so it may have saved nothing" \
+    "rank 0 died of the warning, SIGINT, so nothing was saved"
+}
+
+# Writes ./saver, a rank that needs longer than its grace to save after TERM. A later round resumes.
+write_term_job() {
+  cat >saver <<'SCRIPT'
+#!/bin/bash
+if [[ -e saved.$SLURM_JOB_ID.$RANK ]]; then echo "rank $RANK resumed" && exit; fi
+trap 'touch "warned.$SLURM_JOB_ID"; sleep "$1"; touch "saved.$SLURM_JOB_ID.$RANK"; exit "${2:-0}"' TERM
+touch "up.$SLURM_JOB_ID.$RANK"
+while :; do sleep 0.1; done 2>/dev/null
+SCRIPT
+  chmod +x saver
+  echo '{name: train, command: ./saver, grace: 1s,
+         batch: {requeue: true, warn: {signal: TERM, before: 5m}}}' >job.yaml
+}
+
+@test "with TERM as the warning, a job saves for longer than its grace, and resumes" {
+  write_term_job
+  under slurm 2 <<'SCRIPT'
+submit job.yaml -N 2 -- 3 143 >/dev/null
+submit job.yaml --set 'command=echo begun && ./saver 3 && echo finished' --set output.file=out >/dev/null
+await ls up.1.{0,1} up.2.0
+scancel --batch --signal=USR1 1 2
+dlaunch logs -f 1 | grep resumed | sort
+await queue_is_empty
+xargs <out
+states
+SCRIPT
+  assert_success
+  assert_output "rank 0 resumed" "rank 1 resumed" "begun begun rank 0 resumed finished" succeeded,succeeded
+}
+
+@test "after TERM as the warning, stop, scancel and a failure to save each end the job for good" {
+  write_term_job
+  under slurm 1 <<'SCRIPT'
+submit job.yaml -- 1000 >/dev/null
+submit job.yaml --set batch.warn.before=2s -- 1000 >/dev/null
+submit job.yaml --set 'command=touch up.3.0 warned.3; sleep 60 && true' >/dev/null
+submit job.yaml -- 1000 >/dev/null
+await ls up.{1..4}.0
+scancel --batch --signal=USR1 1 2 3 4
+await ls warned.{1..4}
+dlaunch stop 1
+scancel 4
+await queue_is_empty
+squeue --noheader --states=all -O RestartCnt | xargs
+sed -n 's/.*not queued again: //p' train-?.out
+SCRIPT
+  assert_success
+  assert_output "0 0 0 0" "it was told to stop" "rank 0 was killed, so it may have saved nothing" \
     "rank 0 died of the warning, SIGTERM, so nothing was saved"
 }
 
@@ -179,14 +230,12 @@ SCRIPT
   echo data >'the input'
   printf '%s\n' a b >list
   under slurm 1 <<'SCRIPT'
-dlaunch submit --set 'batch.extra=[--hold]' -- cat <'the input' >/dev/null
-scontrol write batch_script 1 - | grep ^input
+dlaunch submit --wait -- cat <'the input' 2>/dev/null
 while read -r word; do submit --set batch.output=out -- echo "$word" >/dev/null; done <list
-scancel 1
 await queue_is_empty
 sort out
 SCRIPT
   assert_success
-  assert_output "input: $PWD/the input" a b
+  assert_output data a b
   assert_no_stderr
 }

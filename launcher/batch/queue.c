@@ -159,6 +159,8 @@ static struct queue_news read_news(const struct batch_system *system, const char
     for (const char *const *sign = system->waiting_signs; answered && sign && *sign; sign++)
         if (strstr(answer, *sign))
             return (struct queue_news){QUEUE_WAITING, NULL};
+    if (answered && system->closing_sign && strstr(answer, system->closing_sign))
+        return (struct queue_news){QUEUE_CLOSING, NULL};
     for (const struct batch_ending *ending = system->endings; ending->sign; ending++)
         if (strstr(answer, ending->sign))
             return (struct queue_news){ending->kind == ENDING_HELD ? QUEUE_WAITING : QUEUE_LEFT,

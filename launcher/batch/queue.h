@@ -20,7 +20,7 @@ char *batch_queue_submit(const struct batch_system *system, const char *script,
 char *batch_queue_read_new_id(const struct batch_system *system, const char *answer);
 
 struct queue_news {
-    enum { QUEUE_UNKNOWN, QUEUE_WAITING, QUEUE_RUNNING, QUEUE_LEFT } state;
+    enum { QUEUE_UNKNOWN, QUEUE_WAITING, QUEUE_RUNNING, QUEUE_CLOSING, QUEUE_LEFT } state;
     const struct batch_ending *ending; /* once it has left the queue or is held; else NULL */
 };
 

@@ -103,9 +103,10 @@ void runs_find_states(struct job_entry *entries, int count)
 
 const char *job_state_name(const struct job_entry *job)
 {
-    static const char *const names[] = {[JOB_RUNNING] = "running", [JOB_SETTING_UP] = "setting up",
-                                        [JOB_PENDING] = "pending", [JOB_UNREACHABLE] = "no answer",
-                                        [JOB_KILLED] = "killed",   [JOB_DEQUEUED] = "left queue"};
+    static const char *const names[] = {
+        [JOB_RUNNING] = "running",    [JOB_SETTING_UP] = "setting up", [JOB_PENDING] = "pending",
+        [JOB_CLOSING] = "ending",     [JOB_UNREACHABLE] = "no answer", [JOB_KILLED] = "killed",
+        [JOB_DEQUEUED] = "left queue"};
     if (job->state == JOB_ENDED)
         return job->exit_code ? "failed" : "succeeded";
     return job->state == JOB_DEQUEUED && job->cancelled ? "cancelled" : names[job->state];
@@ -120,6 +121,8 @@ static void describe_submission(struct buffer *text, const struct job_entry *job
         buffer_printf(text,
                       "was submitted on %s as job %s, and its scheduler gives no news here: %s",
                       job->host, id, job->cause ? job->cause : "");
+    else if (job->state == JOB_CLOSING)
+        buffer_printf(text, "is ending, as job %s", id);
     else if (job->state == JOB_PENDING)
         buffer_printf(text, "is pending in the queue, as job %s", id);
     else if (job->state == JOB_SETTING_UP)

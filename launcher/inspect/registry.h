@@ -13,6 +13,7 @@ enum job_state {
     JOB_RUNNING,
     JOB_SETTING_UP,
     JOB_PENDING,
+    JOB_CLOSING, /* a submission whose round the scheduler is ending */
     JOB_UNREACHABLE,
     JOB_KILLED,
     JOB_ENDED,

@@ -98,6 +98,8 @@ void submission_find_state(struct job_entry *submission, struct queue_view *view
         replace_text(&submission->cause,
                      submission->cancelled ? "was cancelled" : news.ending->meaning);
         write_as_ended(submission);
+    } else if (news.state == QUEUE_CLOSING) {
+        submission->state = JOB_CLOSING;
     } else {
         submission->state = news.state == QUEUE_RUNNING ? JOB_SETTING_UP : JOB_PENDING;
     }

@@ -42,11 +42,12 @@ static void pass_on(struct run *run, int signal)
         warn_user("%s came while no program was running, so none got it", signal_name(signal));
 }
 
-/* TERM or INT is the warning only the first time, and not if `dlaunch stop` has raised it. */
+/* TERM or INT is the warning only the first time, and only from the batch script. A scheduler that
+ * cancels the job sends TERM too, and so does `dlaunch stop`. */
 static bool is_final_warning(const struct run *run, int signal, struct signal_sender sender)
 {
     return (signal == SIGTERM || signal == SIGINT) &&
-           signal == run->setup->allocation->warn_signal && sender.pid != getpid() &&
+           signal == run->setup->allocation->warn_signal && sender.pid == getppid() &&
            !run_call_to_end(run);
 }
 

@@ -92,7 +92,8 @@ struct batch_system {
     char *(*read_id)(const char *line); /* in place of those two, for ids that are no numbers */
     const struct batch_ending *endings; /* ends with an empty one */
     const char *running_sign;           /* in the answer to a query, once the script has begun */
-    const char *const *waiting_signs;   /* optional: of an array's task, whose others have ended */
+    const char *closing_sign; /* optional: the script is ending, and may yet be queued again */
+    const char *const *waiting_signs; /* optional: of an array's task, whose others have ended */
     /* Shell patterns: what a job around the submitter left, and what would change the answers. */
     const char *const *misleading_variables;
     /* Optional, where `submit` obeys a variable before the script's directive. */

@@ -130,8 +130,9 @@ const struct batch_system slurm_batch_system = {
     .query_cluster = NAMES("scontrol", "show", "config"),
     .cluster_marker = "\nClusterName ",
     .running_sign = "RUNNING",
-    .waiting_signs = NAMES("PENDING", "CONFIGURING", "COMPLETING", "SUSPENDED", "STOPPED",
-                           "REQUEUE", "_HOLD", "SPECIAL_EXIT"),
+    .closing_sign = "COMPLETING",
+    .waiting_signs =
+        NAMES("PENDING", "CONFIGURING", "SUSPENDED", "STOPPED", "REQUEUE", "_HOLD", "SPECIAL_EXIT"),
     .id_enders = ";",
     .endings =
         (const struct batch_ending[]){

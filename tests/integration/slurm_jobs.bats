@@ -51,6 +51,21 @@ SCRIPT
   assert_matches "$stderr" 'train, pending, job 2 of the scheduler.*train, pending, job 1 of the scheduler'
 }
 
+@test "a cancelled job that is slow to end is not called pending" {
+  echo '{command: touch up; exec sleep 60, batch: {setup: ["trap \"sleep 60\" EXIT"]}}' >job.yaml
+  under slurm 1 <<'SCRIPT'
+submit job.yaml >/dev/null
+await ls up
+scancel 1
+await eval '[[ $(states) != running ]]'
+states
+await queue_is_empty
+states
+SCRIPT
+  assert_success
+  assert_output ending failed
+}
+
 @test "an array is one job, whose tasks can be named alone" {
   cat >job.yaml <<'YAML'
 name: sweep
@@ -185,6 +200,19 @@ SCRIPT
   assert_success
   assert_output "0 0 0 0" "it was told to stop" "rank 0 was killed, so it may have saved nothing" \
     "rank 0 died of the warning, SIGTERM, so nothing was saved"
+}
+
+@test "the TERM of scancel is not taken for the warning, and reaches a rank once" {
+  write_term_job
+  PATH=$ROOT/tests/integration/programs:$PATH under slurm 1 <<'SCRIPT'
+submit job.yaml --set 'command=[slow-saver.py, "1"]' >/dev/null
+await ls up.0
+scancel 1
+await queue_is_empty
+grep -oE '^rank.*|^dlaunch: \w+' train-1.out
+SCRIPT
+  assert_success
+  assert_output "rank 0 got SIGTERM" "rank 0 saved" "dlaunch: interrupted"
 }
 
 @test "stop ends a job between two rounds, and one whose ranks have queued it again" {

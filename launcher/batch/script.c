@@ -192,8 +192,9 @@ static void add_setup(struct buffer *out, const struct strlist *setup)
 {
     if (setup->count == 0)
         return;
-    buffer_add_text(out, "\ntrap 'echo \"dlaunch: batch.setup failed at: $BASH_COMMAND\" >&2; "
-                         "end_job 125' ERR\n");
+    /* Only the first word is shown, since other users may be able to read the job's output. */
+    buffer_add_text(out, "\ntrap 'echo \"dlaunch: batch.setup failed at: "
+                         "${BASH_COMMAND%%[ =]*} ...\" >&2; end_job 125' ERR\n");
     for (int i = 0; i < setup->count; i++)
         buffer_printf(out, "%s\n", setup->items[i]);
     buffer_add_text(out, "trap - ERR\nset +eu\n");
@@ -254,7 +255,10 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
     for (int i = 0; i < script->flags->count; i++)
         add_word(out, " ", script->flags->items[i], "");
     buffer_add_text(out, " /dev/fd/3");
-    add_document(out, "3", yaml, " &");
+    /* The rest of `batch` is for the script, but the hosts must know that a round can follow. */
+    AUTO_FREE char *document =
+        xasprintf("%s%s", yaml, job.batch.requeue ? "batch: {requeue: true}\n" : "");
+    add_document(out, "3", document, " &");
     buffer_add_text(out, "dlaunch=$! warned='' cancelled=''\n");
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "run/hosts.h"
 #include "run/launcher/choice.h"
 #include "run/launcher/job_setup.h"
+#include "run/records/masked_job.h"
 #include "util/clock.h"
 #include "util/hostlist.h"
 
@@ -226,6 +227,8 @@ static int check_job(struct job *job, struct error *error)
 
 static int run(const struct invocation *invocation, struct error *error)
 {
+    if (invocation->job && records_refuse_masked_job(invocation->job, error) < 0)
+        return -1;
     if (invocation->job && job_setup_apply(invocation->job, error) < 0)
         return error->exit_code > EXIT_SIGNAL_BASE ? -1 : say(BAD, "%s", error->text);
     int failures = check_launchers(!invocation->job);

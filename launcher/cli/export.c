@@ -1,6 +1,9 @@
 /* dlaunch export: the bare launcher's line for a job or a layout. */
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -8,7 +11,9 @@
 #include "environment/identity.h"
 #include "environment/shell_syntax.h"
 #include "exporters/exporter.h"
+#include "exporters/job_keys.h"
 #include "layout/record/file.h"
+#include "run/records/masked_job.h"
 #include "spec/expansion.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
@@ -63,24 +68,6 @@ static struct job *load_job(const struct invocation *invocation, const struct la
     if (hosts || own_hosts)
         job_request_set(&request, "--hosts", "hosts", node_of_text(hosts ? hosts : own_hosts));
     return job_load(&request, error);
-}
-
-static const char *key_that_needs_dlaunch(const struct job *job, bool with_commands)
-{
-    if (placement_is_native(&job->placement))
-        return "placement.engine";
-    if (job->placement.bind_memory)
-        return "placement.bind_memory";
-    if (!with_commands)
-        return NULL;
-    for (int i = 0; i < job->role_count; i++)
-        if (job->roles[i].daemon)
-            return "daemon";
-    if (job->container.image)
-        return "container";
-    if (job->wrap.with.count)
-        return "wrap";
-    return job->setup.count ? "setup" : job->host_setup.count ? "host_setup" : NULL;
 }
 
 static int add_variables(struct export_program *program, const struct job *job,
@@ -155,12 +142,12 @@ static int check_command(const struct export_program *program, struct error *err
 static int add_programs(struct bare_line *bare, const struct job *job, char *const *command,
                         struct error *error)
 {
-    const char *key = key_that_needs_dlaunch(job, !*command);
-    if (key)
-        return fail(error, EXIT_USAGE,
-                    "a bare launcher's line cannot express the job's %s\n"
-                    "  export a copy of the job without it, or a layout from --record",
-                    key);
+    if (!*command) {
+        if (records_refuse_masked_job(job, error) < 0)
+            return -1;
+        bare->input = job->stdin_rank == STDIN_NONE ? "/dev/null" : job->input;
+        bare->output = job->output.file;
+    }
     AUTO_FREE char *here = getcwd(NULL, 0);
     for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
         struct export_program *program = ARRAY_ADD(bare->programs, bare->program_count);
@@ -189,22 +176,75 @@ static char *name_files(const char *folder, const char *source, const struct exp
     return xasprintf("%s/%s.%s", folder, *name ? name : "layout", exporter->name);
 }
 
-static void write_text(FILE *out, const void *text)
+static bool file_holds(const char *path, const char *text)
 {
-    fputs(text, out);
+    struct stat status;
+    SCOPED(buffer) content = {0};
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           file_read(path, strlen(text), &content, &(struct error){0}) == 0 &&
+           strcmp(buffer_text(&content), text) == 0;
+}
+
+/* Returns 1 if the file now holds `text`, and 0 if something else has that name. */
+static int write_unless_taken(const char *path, const char *text, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 && errno == EEXIST)
+        return file_holds(path, text);
+    bool created = fd >= 0;
+    if (created && write_fully(fd, text, strlen(text)) == 0 && close(take_fd(&fd)) == 0)
+        return 1;
+    fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(errno));
+    if (created)
+        unlink(path);
+    return -1;
+}
+
+/* An earlier line may still need its files, so none is ever replaced. Returns the stem under which
+ * the files were written, such as DIR/job.mpich.2; the caller frees it. */
+static char *write_files(const struct bare_line *bare, struct error *error)
+{
+    for (int number = 1;; number++) {
+        AUTO_FREE char *stem =
+            number == 1 ? xstrdup(bare->stem) : xasprintf("%s.%d", bare->stem, number);
+        int written = 1;
+        for (int i = 0; written > 0 && i < bare->paths.count; i++) {
+            AUTO_FREE char *path =
+                xasprintf("%s%s", stem, bare->paths.items[i] + strlen(bare->stem));
+            written = write_unless_taken(path, bare->contents.items[i], error);
+        }
+        if (written != 0)
+            return written > 0 ? TAKE(stem) : NULL;
+    }
+}
+
+static void print_redirection(char direction, const char *path)
+{
+    AUTO_FREE char *quoted = path ? shell_quote(path) : NULL;
+    if (quoted)
+        printf(" %c%s", direction, quoted);
 }
 
 static int print(struct bare_line *bare, const char *folder, struct error *error)
 {
     if (export_build(bare, error) < 0 || make_folders(folder, error) < 0)
         return -1;
-    for (int i = 0; i < bare->paths.count; i++)
-        if (file_replace(bare->paths.items[i], write_text, bare->contents.items[i], error) < 0)
-            return -1;
+    AUTO_FREE char *stem = write_files(bare, error);
+    if (!stem)
+        return -1;
+    /* The line is built again, with the names that its files got. */
+    bare->stem = stem;
+    int status = export_build(bare, error);
+    bare->stem = NULL;
+    if (status < 0)
+        return -1;
     if (bare->warning)
         warn_user("%s", bare->warning);
     AUTO_FREE char *line = shell_join(&bare->line);
-    puts(line);
+    fputs(line, stdout);
+    print_redirection('<', bare->input);
+    print_redirection('>', bare->output);
+    putchar('\n');
     return 0;
 }
 
@@ -248,12 +288,17 @@ static int export_line(const struct invocation *invocation, struct error *error)
             .stem = stem,
             .is_planned = !recorded,
             .inherits_threads = job && job->placement.omp_threads == OMP_THREADS_INHERIT};
+    SCOPED(strlist) left_out = {0};
     if (recorded) {
         ARRAY_ADD(bare.programs, bare.program_count)->ranks = recorded->rank_count;
         strlist_extend(&bare.programs->command, command);
-    } else if (add_programs(&bare, job, command, error) < 0) {
+    } else if (export_check_keys(job, !*command, &left_out, error) < 0 ||
+               add_programs(&bare, job, command, error) < 0) {
         return -1;
     }
+    AUTO_FREE char *keys = strlist_join(&left_out, ", ");
+    if (left_out.count > 0)
+        warn_user("the line leaves out the job's %s", keys);
     return print(&bare, folder ? folder : ".", error);
 }
 

@@ -8,14 +8,15 @@
 #include "environment/preview.h"
 #include "environment/variables.h"
 #include "hardware/probe.h"
+#include "layout/record/destination.h"
 #include "layout/record/file.h"
 #include "layout/render/render.h"
 #include "run/hosts.h"
 #include "run/launcher/job_setup.h"
 #include "run/planning.h"
+#include "run/records/masked_job.h"
 #include "run/tries.h"
 #include "spec/spelling.h"
-#include "util/file.h"
 #include "util/text.h"
 
 enum output { TABLE, MAP, JSON, SVG, EXPLANATION, VARIABLES };
@@ -136,11 +137,6 @@ static int print(struct request request, const struct job *job, const struct lay
     return 0;
 }
 
-static void write_record(FILE *out, const void *layout)
-{
-    layout_write(out, layout);
-}
-
 static int print_command_line(const struct invocation *invocation, struct error *error)
 {
     if (invocation->flags.count > 1)
@@ -162,11 +158,16 @@ static void print_warnings(const struct job *job, const struct layout *layout)
 
 static int plan(const struct invocation *invocation, struct error *error)
 {
-    if (!invocation_flag(invocation, "topology") && job_setup_apply(invocation->job, error) < 0)
+    struct job *job = invocation->job;
+    const char *record = invocation_flag(invocation, "record");
+    if (layout_check_destination(record, error) < 0)
+        return -1;
+    bool runs_setup = job->setup.count > 0 && !invocation_flag(invocation, "topology");
+    if (runs_setup &&
+        (records_refuse_masked_job(job, error) < 0 || job_setup_apply(job, error) < 0))
         return -1;
     if (invocation_flag(invocation, "dry-run"))
         return print_command_line(invocation, error);
-    struct job *job = invocation->job;
     struct request request = {0};
     if (read_request(invocation, &request, error) < 0 || variables_check_job(job, error) < 0)
         return -1;
@@ -180,8 +181,7 @@ static int plan(const struct invocation *invocation, struct error *error)
     print_warnings(job, layout);
     if (invocation_flag(invocation, "report-bindings") && request.output != TABLE)
         layout_render_table(stderr, layout, job);
-    const char *record = invocation_flag(invocation, "record");
-    if (record && file_replace(record, write_record, layout, error) < 0)
+    if (record && layout_save(record, layout, error) < 0)
         return -1;
     return print(request, job, layout, inventory, &env, error);
 }

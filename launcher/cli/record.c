@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "layout/record/destination.h"
 #include "recording/recorder.h"
 #include "run/launcher/recognition.h"
 #include "util/env.h"
@@ -60,7 +61,7 @@ static int record(const struct invocation *invocation, struct error *error)
     const char *program = invocation_flag(invocation, "program");
     if (program && strlist_find(&invocation->words, program) < 0)
         return fail(error, EXIT_USAGE, "--program %.200s is not a word of the line", program);
-    if (check_writable(output, error) < 0)
+    if (check_writable(output, error) < 0 || layout_check_destination(output, error) < 0)
         return -1;
     AUTO(launcher) *launcher = find_launcher(words, &env, error);
     if (!launcher)

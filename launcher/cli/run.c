@@ -1,7 +1,8 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
 #include "cli/command.h"
+#include "layout/record/destination.h"
 #include "run/launcher/job_setup.h"
-#include "run/records/records.h"
+#include "run/records/masked_job.h"
 #include "run/tries.h"
 
 static int run(const struct invocation *invocation, struct error *error)
@@ -14,6 +15,7 @@ static int run(const struct invocation *invocation, struct error *error)
         .verbose = invocation_flag(invocation, "verbose"),
     };
     if (records_refuse_masked_job(invocation->job, error) < 0 ||
+        layout_check_destination(options.record, error) < 0 ||
         job_setup_apply(invocation->job, error) < 0)
         return -1;
     return run_job(invocation->job, &options, error);

@@ -12,6 +12,8 @@
 #include "cli/command.h"
 #include "environment/forwarding.h"
 #include "environment/variables.h"
+#include "layout/record/destination.h"
+#include "run/records/masked_job.h"
 #include "schedulers/scheduler.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -115,6 +117,9 @@ static void list_run_flags(const struct invocation *invocation, const char *fold
 static int run(const struct invocation *invocation, struct error *error)
 {
     const struct job *job = invocation->job;
+    if (records_refuse_masked_job(job, error) < 0 ||
+        layout_check_destination(invocation_flag(invocation, "record"), error) < 0)
+        return -1;
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
     forwarding_drop_identity(&env);

@@ -18,6 +18,7 @@ libcommon_a_SOURCES += %D%/spare.c
 libcommon_a_SOURCES += %D%/stated.c %D%/stated.h
 libcommon_a_SOURCES += %D%/view.c %D%/view.h
 
+libcommon_a_SOURCES += %D%/record/destination.c %D%/record/destination.h
 libcommon_a_SOURCES += %D%/record/differences.c
 libcommon_a_SOURCES += %D%/record/file.h
 libcommon_a_SOURCES += %D%/record/file_read.c

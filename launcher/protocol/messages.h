@@ -31,6 +31,8 @@ enum message_type {
     MESSAGE_SAMPLE,  /* struct sample_request */
     MESSAGE_SAMPLES, /* the answer: see samples.h */
     MESSAGE_TYPED,   /* struct typing */
+    /* From a relay: nothing of host_setup or host_cleanup is running any more. */
+    MESSAGE_HOST_CLEAN,
     /* From a relay to its shims only. */
     MESSAGE_SCRATCH, /* the folder, as text */
     MESSAGE_DISMISS, /* there is no front-end: why, as text */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "layout/record/destination.h"
 #include "recording/report.h"
 #include "recording/sighting.h"
 #include "shim/standalone/rendezvous.h"
@@ -57,7 +58,8 @@ int report_to_each_other(struct jobmap *map, const struct strlist *env, const ch
 {
     SCOPED(sighting) own = {.rank = map->rank, .size = map->size};
     const char *host = jobmap_contact_host(map, error);
-    if (!host || sighting_take(&own, env, error) < 0)
+    /* Every rank looks, so that none starts its program. */
+    if (!host || layout_check_destination(path, error) < 0 || sighting_take(&own, env, error) < 0)
         return -1;
     /* The shims meet again, to agree on the program's variables, under the plain name. */
     AUTO_FREE char *name = xasprintf("%s record", map->job_id);

@@ -1,21 +1,36 @@
 #include "relay/host_setup.h"
 
 #include <errno.h>
-#include <ftw.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "relay/host.h"
 #include "shim/container.h"
+#include "util/clock.h"
 #include "util/env.h"
 #include "util/process.h"
+#include "util/tree.h"
 
-enum { OPEN_FOLDERS = 16 };
+/* A relay that has not run for FREEZE seconds was frozen. Within LOSS_NOTICE seconds of waking, it
+ * finds out whether dlaunch has given the host up meanwhile. */
+static const double TICK = 1, FREEZE = 2, LOSS_NOTICE = 3;
+
+/* What the relay tells the process. */
+struct order {
+    enum { ORDER_LAST_TRY, ORDER_DLAUNCH_LOST, ORDER_CLEAN_UP } kind;
+    double lost_at;
+};
+
+/* What the process has made of those orders. */
+struct orders {
+    const struct briefing *briefing;
+    int relay;
+    bool is_last_try, may_clean_up, relay_has_died;
+    double deadline; /* after which the next try may be running */
+};
 
 /* What the process tells the relay: first when the host is ready, then when it is clean. */
 struct news {
@@ -42,32 +57,23 @@ static char *make_scratch(const struct briefing *briefing, struct error *error)
     return NULL;
 }
 
-/* An unpacked archive may have folders that even their owner cannot write to. */
-static int unlock(const char *path, const struct stat *status, int kind, struct FTW *position)
+/* Reads one order, and returns the deadline. */
+static double take_order(void *owner)
 {
-    (void)position;
-    bool is_locked = (kind == FTW_D || kind == FTW_DNR) && (status->st_mode & S_IRWXU) != S_IRWXU;
-    /* The walk has passed over what it could not read. */
-    if (is_locked && chmod(path, S_IRWXU) == 0 && kind == FTW_DNR && access(path, R_OK) == 0)
-        nftw(path, unlock, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT);
-    return 0;
-}
-
-static int erase(const char *path, const struct stat *status, int kind, struct FTW *position)
-{
-    (void)status, (void)kind, (void)position;
-    remove(path);
-    return 0;
-}
-
-/* Follows no link, and leaves alone whatever is mounted inside. */
-static int remove_scratch(const char *path)
-{
-    if (rmdir(path) == 0)
-        return 0;
-    nftw(path, unlock, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT);
-    nftw(path, erase, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT | FTW_DEPTH);
-    return access(path, F_OK) == 0 ? -1 : 0;
+    struct orders *orders = owner;
+    const struct briefing *briefing = orders->briefing;
+    struct order order;
+    if (recv(orders->relay, &order, sizeof(order), 0) != sizeof(order)) {
+        orders->relay_has_died = orders->may_clean_up = true;
+        order = (struct order){ORDER_DLAUNCH_LOST, clock_now()};
+    }
+    orders->is_last_try |= order.kind == ORDER_LAST_TRY;
+    orders->may_clean_up |= order.kind == ORDER_CLEAN_UP;
+    if (order.kind == ORDER_DLAUNCH_LOST && !orders->is_last_try) {
+        double allowance = briefing->host_cleanup.count > 0 ? briefing->grace : 0;
+        orders->deadline = fmin(orders->deadline, order.lost_at + allowance);
+    }
+    return orders->deadline;
 }
 
 static int run_lines(struct task task, const char *name, const struct strlist *lines, int cancel,
@@ -77,13 +83,25 @@ static int run_lines(struct task task, const char *name, const struct strlist *l
         return 0;
     AUTO_FREE char *text = strlist_join(lines, "\n");
     task.name = name;
-    task.argv = (const char *[]){"bash", "-e", "-o", "pipefail", "-c", text, name, NULL};
+    task.argv = (const char *[]){"bash", "-e", "-o", "pipefail", NULL};
+    task.script = text;
     return task_run(&task, cancel, error);
 }
 
 static bool has_setup(const struct briefing *briefing)
 {
     return briefing->host_setup.count > 0 || briefing->container.image;
+}
+
+static void run_cleanup(struct task task, struct orders *orders, struct error *error)
+{
+    double time_left = orders->deadline - clock_now();
+    if (time_left <= 0)
+        return;
+    task.time_limit = fmin(task.time_limit, time_left);
+    task.on_cancel = take_order;
+    task.owner = orders;
+    run_lines(task, "host_cleanup", &orders->briefing->host_cleanup, orders->relay, error);
 }
 
 static _Noreturn void look_after_host(const struct briefing *briefing, const char *scratch,
@@ -108,16 +126,21 @@ static _Noreturn void look_after_host(const struct briefing *briefing, const cha
             container_try(briefing, task, relay, &news.failure);
         send(relay, &news, sizeof(news), MSG_NOSIGNAL);
     }
-    task_idle(relay);
+    struct orders orders = {.briefing = briefing, .relay = relay, .deadline = NEVER};
+    while (!orders.may_clean_up) {
+        /* What host_setup has started must end in time, even if a rank does not. */
+        if (!task_idle(relay, orders.deadline))
+            process_sweep_descendants();
+        take_order(&orders);
+    }
 
-    struct pollfd relay_has_died = {.fd = relay};
-    if (poll(&relay_has_died, 1, 0) > 0)
+    if (orders.relay_has_died)
         host_sweep_strays(scratch);
     news = (struct news){.clean = true};
     host_enter_workdir(&env, briefing);
-    run_lines(task, "host_cleanup", &briefing->host_cleanup, -1, &news.failure);
+    run_cleanup(task, &orders, &news.failure);
     process_sweep_descendants();
-    if (remove_scratch(scratch) < 0 && !*news.failure.text)
+    if (tree_remove(scratch) < 0 && !*news.failure.text)
         fail(&news.failure, EXIT_INTERNAL,
              "cannot remove the scratch folder %s\n  have host_cleanup unmount what is in it",
              scratch);
@@ -132,7 +155,7 @@ static void on_news(void *owner)
     if (recv(setup->watch.fd, &news, sizeof(news), 0) != sizeof(news)) {
         news.clean = true;
         fail(&news.failure, EXIT_INTERNAL, "dlaunch-host, which cleans up the host, was killed");
-        remove_scratch(setup->scratch);
+        tree_remove(setup->scratch);
     }
     if (news.clean)
         loop_close(setup->loop, &setup->watch);
@@ -160,8 +183,45 @@ int host_setup_begin(struct host_setup *setup, const struct briefing *briefing, 
     close(ends[1]);
     setup->watch = (struct watch){.fd = ends[0], .ready = on_news, .owner = setup};
     loop_watch(setup->loop, &setup->watch, EPOLLIN);
+    setup->has_lines = briefing->host_setup.count > 0 || briefing->host_cleanup.count > 0;
+    setup->ticked_at = clock_now();
     setup->state = has_setup(briefing) ? HOST_SETTING_UP : HOST_READY;
     return 0;
+}
+
+static void give_order(const struct host_setup *setup, struct order order)
+{
+    send(setup->watch.fd, &order, sizeof(order), MSG_NOSIGNAL);
+}
+
+double host_setup_tick(struct host_setup *setup)
+{
+    if (!setup->has_lines)
+        return NEVER;
+    double now = clock_now();
+    if (now - setup->ticked_at > FREEZE) {
+        setup->frozen_from = setup->ticked_at;
+        setup->frozen_until = now;
+    }
+    setup->ticked_at = now;
+    return now + TICK;
+}
+
+void host_setup_note_last_try(struct host_setup *setup)
+{
+    if (setup->state == HOST_READY)
+        give_order(setup, (struct order){.kind = ORDER_LAST_TRY});
+}
+
+void host_setup_note_loss(struct host_setup *setup)
+{
+    if (!setup->has_lines || setup->is_lost || setup->state == HOST_CLEAN)
+        return;
+    setup->is_lost = true;
+    double now = clock_now();
+    bool has_just_woken = setup->frozen_until > 0 && now - setup->frozen_until < LOSS_NOTICE;
+    give_order(setup,
+               (struct order){ORDER_DLAUNCH_LOST, has_just_woken ? setup->frozen_from : now});
 }
 
 void host_setup_end(struct host_setup *setup)
@@ -169,5 +229,5 @@ void host_setup_end(struct host_setup *setup)
     if (setup->state != HOST_SETTING_UP && setup->state != HOST_READY)
         return;
     setup->state = HOST_CLEANING;
-    shutdown(setup->watch.fd, SHUT_WR);
+    give_order(setup, (struct order){.kind = ORDER_CLEAN_UP});
 }

@@ -45,7 +45,7 @@ struct relay {
     hwloc_bitmap_t cpus; /* that the launcher gave to any of the shims */
     struct host_setup setup;
     char *failure; /* of the host, until it can be reported */
-    bool joined, started, stopping, released, strays;
+    bool joined, started, stopping, released, strays, said_clean;
 };
 
 #define FOR_EACH_MEMBER(member, relay)                                                             \
@@ -105,9 +105,21 @@ static bool ranks_are_over(const struct relay *relay)
     return true;
 }
 
+/* It goes before the shims are released, since the launcher may then kill the relay. */
+static void report_clean(struct relay *relay)
+{
+    bool was_never_set_up = relay->setup.state == HOST_UNTOUCHED && relay->released;
+    if (relay->said_clean || (relay->setup.state != HOST_CLEAN && !was_never_set_up))
+        return;
+    relay->said_clean = true;
+    channel_send(relay->front_end, MESSAGE_HOST_CLEAN, NULL);
+}
+
 /* Takes the steps that the last turn of the loop has made possible. */
 static void advance(struct relay *relay)
 {
+    if (!relay->front_end)
+        host_setup_note_loss(&relay->setup);
     if (relay->setup.scratch && ranks_are_over(relay)) {
         if (relay->strays)
             host_sweep_strays(relay->setup.scratch);
@@ -115,6 +127,7 @@ static void advance(struct relay *relay)
         host_setup_end(&relay->setup);
     }
     report_failure(relay);
+    report_clean(relay);
     FOR_EACH_MEMBER (member, relay)
         consider_release(member);
 }
@@ -278,6 +291,8 @@ static bool on_front_end_message(void *owner, int type, struct wire *body)
         collector_type(relay->collector, body);
     } else if (type == MESSAGE_START) {
         relay->started = true;
+        if (!relay->briefing->may_restart)
+            host_setup_note_last_try(&relay->setup);
         FOR_EACH_MEMBER (member, relay)
             channel_send_int(member->channel, type, getpid());
     } else if (type == MESSAGE_SEAT) {
@@ -379,8 +394,10 @@ void relay_serve(const struct briefing *briefing, int listener)
     relay.listener = (struct watch){.fd = listener, .ready = on_shim_arrival, .owner = &relay};
     loop_watch(relay.loop, &relay.listener, EPOLLIN);
     connect_front_end(&relay);
+    double tick_due = NEVER;
     while (!relay.joined || relay.members_left > 0 || relay.setup.state == HOST_CLEANING) {
-        loop_turn(relay.loop, collector_tick(relay.collector));
+        loop_turn(relay.loop, fmin(collector_tick(relay.collector), tick_due));
+        tick_due = host_setup_tick(&relay.setup);
         advance(&relay);
     }
 

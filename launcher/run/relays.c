@@ -146,6 +146,8 @@ static bool on_message(void *owner, int type, struct wire *body)
         return on_hardware(host, body);
     if (type == MESSAGE_SAMPLES)
         return inspector_receive(host->relays->run->inspector, host, body);
+    if (type == MESSAGE_HOST_CLEAN)
+        return host->is_clean = true;
     return type == MESSAGE_REPORT && on_report(host, body);
 }
 
@@ -165,7 +167,7 @@ static void hang_up(struct relay_link *host, enum event_kind loss)
     const struct progress *progress = &run->progress;
     const char *name = host->report.name;
     channel_destroy(TAKE(host->channel));
-    RUN_RECORD(run, EVENT_RELAY_LEFT, .host = name);
+    RUN_RECORD(run, EVENT_RELAY_LEFT, .host = name, .number = host->is_clean ? EVENT_NONE : loss);
     if (progress->seen[EVENT_RELEASED] && !progress->seen[EVENT_STARTED])
         return;
     int rank = find_straggler(host);

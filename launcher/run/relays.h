@@ -13,6 +13,7 @@ struct relay_link {
     hwloc_bitmap_t cpus;     /* the union of its shims' */
     int *ranks;              /* in the order that they checked in */
     int rank_count;
+    bool is_clean;
     int machine; /* index into the inventory, once the placement is checked */
 };
 

@@ -244,7 +244,7 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
     if (!options->dry_run && job->hosts.count == 0 && allocation_stand_by(&env))
         return 0;
     bool keeps_logs = job->output.dir && !options->dry_run;
-    AUTO_FREE char *job_yaml = keeps_logs ? records_describe_job(job, error) : NULL;
+    AUTO_FREE char *job_yaml = keeps_logs ? job_to_yaml(job, error) : NULL;
     SCOPED(allocation) allocation = {0};
     if ((keeps_logs && !job_yaml) || variables_check_job(job, error) < 0 ||
         check_arguments(job, error) < 0 || hosts_resolve(job, &env, &allocation, error) < 0)

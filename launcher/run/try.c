@@ -11,7 +11,8 @@
 #include "run/recovery/health.h"
 #include "run/recovery/restart_policy.h"
 #include "schedulers/grants.h"
-#include "util/file.h"
+#include "util/clock.h"
+#include "util/duration.h"
 #include "util/hostlist.h"
 
 /* Each launch teaches the plan about more hosts, so only hosts that keep changing need more. */
@@ -26,11 +27,6 @@ struct placing {
     struct layout *better; /* for another launch, or NULL */
 };
 
-static void write_layout(FILE *out, const void *layout)
-{
-    layout_write(out, layout);
-}
-
 static int announce(struct run *run, const struct layout *layout, const struct run_options *options,
                     struct error *error)
 {
@@ -44,7 +40,7 @@ static int announce(struct run *run, const struct layout *layout, const struct r
     AUTO_FREE char *hosts = hostlist_compress(&names);
     RUN_RECORD(run, EVENT_TRY_PLACED, .number = layout->rank_count, .text = hosts);
     const char *record = options->record;
-    return record ? file_replace(record, write_layout, layout, error) : 0;
+    return record ? layout_save(record, layout, error) : 0;
 }
 
 static bool same_cpus(const struct seat *a, const struct seat *b)
@@ -117,10 +113,28 @@ static bool may_have_failed_on_guess(const struct launch *launch)
            !launch->run->progress.seen[EVENT_LAUNCHER_STUCK];
 }
 
+/* A lost host cannot say when it is done, so dlaunch waits for as long as it is allowed to take. */
+static void outwait_lost_hosts(const struct host_pool *pool)
+{
+    struct run *run = pool->planning.run;
+    double until = fmin(pool->quiet_at, run->deadline);
+    if (until <= clock_now() || events_last(&run->events, EVENT_INTERRUPTED))
+        return;
+    if (run->job->host_cleanup.count > 0 && until < NEVER) {
+        AUTO_FREE char *time = duration_describe(until - clock_now());
+        tell_user("waiting %s, since a lost host may still be running host_cleanup", time);
+    }
+    while (run->caught_up_at < until && !events_last(&run->events, EVENT_INTERRUPTED))
+        run_wait(run, until);
+}
+
 struct try *try_run(struct host_pool *pool, const struct run_options *options, struct error *error)
 {
     struct planning *planning = &pool->planning;
     struct run *run = planning->run;
+    /* Without these lines, only the programs have to wait: see `not_before`. */
+    if (run->job->host_setup.count > 0 || run->job->host_cleanup.count > 0)
+        outwait_lost_hosts(pool);
     AUTO_FREE int *gpus = health_count_gpus(pool);
     struct placing placing = {.pool = pool,
                               .options = options,
@@ -148,6 +162,11 @@ struct try *try_run(struct host_pool *pool, const struct run_options *options, s
         if (may_have_failed_on_guess(try->launch))
             placing.better = plan_without_guess(planning, true, error);
     }
+    struct history history = launch_history(try->launch);
+    pool->quiet_at = fmax(pool->quiet_at, restart_hosts_quiet_at(&history));
+    /* The next round is another dlaunch, which knows nothing of this one's hosts. */
+    if (run->job->batch.requeue)
+        outwait_lost_hosts(pool);
     if (try->launch->outcome.started) {
         layout_destroy(planning->kept);
         planning->kept = run->job->restarts ? layout_copy(try->final) : NULL;

@@ -67,7 +67,8 @@ static int check_health(const struct briefing *briefing, int cancel, struct erro
     SCOPED(strlist) env = {0};
     host_enter(&env, briefing, NULL);
     struct task task = {.name = "health_check",
-                        .argv = NAMES("/bin/sh", "-c", briefing->health_check.command),
+                        .argv = NAMES("/bin/sh"),
+                        .script = briefing->health_check.command,
                         .env = &env,
                         .limits = briefing->limits,
                         .time_limit = briefing->health_check.timeout,

@@ -11,6 +11,7 @@
 #include "shim/child.h"
 #include "util/buffer.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/process.h"
 #include "util/program.h"
 
@@ -62,6 +63,20 @@ static int quote(struct buffer *tail, struct error *error)
     return -1;
 }
 
+/* The shell evaluates the text, and does not run it as a file, so that its messages have the task's
+ * name in them and stdin stays free. Returns a descriptor to keep open until the task has ended. */
+static int add_script(struct strlist *args, const struct task *task)
+{
+    AUTO_FREE char *path = NULL;
+    int fd = file_in_memory(task->script, &path);
+    if (fd < 0)
+        return -1;
+    strlist_add(args, "-c");
+    strlist_addf(args, "dlaunch_lines=$(command -p cat %s) || exit; eval \"$dlaunch_lines\"", path);
+    strlist_add(args, task->name);
+    return fd;
+}
+
 int task_run(const struct task *task, int cancel, struct error *error)
 {
     if (output[0] < 0 &&
@@ -72,6 +87,9 @@ int task_run(const struct task *task, int cancel, struct error *error)
     SCOPED(child_command) command = {.limits = task->limits};
     SCOPED(strlist) args = {0};
     strlist_extend(&args, (char *const *)task->argv);
+    AUTO_CLOSE int script = task->script ? add_script(&args, task) : -1;
+    if (task->script && script < 0)
+        return fail(error, EXIT_INTERNAL, "cannot run %s: %s", task->name, strerror(errno));
     if (child_command_resolve(&command, &(struct role){.args = args}, task->env, error) < 0)
         return fail(error, EXIT_INTERNAL, "cannot run %s: %s", task->name, error->text);
     pid_t child = child_start(&command, task->env, (int[]){nothing, output[1], output[1]}, error);
@@ -79,7 +97,10 @@ int task_run(const struct task *task, int cancel, struct error *error)
         return -1;
 
     SCOPED(buffer) tail = {0};
-    int result = await(child, signals, cancel, clock_now() + task->time_limit, &tail);
+    double deadline = clock_now() + task->time_limit;
+    int result = await(child, signals, cancel, deadline, &tail);
+    if (result == CANCELLED && task->on_cancel)
+        result = await(child, signals, -1, fmin(deadline, task->on_cancel(task->owner)), &tail);
     if (result == 0)
         return 0;
     kill(-child, SIGKILL);
@@ -93,8 +114,8 @@ int task_run(const struct task *task, int cancel, struct error *error)
     return quote(&tail, error);
 }
 
-void task_idle(int fd)
+bool task_idle(int fd, double deadline)
 {
     SCOPED(buffer) unwanted = {0};
-    await(0, -1, fd, NEVER, &unwanted);
+    return await(0, -1, fd, deadline, &unwanted) == CANCELLED;
 }

@@ -208,3 +208,6 @@ void role_clear(struct role *role);
 /* A job file that loads as this job, wherever it is and whatever the defaults are, but for `batch`.
  * The caller frees it. */
 char *job_to_yaml(const struct job *job, struct error *error);
+
+/* Adds the name of each key that differs from its built-in default, but for the keys of roles. */
+void job_list_stated_keys(const struct job *job, struct strlist *names);

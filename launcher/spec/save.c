@@ -16,15 +16,23 @@ static bool same_value(const struct node *a, const struct node *b)
     return true;
 }
 
+static bool differs_from_default(struct field field, struct draft *blank)
+{
+    const struct value_type *type = field.key->type;
+    struct field fallback = draft_field(blank, &blank->program, field.key);
+    if (!type->write)
+        return memcmp(field.data, fallback.data, type->size) != 0;
+    AUTO(node) *value = type->write(field);
+    AUTO(node) *usual = type->write(fallback);
+    return value && !same_value(value, usual);
+}
+
 static void put_key(struct node *mapping, struct field field, struct draft *blank)
 {
     const struct key *key = field.key;
-    if (!key->type->write || text_starts_with(key->name, "batch."))
-        return;
-    AUTO(node) *value = key->type->write(field);
-    AUTO(node) *fallback = key->type->write(draft_field(blank, &blank->program, key));
-    if (value && !same_value(value, fallback))
-        node_put(mapping, key->name, TAKE(value));
+    bool is_saved = key->type->write && !text_starts_with(key->name, "batch.");
+    if (is_saved && differs_from_default(field, blank))
+        node_put(mapping, key->name, key->type->write(field));
 }
 
 static struct node *describe_role(struct role role, struct draft *blank)
@@ -34,6 +42,16 @@ static struct node *describe_role(struct role role, struct draft *blank)
         if (key_applies(key, true))
             put_key(mapping, draft_field(NULL, &role, key), blank);
     return mapping;
+}
+
+void job_list_stated_keys(const struct job *job, struct strlist *names)
+{
+    SCOPED(draft) blank = draft_start();
+    struct draft view = {
+        .job = *job, .map_by.policy = job->placement.map_by, .use_defaults = blank.use_defaults};
+    for (const struct key *key = keys; key->name; key++)
+        if (key->scope == SCOPE_JOB && differs_from_default(draft_field(&view, NULL, key), &blank))
+            strlist_add(names, key->name);
 }
 
 char *job_to_yaml(const struct job *job, struct error *error)

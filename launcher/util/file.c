@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,8 +40,8 @@ static int write_stream(FILE *out, void (*write)(FILE *, const void *), const vo
     return fclose(out) != 0 || failed ? -1 : 0;
 }
 
-int file_replace(const char *path, void (*write)(FILE *out, const void *subject),
-                 const void *subject, struct error *error)
+static int replace(const char *path, mode_t mode, void (*write)(FILE *, const void *),
+                   const void *subject, struct error *error)
 {
     struct stat status;
     /* A device or a pipe, such as /dev/stdout, must not be renamed over. */
@@ -52,12 +53,34 @@ int file_replace(const char *path, void (*write)(FILE *out, const void *subject)
     AUTO_FREE char *resolved = realpath(path, NULL);
     const char *target = resolved ? resolved : path;
     AUTO_FREE char *temporary = xasprintf("%s.%d.tmp", target, getpid());
-    if (write_stream(fopen(temporary, "wxe"), write, subject) == 0 &&
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd >= 0 && write_stream(fdopen(fd, "w"), write, subject) == 0 &&
         rename(temporary, target) == 0)
         return 0;
     fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(errno));
     unlink(temporary);
     return -1;
+}
+
+int file_replace(const char *path, void (*write)(FILE *out, const void *subject),
+                 const void *subject, struct error *error)
+{
+    return replace(path, 0666, write, subject, error);
+}
+
+int file_replace_privately(const char *path, void (*write)(FILE *out, const void *subject),
+                           const void *subject, struct error *error)
+{
+    return replace(path, 0600, write, subject, error);
+}
+
+int file_in_memory(const char *text, char **path)
+{
+    AUTO_CLOSE int fd = memfd_create("dlaunch", MFD_CLOEXEC);
+    if (fd < 0 || write_fully(fd, text, strlen(text)) < 0)
+        return -1;
+    *path = xasprintf("/proc/%d/fd/%d", getpid(), fd);
+    return take_fd(&fd);
 }
 
 int write_fully(int fd, const void *data, size_t length)

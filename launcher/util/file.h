@@ -13,6 +13,15 @@ int file_read(const char *path, size_t limit, struct buffer *content, struct err
 int file_replace(const char *path, void (*write)(FILE *out, const void *subject),
                  const void *subject, struct error *error);
 
+/* The same for a file that only its owner may read, from its first byte on. */
+int file_replace_privately(const char *path, void (*write)(FILE *out, const void *subject),
+                           const void *subject, struct error *error);
+
+/* A file in memory that holds `text`, and that no other user can open. The user's own processes
+ * find it at `*path` until the returned descriptor is closed. The caller frees the path. Returns -1
+ * with errno set. */
+int file_in_memory(const char *text, char **path);
+
 /* Writes all the bytes, waiting for room if need be. Returns -1 with errno set. */
 int write_fully(int fd, const void *data, size_t length);
 

@@ -9,6 +9,7 @@ libcommon_a_SOURCES += %D%/hostlist.c %D%/hostlist.h
 libcommon_a_SOURCES += %D%/program.c %D%/program.h
 libcommon_a_SOURCES += %D%/strlist.c %D%/strlist.h
 libcommon_a_SOURCES += %D%/text.c %D%/text.h
+libcommon_a_SOURCES += %D%/tree.c %D%/tree.h
 libcommon_a_SOURCES += %D%/wire.c %D%/wire.h
 libcommon_a_SOURCES += %D%/process.c %D%/process.h
 libcommon_a_SOURCES += %D%/linkage.c %D%/linkage.h

@@ -78,8 +78,16 @@ static int check_host_names(const struct layout *layout, struct error *error)
     return 0;
 }
 
+static void forget_line(struct bare_line *bare)
+{
+    strlist_clear(&bare->line);
+    strlist_clear(&bare->paths);
+    strlist_clear(&bare->contents);
+}
+
 int export_build(struct bare_line *bare, struct error *error)
 {
+    forget_line(bare);
     if (check_host_names(bare->layout, error) < 0 || bare->exporter->build(bare, error) < 0)
         return -1;
     return export_add_programs(bare, error);
@@ -93,7 +101,5 @@ void bare_line_clear(struct bare_line *bare)
         free(bare->programs[i].workdir);
     }
     free(bare->programs);
-    strlist_clear(&bare->line);
-    strlist_clear(&bare->paths);
-    strlist_clear(&bare->contents);
+    forget_line(bare);
 }

@@ -18,7 +18,8 @@ struct bare_line {
     struct export_program *programs;
     int program_count;
     bool is_planned; /* the seats are a job's, whose ranks get a thread count and a GPU mask */
-    bool inherits_threads; /* the job wants no thread count */
+    bool inherits_threads;      /* the job wants no thread count */
+    const char *input, *output; /* files for the line's stdin and stdout; or NULL */
     /* The exporter fills in the rest. */
     struct strlist line;
     struct strlist paths, contents;  /* of the files that the line needs */
@@ -39,7 +40,7 @@ struct exporter {
 /* Ends in NULL. */
 extern const struct exporter *const exporters[];
 
-/* Makes the whole line and the contents of its files, but writes nothing. */
+/* Makes the whole line and the contents of its files anew, but writes nothing. */
 int export_build(struct bare_line *bare, struct error *error);
 void bare_line_clear(struct bare_line *bare);
 

@@ -46,6 +46,9 @@ static int build(struct bare_line *bare, struct error *error)
     strlist_addf(line, "--nodelist=%s", export_add_sequence(bare, "hostfile"));
     STRLIST_ADD(line, "--distribution=arbitrary", "--cpu-bind=none",
                 is_oversubscribed(bare->layout) ? "--overcommit" : NULL);
+    /* By itself, srun gives every rank a copy of its stdin. */
+    if (bare->input)
+        strlist_add(line, "--input=0");
     return 0;
 }
 

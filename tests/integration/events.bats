@@ -119,15 +119,10 @@ SCRIPT
   assert_stderr_contains "had to turn connections away: Too many open files"
 }
 
-@test "a run leaves what is needed to identify and repeat it, but no secret" {
+@test "a run leaves what is needed to identify and repeat it" {
   cat >job.yaml <<'JOB'
-command: echo $DLAUNCH_RESTART_COUNT $WIDTH --use-auth --sort-key loss; true --hf-token s3cret1; printf '\377\n'; test $DLAUNCH_RESTART_COUNT = 1
-env: {WANDB_API_KEY: s3cret2, WIDTH: 3, DB: "postgres://me:s3cret3@db/x"}
-setup: |
-  export AWS_SECRET_ACCESS_KEY=s3cret4 HF_TOKEN=$(echo from a vault)
-  true --token \
-    s3cret5 --password='two s3crets' -H "Authorization: Bearer s3cret6"
-health_check: true https://me:s3cret7@host/
+command: echo $DLAUNCH_RESTART_COUNT $WIDTH $API_KEY --eos_token X --sort_key=loss; printf '\377\n'; test $DLAUNCH_RESTART_COUNT = 1
+env: {API_KEY: stated, WIDTH: 3}
 ranks: 1
 restarts: 1
 output: {dir: logs}
@@ -135,7 +130,6 @@ JOB
   on_this_host dlaunch job.yaml --launcher "$LAUNCHER"
   assert_success
   mv logs/* first
-  refute grep -q s3cret first/job.yaml first/summary.json first/events.jsonl
   assert python3 -c '
 import json, os
 s = json.load(open("first/summary.json"))
@@ -144,14 +138,9 @@ assert s["command"].startswith("echo $DLAUNCH_RESTART_COUNT") and s["scheduler_j
 assert [(t["exit_code"], t["failed_rank"], len(t["hosts"])) for t in s["tries"]] == [(1, 0, 1), (0, None, 1)], s
 events = [json.loads(line) for line in open("first/events.jsonl")]
 assert [e["try"] for e in events if e["event"] == "started"] == [0, 1], events'
-  export WANDB_API_KEY=x DB=x
-  on_this_host dlaunch first/job.yaml --layout first/layout.json
-  assert_status 2
-  assert_stderr_contains "put the value back"
-  sed -i s/REDACTED_BY_DLAUNCH/back/g first/job.yaml
   on_this_host dlaunch first/job.yaml --layout first/layout.json
   assert_success
-  assert_output_contains "1 3 --use-auth --sort-key loss"
+  assert_output_contains "1 3 stated --eos_token X --sort_key=loss"
 }
 
 @test "the hosts are guessed to be like this one, then like the last time, and always checked" {

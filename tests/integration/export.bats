@@ -123,6 +123,51 @@ refused() {
   refused "damaged.json:1: rank 0 should come here" damaged.json --to mpich
 }
 
+@test "no key is dropped silently" {
+  echo '{command: app, host_cleanup: cp a b}' >cleanup.yaml
+  refused host_cleanup cleanup.yaml --to mpich
+  echo '{command: app, stdin: all}' >stdin.yaml
+  refused stdin stdin.yaml --to mpich
+  echo '{command: app, env: {A: b}, timeout: 1h, limits: {stack: unlimited}, health_check: "true",
+    output: {buffering: block, file: out}, placement: {map_by: node},
+    batch: {time: 2h, requeue: true, max_rounds: 3}}' >job.yaml
+  on_this_host dlaunch export job.yaml --to mpich --topology "$HWLOC_SYNTHETIC"
+  assert_success
+  assert_stderr_contains "leaves out the job's timeout, limits.stack, health_check.command, output.buffering, batch.time, "
+  assert_matches "$stderr" 'batch.requeue, batch.max_rounds$'
+  on_this_host dlaunch export cleanup.yaml --to mpich --topology "$HWLOC_SYNTHETIC" -- other
+  assert_success
+  assert_stderr_contains "leaves out the job's host_cleanup"
+  on_this_host dlaunch export job.yaml --to mpich --topology "$HWLOC_SYNTHETIC" -- other
+  assert_matches "$output" ' other$'
+  assert_stderr_contains output.file
+}
+
+@test "input goes to rank 0 alone, and output.file gets the output" {
+  echo question >"it's in"
+  echo "{command: cat, hosts: [node0:2], input: it's in, output: {file: seen}}" >job.yaml
+  for name in openmpi4 srun; do
+    use_launcher $name
+    run_exported job.yaml --topology "$HWLOC_SYNTHETIC"
+    assert_equal "$(<seen)" question
+    assert_output question
+  done
+}
+
+@test "an export replaces no file, and shares those that are the same" {
+  echo '{command: app, hosts: [a:2]}' >job.yaml
+  local export=(dlaunch export job.yaml --to openmpi4 --topology "$HWLOC_SYNTHETIC") first
+  first=$("${export[@]}")
+  cat job.openmpi4.* >before
+  on_this_host "${export[@]}" --hosts b:2
+  assert_output_contains "--hostfile ./job.openmpi4.2.hostfile --rankfile ./job.openmpi4.2.rankfile"
+  assert_equal "$(<job.openmpi4.2.hostfile)" "b slots=2"
+  assert_equal "$(cat job.openmpi4.{host,rank}file)" "$(<before)"
+  on_this_host "${export[@]}"
+  assert_output "$first"
+  assert_no_stderr
+}
+
 @test "a job that inherits its thread count is given none" {
   use_launcher mpich5
   unset OMP_NUM_THREADS

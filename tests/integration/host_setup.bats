@@ -111,6 +111,39 @@ SCRIPT
   refute test -e "${lines[0]}"
 }
 
+@test "what is mounted in the scratch folder, or on it, is left exactly as it is" {
+  local lines_of_setup before
+  mkdir -p data/locked tmp && echo precious | tee data/file >data/locked/file && chmod 500 data/locked data
+  before=$(ls -lR --full-time data)
+  for lines_of_setup in 'mkdir -p a/b; touch a/own; mount --bind $DATA a/b' 'mount --bind $DATA .' \
+    'touch own file; mount --bind $DATA/file file'; do
+    write_job "command: 'true'" "env: {TMPDIR: $PWD/tmp, DATA: $PWD/data}" \
+      "host_setup: cd \$DLAUNCH_SCRATCH; $lines_of_setup"
+    on_hosts 1 dlaunch job.yaml -H node0:1
+    assert_equal "$(ls -lR --full-time data)" "$before"
+    assert_equal "$(stat -c %a data)" 500
+    assert_status 125
+    assert_stderr_contains "have host_cleanup unmount what is in it"
+    assert_equal "$(find tmp -name own)" ""
+  done
+}
+
+@test "a link in the scratch folder is removed, and not followed" {
+  mkdir data tmp && touch data/file
+  write_job "command: 'true'" "env: {TMPDIR: $PWD/tmp}" 'host_setup: ln -s $PWD/data $DLAUNCH_SCRATCH/link'
+  on_hosts 2 dlaunch job.yaml
+  assert_success
+  assert_equal "$(echo data/* tmp/dlaunch-*)" "data/file tmp/dlaunch-*"
+}
+
+@test "a failure in host_setup has its line number, and a command there reads no input" {
+  write_job "command: 'true'" 'host_setup: |
+  cat
+  no-such-program'
+  on_hosts 1 dlaunch job.yaml -H node0:1
+  assert_matches "$stderr" $'last output:\n    host_setup: line 2: no-such-program: command not found$'
+}
+
 @test "a relay with too few descriptors for its ranks says so" {
   printf '#!/bin/sh\nulimit -n 40\nexec %s\n' "$DLAUNCH_BUILD/dlaunch-shim" >shim
   chmod +x shim

@@ -197,7 +197,7 @@ SCRIPT
 }
 
 @test "a wrong line gives the launcher's message and code, and leaves the old file alone" {
-  echo old >r.json
+  cp "$ROOT/tests/data/layouts-1/bound.json" r.json
   use_launcher openmpi4
   on_this_host dlaunch record --output r.json -- "$LAUNCHER" -n 999 app
   assert_status 1

@@ -3,6 +3,9 @@
 load helpers
 setup() { common_setup; }
 
+# Runs dlaunch with its process id in FRONT.
+NOTED=(sh -c 'export FRONT=$$; exec dlaunch "$@"' sh)
+
 # write_job LINE...: a job with those lines as its setup.
 write_job() {
   { echo 'setup: |' && printf '  %s\n' "$@"; } >job.yaml
@@ -37,7 +40,7 @@ write_job() {
   rm modules/mpich.lua
   on_this_host "${job[@]}" "$ROOT/config/examples/modules.yaml"
   assert_status 125
-  assert_stderr_contains "setup failed with code 1 at: module load mpich"
+  assert_stderr_contains "setup failed with code 1 at its line 1: module ..."
 }
 
 @test "micromamba activate needs no shell hook" {
@@ -52,7 +55,7 @@ write_job() {
 
 @test "a setup that fails, leaves early or hangs starts no rank" {
   local lines_and_message
-  for lines_and_message in 'test -d absent|code 1 at: test -d absent' 'exit 0|left its shell early' \
+  for lines_and_message in 'test -d absent|code 1 at its line 5: test ...' 'exit 0|left its shell early' \
     'echo "open|setup failed with code 2'; do
     write_job 'if true; then' '  true' 'fi' '' "${lines_and_message%|*}" 'touch went-on'
     on_this_host dlaunch job.yaml -n 1 -- touch started
@@ -62,8 +65,8 @@ write_job() {
   write_job 'sleep 100'
   on_this_host dlaunch job.yaml -n 1 --set timeout=0.2 -- touch started
   assert_status 124
-  write_job 'kill -TERM $PPID; sleep 100'
-  on_this_host dlaunch job.yaml -n 1 -- touch started
+  write_job 'kill -TERM $FRONT; sleep 100'
+  on_this_host "${NOTED[@]}" job.yaml -n 1 -- touch started
   assert_status 143
   assert_equal "$(ls)" job.yaml
 }
@@ -79,13 +82,36 @@ write_job() {
 @test "a signal that ends dlaunch during setup ends what setup has started" {
   local signal
   for signal in TERM HUP QUIT ALRM; do
-    write_job "sleep 100 & kill -$signal \$PPID" wait
-    on_this_host env --default-signal=HUP,QUIT dlaunch job.yaml -n 1 -- true
+    write_job "sleep 100 & kill -$signal \$FRONT" wait
+    on_this_host env --default-signal=HUP,QUIT "${NOTED[@]}" job.yaml -n 1 -- true
     assert_stderr_contains "stopped by SIG$signal during setup"
   done
-  write_job 'kill -HUP $PPID' 'kill -QUIT $PPID' 'sleep 0.2'
-  on_this_host env --ignore-signal=HUP,QUIT dlaunch job.yaml -n 1 -- true
+  write_job 'kill -HUP $FRONT' 'kill -QUIT $FRONT' 'sleep 0.2'
+  on_this_host env --ignore-signal=HUP,QUIT "${NOTED[@]}" job.yaml -n 1 -- true
   assert_success
+}
+
+@test "what setup puts in the background lives as long as the job, and is gone when dlaunch returns" {
+  write_job 'sleep 600 & echo $! >plain' "setsid -f sh -c 'echo \$\$ >daemon; exec sleep 600'" \
+    'until [ -s daemon ]; do sleep 0.02; done'
+  on_this_host sh -c 'dlaunch job.yaml -n 1 -- sh -c "kill -0 \$(cat plain daemon)" || exit
+    for pid in $(cat plain daemon); do if [ -e /proc/$pid ]; then kill $pid; echo alive; fi; done'
+  assert_success
+  assert_output
+}
+
+@test "it does not hold the reader of a dlaunch that was killed, failed or only planned" {
+  local ending
+  write_job 'sleep 600 &' 'setsid -f sleep 600' 'eval "$THEN"'
+  for ending in 'kill -KILL $FRONT; wait' 'kill -KILL -$FRONT; wait' false; do
+    THEN=$ending TIME_LIMIT=20 on_this_host sh -c 'setsid -w "$@" 2>&1 | cat' sh "${NOTED[@]}" job.yaml -n 1 -- touch ran
+    refute test -e ran
+  done
+  TIME_LIMIT=20 on_this_host sh -c '"$@" 2>&1 | cat' sh "${NOTED[@]}" job.yaml -n 1 -- \
+    sh -c 'touch ran; kill -KILL $FRONT; exec sleep 600'
+  assert test -e ran
+  TIME_LIMIT=20 on_this_host sh -c '"$@" 2>&1 | cat' sh dlaunch plan job.yaml -n 1 --set command=true
+  assert_output_contains RANK
 }
 
 @test "plan runs setup, but not with --topology" {

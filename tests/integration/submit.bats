@@ -241,7 +241,7 @@ refused() {
   stand_in bjobs 'echo EXIT'
   on_this_host dlaunch submit --wait --set batch.system=lsf --set 'batch.setup=[test -e absent]' -- touch ran
   assert_status 125
-  assert_output "dlaunch: batch.setup failed at: test -e absent"
+  assert_output "dlaunch: batch.setup failed at: test ..."
   refute test -e ran
 
   stand_in bsub 'echo "Job <35> is submitted to default queue <normal>."'

@@ -4,5 +4,6 @@
 #include "spec/job.h"
 
 /* Runs the lines, if there are any. This process then takes on the variables, limits and umask that
- * they left, and `job` is made to forward the variables. Call it before reading the environment. */
+ * they left, and `job` is made to forward the variables. What the lines put in the background lives
+ * as long as this process. Call it before reading the environment. */
 int job_setup_apply(struct job *job, struct error *error);

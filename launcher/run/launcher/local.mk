@@ -6,3 +6,4 @@ libfrontend_a_SOURCES += %D%/mpi_library.c %D%/mpi_library.h
 libfrontend_a_SOURCES += %D%/printout.c %D%/printout.h
 libfrontend_a_SOURCES += %D%/process.c %D%/process.h
 libfrontend_a_SOURCES += %D%/recognition.c %D%/recognition.h
+libfrontend_a_SOURCES += %D%/setup_shell.c %D%/setup_shell.h

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,8 +17,7 @@
 #include "util/file.h"
 #include "util/process.h"
 #include "util/program.h"
-
-enum { OPEN_FOLDERS = 16 };
+#include "util/tree.h"
 
 static _Noreturn void become_launcher(const struct launch_command *command, const int streams[3])
 {
@@ -172,13 +171,6 @@ void launcher_process_terminate(struct launcher_process *process)
     kill(process->pid, harsh ? SIGKILL : SIGTERM);
 }
 
-static int erase(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-    (void)type;
-    (void)position;
-    return status->st_uid == geteuid() ? remove(path) : -1;
-}
-
 void launcher_process_sweep(struct launcher_process *process)
 {
     note_sessions(process);
@@ -187,7 +179,7 @@ void launcher_process_sweep(struct launcher_process *process)
     launcher_process_reap(process, &status);
     struct stat folder;
     if (process->leftovers && lstat(process->leftovers, &folder) == 0 && folder.st_uid == geteuid())
-        nftw(process->leftovers, erase, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT | FTW_DEPTH);
+        tree_remove(process->leftovers);
 }
 
 void launcher_process_clear(struct launcher_process *process)

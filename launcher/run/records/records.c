@@ -74,19 +74,23 @@ static void write_layout(FILE *out, const void *records)
     layout_write(out, ((const struct records *)records)->launch->final);
 }
 
-/* The summary comes last, so that whoever waits for it finds the rest. */
+/* The summary comes last, so that whoever waits for it finds the rest. Any text of the job may be a
+ * secret, and a failure's message may quote it, so only the layout is for other users to read. */
 static void write_files(const char *folder, const struct records *records, struct error *error)
 {
     const struct {
         const char *name;
         void (*write)(FILE *out, const void *records);
-    } files[] = {{"job.yaml", write_job},
-                 {"layout.json", records->launch->final ? write_layout : NULL},
-                 {"events.jsonl", records_write_events},
-                 {"summary.json", records_write_summary}};
+        bool is_private;
+    } files[] = {{"job.yaml", write_job, true},
+                 {"layout.json", records->launch->final ? write_layout : NULL, false},
+                 {"events.jsonl", records_write_events, true},
+                 {"summary.json", records_write_summary, true}};
     for (size_t i = 0; i < LENGTH_OF(files); i++) {
         AUTO_FREE char *path = path_join(folder, files[i].name);
-        if (files[i].write)
+        if (files[i].write && files[i].is_private)
+            file_replace_privately(path, files[i].write, records, error);
+        else if (files[i].write)
             file_replace(path, files[i].write, records, error);
     }
 }

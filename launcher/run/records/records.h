@@ -13,12 +13,6 @@ struct records {
     const struct error *failure; /* NULL if the run succeeded */
 };
 
-/* The job as a job file, with the values that look secret left out. The caller frees it. */
-char *records_describe_job(const struct job *job, struct error *error);
-
-/* Fails for such a file if it would run with a secret missing. */
-int records_refuse_masked_job(const struct job *job, struct error *error);
-
 /* Gives up on a folder that blocks once the run's time is up, or it is interrupted. */
 int records_write(struct run *run, const struct records *records, struct error *error);
 
@@ -32,6 +26,3 @@ void records_write_json(FILE *out, const char *before, json_t *value, size_t fla
 /* null for NULL. */
 json_t *json_of_text(const char *text);
 json_t *json_of_time(double moment);
-
-/* As shell text, without its secrets. The caller frees it. */
-char *records_describe_command(const struct role *role);

@@ -7,6 +7,7 @@
 #include "util/clock.h"
 #include "util/hostlist.h"
 #include "util/program.h"
+#include "util/text.h"
 
 static json_t *describe_hosts(const char *list)
 {
@@ -64,6 +65,13 @@ static json_t *describe_retired(const struct events *events)
     return retired;
 }
 
+static char *describe_command(const struct role *role)
+{
+    const char *script = role->script ? role->script : "";
+    AUTO_FREE char *words = shell_join(&role->args);
+    return xasprintf("%s%s%s", script, *script && *words ? " " : "", words);
+}
+
 static json_t *describe_run(const struct records *records, const struct progress *progress)
 {
     const struct run *run = records->launch->run;
@@ -72,7 +80,7 @@ static json_t *describe_run(const struct records *records, const struct progress
     const struct error *failure = records->failure;
     double start = progress->at[outcome->started ? EVENT_STARTED : EVENT_LAUNCH_BEGAN];
     AUTO_FREE char *cause = failure ? xstrndup(failure->text, strcspn(failure->text, "\n")) : NULL;
-    AUTO_FREE char *command = records_describe_command(&run->job->roles[0]);
+    AUTO_FREE char *command = describe_command(&run->job->roles[0]);
     return json_pack(
         "{ss si so ss so so? so so? so? ss ss so so sf si si so? so? so so}", "format",
         "dlaunch-summary", "version", 1, "name", json_of_text(run->job->name), "job_id",

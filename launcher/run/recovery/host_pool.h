@@ -15,6 +15,7 @@ struct host_pool {
         char *successor; /* NULL if the job went on without one */
     } * retired;
     int retired_count;
+    double quiet_at; /* until then, a lost host may still be running something of an earlier try */
 };
 
 /* The spares are the last of the job's hosts. */

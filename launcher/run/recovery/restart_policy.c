@@ -101,3 +101,19 @@ double restart_fence(const struct job *job, const struct events *events)
     return fmax(lost ? lost->time + LOSS_LAG : 0,
                 abandoned ? abandoned->time + job->host_timeout + ABANDONMENT_LAG : 0);
 }
+
+double restart_hosts_quiet_at(const struct history *history)
+{
+    const struct job *job = history->job;
+    double cleanup = job->host_cleanup.count > 0 ? job->grace : 0;
+    double quiet_at = 0;
+    for (int i = 0; history->layout_is_final && i < history->count; i++) {
+        const struct event *left = &history->events[i];
+        if (left->kind != EVENT_RELAY_LEFT || left->number == EVENT_NONE)
+            continue;
+        bool abandoned = left->number == EVENT_HOST_ABANDONED;
+        double lag = abandoned ? job->host_timeout + ABANDONMENT_LAG : LOSS_LAG;
+        quiet_at = fmax(quiet_at, left->time + lag + cleanup);
+    }
+    return quiet_at;
+}

@@ -20,3 +20,7 @@ struct restart_decision restart_decide(const struct job *job, const struct event
 
 /* Before this time, a host that dlaunch has lost may still be running ranks of an earlier try. */
 double restart_fence(const struct job *job, const struct events *events);
+
+/* Before this time, a host of this launch may still be running host_setup, host_cleanup or what
+ * they have started. It is 0 if every host has said that it is clean. */
+double restart_hosts_quiet_at(const struct history *history);

@@ -68,6 +68,19 @@ check_notice() {
   assert_equal "$(grep -c "performance degradation" <<<"$stderr")" 1
 }
 
+@test "the library's notices are logged in launcher.err, as the ranks' output is, and only if there are any" {
+  use_failing_programs openmpi4
+  local job=(dlaunch --launcher "$LAUNCHER" --oversubscribe -n 2)
+  umask 027
+  on_this_host "${job[@]}" --set output.dir=failed --set restarts=1 -- "$FAIL.c" mpi-error
+  assert_status 6
+  assert_equal "$(grep -c 'MPI_ERR_RANK: invalid rank$' failed/*/launcher.err)" 2
+  assert_equal "$(stat -c %a failed/*/{launcher.err,rank-0.out} | xargs)" "640 640"
+  on_this_host "${job[@]}" --set output.dir=quiet -- true
+  assert_success
+  assert_equal "$(find quiet -name summary.json -o -name launcher.err | xargs basename -a)" summary.json
+}
+
 @test "a fatal MPI error is the program's failure, which restart_on: [host, launcher] does not restart" {
   local name
   for name in openmpi4 mpich4; do

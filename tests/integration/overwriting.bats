@@ -32,6 +32,17 @@ setup() {
   refute test -e ran
 }
 
+@test "the file that gets the job's output is refused" {
+  local way
+  for way in '>out' '2>out' '--set output.file=out'; do
+    rm -f out
+    on_this_host sh -c "dlaunch --launcher $LAUNCHER -n 1 --record out $way -- touch ran"
+    assert_status 2
+    assert_contains "$stderr$(<out)" "name another file for --record"
+    refute test -e ran
+  done
+}
+
 @test "an earlier layout, an empty file and a pipe are written to" {
   cp "$ROOT/tests/data/layouts-1/bound.json" earlier.json
   touch empty.json

@@ -214,7 +214,7 @@ SCRIPT
   assert_status 2
   on_this_host dlaunch record --output absent/r.json -- "$LAUNCHER" app
   assert_status 2
-  assert_equal "$(ls) $(<r.json)" "r.json old"
+  assert_equal "$(ls) $(<r.json)" "r.json $(<"$ROOT/tests/data/layouts-1/bound.json")"
 }
 
 # shim_records LAUNCHER: alone it only records, and before a program it goes on to run that.

@@ -47,6 +47,16 @@ int redirection_open(const struct job *job, const char *job_file, struct error *
                : 0;
 }
 
+int redirection_check_record(const char *record, struct error *error)
+{
+    if (!is_same_file(record, "/dev/stdout") && !is_same_file(record, "/dev/stderr"))
+        return 0;
+    return fail(error, EXIT_USAGE,
+                "the job's output goes to %s too, and would be lost under the layout\n"
+                "  name another file for --record",
+                record);
+}
+
 void redirection_discard_old_output(const struct job *job)
 {
     /* A device or a pipe has no old output, and says so by EINVAL. */

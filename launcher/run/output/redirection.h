@@ -7,6 +7,9 @@
  */
 int redirection_open(const struct job *job, const char *job_file, struct error *error);
 
+/* Refuses a `record` file (or NULL) that stdout or stderr leads to by now. */
+int redirection_check_record(const char *record, struct error *error);
+
 /* Empties output.file. Call it when the job's programs are about to start for the first time, so
  * that a job which cannot start costs no earlier result. */
 void redirection_discard_old_output(const struct job *job);

@@ -74,16 +74,28 @@ static void write_layout(FILE *out, const void *records)
     layout_write(out, ((const struct records *)records)->launch->final);
 }
 
+static void write_notices(FILE *out, const void *records)
+{
+    const struct events *events = &((const struct records *)records)->launch->run->events;
+    for (int i = 0; i < events->count; i++) {
+        const char *text = events->items[i].text;
+        if (events->items[i].kind == EVENT_LAUNCHER_NOTICE)
+            fprintf(out, "%s%s", text, text[strlen(text) - 1] == '\n' ? "" : "\n");
+    }
+}
+
 /* The summary comes last, so that whoever waits for it finds the rest. Any text of the job may be a
- * secret, and a failure's message may quote it, so only the layout is for other users to read. */
+ * secret, and a failure's message may quote it, so those files are for their owner alone. */
 static void write_files(const char *folder, const struct records *records, struct error *error)
 {
+    bool has_notices = events_last(&records->launch->run->events, EVENT_LAUNCHER_NOTICE);
     const struct {
         const char *name;
         void (*write)(FILE *out, const void *records);
         bool is_private;
     } files[] = {{"job.yaml", write_job, true},
                  {"layout.json", records->launch->final ? write_layout : NULL, false},
+                 {"launcher.err", has_notices ? write_notices : NULL, false},
                  {"events.jsonl", records_write_events, true},
                  {"summary.json", records_write_summary, true}};
     for (size_t i = 0; i < LENGTH_OF(files); i++) {

@@ -78,7 +78,8 @@ check_notice() {
   assert_equal "$(stat -c %a failed/*/{launcher.err,rank-0.out} | xargs)" "640 640"
   on_this_host "${job[@]}" --set output.dir=quiet -- true
   assert_success
-  assert_equal "$(find quiet -name summary.json -o -name launcher.err | xargs basename -a)" summary.json
+  assert test -s quiet/*/summary.json
+  refute test -e quiet/*/launcher.err
 }
 
 @test "a fatal MPI error is the program's failure, which restart_on: [host, launcher] does not restart" {

@@ -1,8 +1,9 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
 #include "cli/command.h"
+#include "layout/record/destination.h"
 #include "run/inspect/listing.h"
 #include "run/launcher/job_setup.h"
-#include "run/records/records.h"
+#include "run/records/masked_job.h"
 #include "run/tries.h"
 
 static int run(const struct invocation *invocation, struct error *error)
@@ -14,7 +15,8 @@ static int run(const struct invocation *invocation, struct error *error)
         .dry_run = invocation_flag(invocation, "dry-run"),
         .verbose = invocation_flag(invocation, "verbose"),
     };
-    if (records_refuse_masked_job(invocation->job, error) < 0)
+    if (records_refuse_masked_job(invocation->job, error) < 0 ||
+        layout_check_destination(options.record, error) < 0)
         return -1;
     SCOPED(listing) listing = {0};
     if (!options.dry_run) {

@@ -15,6 +15,8 @@
 #include "environment/forwarding.h"
 #include "environment/variables.h"
 #include "inspect/registry.h"
+#include "layout/record/destination.h"
+#include "run/records/masked_job.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
 #include "util/env.h"
@@ -154,6 +156,9 @@ static void list_run_flags(const struct invocation *invocation, const char *fold
 static int run(const struct invocation *invocation, struct error *error)
 {
     struct job *job = invocation->job;
+    if (records_refuse_masked_job(job, error) < 0 ||
+        layout_check_destination(invocation_flag(invocation, "record"), error) < 0)
+        return -1;
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
     forwarding_drop_identity(&env);

@@ -246,7 +246,7 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
     if (!options->dry_run && job->hosts.count == 0 && allocation_stand_by(&env))
         return 0;
     bool keeps_logs = job->output.dir && !options->dry_run;
-    AUTO_FREE char *job_yaml = keeps_logs ? records_describe_job(job, error) : NULL;
+    AUTO_FREE char *job_yaml = keeps_logs ? job_to_yaml(job, error) : NULL;
     SCOPED(allocation) allocation = {0};
     if ((keeps_logs && !job_yaml) || variables_check_job(job, error) < 0 ||
         check_arguments(job, error) < 0 || hosts_resolve(job, &env, &allocation, error) < 0)
@@ -261,7 +261,8 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
         setup->job_id = xstrdup(options->listing->entry.id);
     }
     /* While signals still end dlaunch, in case a folder hangs. */
-    if (!options->dry_run && redirection_open(job, options->job_file, error) < 0)
+    if (!options->dry_run && (redirection_open(job, options->job_file, error) < 0 ||
+                              redirection_check_record(options->record, error) < 0))
         return -1;
     struct logs *logs =
         keeps_logs ? logs_create(job->output.dir, job->name, setup->job_id, error) : NULL;

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,8 +17,7 @@
 #include "util/file.h"
 #include "util/process.h"
 #include "util/program.h"
-
-enum { OPEN_FOLDERS = 16 };
+#include "util/tree.h"
 
 static int end_signal_of(const struct launch_command *command)
 {
@@ -177,13 +176,6 @@ void launcher_process_terminate(struct launcher_process *process)
     kill(process->pid, harsh ? SIGKILL : process->end_signal);
 }
 
-static int erase(const char *path, const struct stat *status, int type, struct FTW *position)
-{
-    (void)type;
-    (void)position;
-    return status->st_uid == geteuid() ? remove(path) : -1;
-}
-
 void launcher_process_sweep(struct launcher_process *process)
 {
     note_sessions(process);
@@ -192,7 +184,7 @@ void launcher_process_sweep(struct launcher_process *process)
     launcher_process_reap(process, &status);
     struct stat folder;
     if (process->leftovers && lstat(process->leftovers, &folder) == 0 && folder.st_uid == geteuid())
-        nftw(process->leftovers, erase, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT | FTW_DEPTH);
+        tree_remove(process->leftovers);
 }
 
 void launcher_process_clear(struct launcher_process *process)

@@ -1,5 +1,4 @@
-# Accelerate on CPUs. On GPUs, leave `frameworks` out: the default serves.
+# Accelerate. To train on the CPUs of a host that has a GPU, add `frameworks: [accelerate-cpu]`.
 command: python train_accelerate.py
 workdir: .
 ranks: 2
-frameworks: [accelerate-cpu]

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/plan.h"
 #include "environment/identity.h"
+#include "environment/own_threads.h"
 #include "environment/shell_syntax.h"
 #include "exporters/exporter.h"
 #include "layout/record/file.h"
@@ -169,8 +170,11 @@ static int add_programs(struct bare_line *bare, const struct job *job, char *con
             return -1;
         if (*command) {
             strlist_extend(&program->command, command);
+            program->states_own_threads =
+                role_states_own_threads(&(struct role){.args = program->command});
             continue;
         }
+        program->states_own_threads = role_states_own_threads(role);
         add_command(&program->command, role);
         AUTO_FREE char *workdir = realpath(role->workdir, NULL);
         if (!here || !workdir || strcmp(here, workdir) != 0)

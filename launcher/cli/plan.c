@@ -56,6 +56,8 @@ static int invent_hosts(struct job *job, const struct strlist *env, struct error
     SCOPED(allocation) allocation = {0};
     if (allocation_read(&allocation, env, error) < 0)
         return -1;
+    if (!allocation.scheduler && !job->hosts.count && hosts_take_default(job, env, error) < 0)
+        return -1;
     if (allocation.scheduler || job->hosts.count > 0)
         return 0;
     if (!job->placement.layout) {

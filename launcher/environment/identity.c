@@ -35,11 +35,26 @@ const char *const identity_variables[] = {
     "DLAUNCH_LOCAL_PEERS*",
     "DLAUNCH_GPUS",
     "DLAUNCH_NIC",
+    CHOSEN_VARIABLE,
     NULL,
 };
 
+/* A value that has been changed since is the user's. */
+static void forget_chosen_defaults(struct strlist *env)
+{
+    const char *list = env_get(env, CHOSEN_VARIABLE);
+    SCOPED(strlist) chosen = {0};
+    strlist_split(&chosen, list ? list : "", ",");
+    for (int i = 0; i < chosen.count; i++) {
+        int index = strlist_find(env, chosen.items[i]);
+        if (index >= 0)
+            strlist_remove(env, index);
+    }
+}
+
 void identity_forget(struct strlist *env)
 {
+    forget_chosen_defaults(env);
     env_unset_matching(env, identity_variables);
     for (int i = 0; frameworks[i]; i++)
         env_unset_matching(env, frameworks[i]->identity_variables);
@@ -155,6 +170,7 @@ int identity_export(struct identity *identity, const struct world *world, int ra
         .endpoints = &world->endpoints,
         .restart_count = world->restart_count,
         .max_restarts = world->max_restarts,
+        .is_preview = world->is_preview,
     };
     locate_on_nodes(identity, &map);
     locate_in_roles(identity);

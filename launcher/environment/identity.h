@@ -3,6 +3,10 @@
 
 #include "environment/world.h"
 
+/* Lists, as NAME=VALUE between commas, the defaults that dlaunch chose for this rank and its host.
+ * A job that the rank starts must not take them for the user's settings. */
+#define CHOSEN_VARIABLE "DLAUNCH_CHOSEN"
+
 /* Shell patterns for the variables that identity_export() sets. */
 extern const char *const identity_variables[];
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "environment/identity.h"
 #include "environment/variables.h"
 #include "util/env.h"
 
@@ -14,6 +15,7 @@ enum { UNKNOWN_PORT = 1999999997 };
 static struct world *imagine_world(const struct job *job, const struct layout *layout)
 {
     struct world *world = world_create(job, layout, "<a new id>");
+    world->is_preview = true;
     world->master_addr = xasprintf("<an address of %s>", layout->nodes[0].host);
     world->master_port = job->network.master_port ? job->network.master_port : UNKNOWN_PORT;
     if (frameworks_want_endpoints(&job->frameworks, layout->rank_count)) {
@@ -59,6 +61,8 @@ int preview_variables(const struct job *job, const struct layout *layout, int ra
     for (int i = 0; i < full.count; i++) {
         const char *entry = full.items[i];
         AUTO_FREE char *name = env_name(entry);
+        if (strcmp(name, CHOSEN_VARIABLE) == 0)
+            continue;
         if (env_get(&always_set, name) || env_get(job_env, name) || strlist_find(env, entry) < 0)
             strlist_add_owned(variables, with_placeholders(entry));
     }

@@ -77,6 +77,17 @@ static int add_frameworks(struct strlist *env, const struct world *world,
     return 0;
 }
 
+static void add_frameworks_defaults(struct strlist *env, const struct world *world,
+                                    const struct identity *identity)
+{
+    for (int i = 0; i < world->frameworks.count; i++) {
+        struct error unknown;
+        const struct framework *framework = framework_find(world->frameworks.items[i], &unknown);
+        if (framework && framework->add_defaults)
+            framework->add_defaults(identity, env);
+    }
+}
+
 static int add_job_env(struct strlist *env, const struct strlist *job_env, struct error *error)
 {
     for (int i = 0; i < job_env->count; i++) {
@@ -98,6 +109,29 @@ void variables_add_guess(struct strlist *env, const struct strlist *job_env)
     }
 }
 
+/* The names of the variables that dlaunch may fit to the rank's host, since the user has not set
+ * them. */
+static void list_open_choices(const struct strlist *env, const struct strlist *job_env,
+                              struct strlist *names)
+{
+    for (const char *const *name = NAMES("OMP_NUM_THREADS", "ACCELERATE_USE_CPU"); *name; name++) {
+        const char *inherited = env_get(env, *name);
+        if ((!inherited || !*inherited) && !env_get(job_env, *name))
+            strlist_add(names, *name);
+    }
+}
+
+static void note_choices(struct strlist *env, const struct strlist *names)
+{
+    SCOPED(strlist) chosen = {0};
+    for (int i = 0; i < names->count; i++)
+        if (env_get(env, names->items[i]))
+            strlist_addf(&chosen, "%s=%s", names->items[i], env_get(env, names->items[i]));
+    AUTO_FREE char *list = strlist_join(&chosen, ",");
+    if (chosen.count > 0)
+        env_set(env, CHOSEN_VARIABLE, list);
+}
+
 /* The job's `env` comes last so that it can use the identity, which it was refused to set. */
 int variables_add_rank(struct strlist *env, const struct strlist *job_env,
                        const struct world *world, int rank, const struct seat *seat,
@@ -108,14 +142,21 @@ int variables_add_rank(struct strlist *env, const struct strlist *job_env,
     if (identity_export(&identity, world, rank, env, error) < 0)
         return -1;
     identity.seat = seat;
+    SCOPED(strlist) open_choices = {0};
+    list_open_choices(env, job_env, &open_choices);
     schedulers_mend_rank_env(env);
     add_seat(env, seat, world->inherits_threads);
     set_if_given(env, "OMP_PLACES", world->omp_places);
     set_if_given(env, "OMP_PROC_BIND", world->omp_proc_bind);
     env_set_default(env, "PYTHONUNBUFFERED", "1");
-    if (add_frameworks(env, world, &identity, error) < 0)
+    if (add_frameworks(env, world, &identity, error) < 0 || add_job_env(env, job_env, error) < 0)
         return -1;
-    return add_job_env(env, job_env, error);
+    add_frameworks_defaults(env, world, &identity);
+    /* Only now, since the job's `env` may use the value. */
+    if (identity.role->states_own_threads && strlist_find(&open_choices, "OMP_NUM_THREADS") >= 0)
+        env_unset(env, "OMP_NUM_THREADS");
+    note_choices(env, &open_choices);
+    return 0;
 }
 
 /* The name of the first entry in any role's `env` that matches, or NULL. The caller frees it. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "environment/own_threads.h"
 #include "lib/taskmap.h"
 #include "util/hostlist.h"
 
@@ -55,6 +56,7 @@ struct world *world_create(const struct job *job, const struct layout *layout, c
         *ARRAY_ADD(world->roles, world->role_count) = (struct world_role){
             .name = xstrdup(job->roles[i].name),
             .ranks = job->role_count == 1 ? world->size : job->roles[i].ranks,
+            .states_own_threads = role_states_own_threads(&job->roles[i]),
         };
     return world;
 }
@@ -105,6 +107,7 @@ static void transfer(struct wire *wire, struct world *world)
     for (int i = 0; i < world->role_count; i++) {
         wire_text(wire, &world->roles[i].name);
         wire_int(wire, &world->roles[i].ranks, 0, unassigned);
+        wire_bool(wire, &world->roles[i].states_own_threads);
         unassigned -= world->roles[i].ranks;
     }
     wire->failed |= unassigned != 0;

@@ -22,6 +22,7 @@ struct world {
     bool inherits_threads; /* an unset OMP_NUM_THREADS stays so */
     char *omp_places;
     char *omp_proc_bind;
+    bool is_preview; /* of a job that is not running; never packed */
 };
 
 /* Fills in all but the addresses, the ports and the restart count. */

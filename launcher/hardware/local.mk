@@ -1,3 +1,4 @@
+libcommon_a_SOURCES += %D%/accelerators.c %D%/accelerators.h
 libcommon_a_SOURCES += %D%/binding.c %D%/binding.h
 libcommon_a_SOURCES += %D%/bitmap.c %D%/bitmap.h
 libcommon_a_SOURCES += %D%/devices.c

@@ -6,6 +6,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "launchers/default_hosts.h"
+#include "run/launcher/choice.h"
+#include "run/launcher/mpi_library.h"
 #include "util/address.h"
 #include "util/hostlist.h"
 
@@ -280,20 +283,46 @@ static int take_this_host(struct job *job, struct error *error)
     return job->placement.map_by.nolocal ? host_set_leave_out_local(&job->hosts, error) : 0;
 }
 
+/* Leaves as many of the job's hosts as it needs. `holder` is who names them, with the verb. */
+static int take_named_hosts(struct job *job, const char *holder, struct error *error)
+{
+    if (job->placement.map_by.nolocal && host_set_leave_out_local(&job->hosts, error) < 0)
+        return -1;
+    int count = count_hosts(job, job->hosts.count, holder, "name more hosts", error);
+    if (count < 0)
+        return -1;
+    keep_first_hosts(&job->hosts, count);
+    return 0;
+}
+
+int hosts_take_default(struct job *job, const struct strlist *env, struct error *error)
+{
+    if (!default_hosts_are_set(env))
+        return 0;
+    SCOPED(mpi_library) library = {0};
+    if (mpi_library_of_job(&library, job, env, error) < 0)
+        return -1;
+    AUTO(launcher) *launcher =
+        launcher_choose(&job->launcher, &library, &(struct allocation){0}, error);
+    const char *variable = NULL;
+    if (!launcher || default_hosts_read(launcher, env, &job->hosts, &variable, error) < 0)
+        return -1;
+    if (job->hosts.count == 0)
+        return 0;
+    AUTO_FREE char *holder = xasprintf("%s names", variable);
+    return take_named_hosts(job, holder, error);
+}
+
 int hosts_resolve(struct job *job, const struct strlist *env, struct allocation *allocation,
                   struct error *error)
 {
-    if (job->hosts.count) {
-        if (job->placement.map_by.nolocal && host_set_leave_out_local(&job->hosts, error) < 0)
-            return -1;
-        int count = count_hosts(job, job->hosts.count, "names", "name more hosts", error);
-        if (count < 0)
-            return -1;
-        keep_first_hosts(&job->hosts, count);
-    }
+    if (job->hosts.count && take_named_hosts(job, "names", error) < 0)
+        return -1;
     if (allocation_read(allocation, env, error) < 0)
         return -1;
     const struct scheduler *scheduler = allocation->scheduler;
+    if (!scheduler && !job->hosts.count && hosts_take_default(job, env, error) < 0)
+        return -1;
     if (scheduler && scheduler->find_gpus)
         scheduler->find_gpus(allocation, env, job_uses_gpus(job));
     if (scheduler ? fit_into_allocation(job, allocation, error) < 0

@@ -1,4 +1,5 @@
-/* Step one of a run: the hosts are the job's, else the batch allocation's, else this machine. */
+/* Step one of a run: the hosts are the job's, else the batch allocation's, else those that a
+ * variable gives the launcher, else this machine. */
 #pragma once
 
 #include "schedulers/scheduler.h"
@@ -10,6 +11,10 @@
  * allocation->scheduler stays NULL. */
 int hosts_resolve(struct job *job, const struct strlist *env, struct allocation *allocation,
                   struct error *error);
+
+/* For a job that names no hosts, outside of an allocation: gives it those that its launcher would
+ * take from a variable such as HYDRA_HOST_FILE, if any. hosts_resolve() calls this itself. */
+int hosts_take_default(struct job *job, const struct strlist *env, struct error *error);
 
 /* For a run outside any batch job. */
 void hosts_warn_of_unused_setup(const struct job *job, const struct allocation *allocation);

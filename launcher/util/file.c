@@ -30,6 +30,16 @@ int file_read(const char *path, size_t limit, struct buffer *content, struct err
     return fail(error, EXIT_USAGE, "cannot read %s: %s", path, strerror(errno));
 }
 
+char *file_read_start(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *text = xcalloc(READ_SIZE + 1, 1);
+    return fd >= 0 && read(fd, text, READ_SIZE) > 0 ? TAKE(text) : NULL;
+}
+
 static int write_stream(FILE *out, void (*write)(FILE *, const void *), const void *subject)
 {
     if (!out)

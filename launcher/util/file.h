@@ -9,6 +9,9 @@
 /* Appends the file to `content`. One of more than `limit` bytes is refused, as EXIT_USAGE. */
 int file_read(const char *path, size_t limit, struct buffer *content, struct error *error);
 
+/* The first 64 KiB of a regular file, or NULL. The caller frees it. */
+char *file_read_start(const char *path);
+
 /* Calls `write` on a temporary file that then replaces `path`, so no reader sees half of it. */
 int file_replace(const char *path, void (*write)(FILE *out, const void *subject),
                  const void *subject, struct error *error);

@@ -6,9 +6,10 @@
 /* What some ranks run. */
 struct export_program {
     int ranks;
-    struct strlist env;     /* NAME=VALUE */
-    struct strlist command; /* may be empty in the only program, for the user to add one */
-    char *workdir;          /* NULL for the caller's */
+    struct strlist env;      /* NAME=VALUE */
+    struct strlist command;  /* may be empty in the only program, for the user to add one */
+    char *workdir;           /* NULL for the caller's */
+    bool states_own_threads; /* so it gets no thread count */
 };
 
 struct bare_line {

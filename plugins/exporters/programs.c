@@ -12,7 +12,7 @@ static void list_variables(const struct bare_line *bare, const struct export_pro
                            const struct seat *seat, struct strlist *env)
 {
     int threads = bare->is_planned ? seat->core_share : seat->threads;
-    if (threads && !bare->inherits_threads)
+    if (threads && !bare->inherits_threads && !program->states_own_threads)
         env_setf(env, "OMP_NUM_THREADS", "%d", threads);
     for (int i = 0; i < program->env.count; i++)
         env_put(env, program->env.items[i]);

@@ -9,6 +9,7 @@ enum { ENDPOINT_LIMIT = 8192 };
 struct world_role {
     char *name;
     int ranks;
+    bool states_own_threads; /* its command does, so OMP_NUM_THREADS gets no default */
 };
 
 /* A rank's position in some group of ranks. */
@@ -34,6 +35,7 @@ struct identity {
     int restart_count;
     int max_restarts;
     const struct seat *seat; /* NULL when dlaunch has not placed the rank */
+    bool is_preview;         /* this process is not on the rank's host */
 };
 
 struct framework {
@@ -45,6 +47,8 @@ struct framework {
     bool wants_endpoints;
     /* A failure ends the job only if the job asked for this framework by name. */
     int (*describe)(const struct identity *identity, struct strlist *env, struct error *error);
+    /* Optional: sets defaults that depend on the job's `env`, once that has been applied. */
+    void (*add_defaults)(const struct identity *identity, struct strlist *env);
 };
 
 extern const struct framework torch_framework;
@@ -60,6 +64,9 @@ const struct framework *framework_find(const char *name, struct error *error);
 
 /* Whether each rank should reserve a port of its own for any of the named frameworks. */
 bool frameworks_want_endpoints(const struct strlist *names, int rank_count);
+
+/* Tells Accelerate to use the CPU where the rank's host has nothing else. */
+void accelerate_choose_device(const struct identity *identity, struct strlist *env);
 
 /* Holds the frameworks' communication libraries to the interface that the job asks for. */
 void collectives_use_interface(struct strlist *env, const char *interface);

@@ -49,4 +49,5 @@ const struct framework torch_framework = {
         (const char *const[]){"GROUP_RANK", "GROUP_WORLD_SIZE", "TORCHELASTIC_*", NULL},
     .is_default = true,
     .describe = describe,
+    .add_defaults = accelerate_choose_device,
 };

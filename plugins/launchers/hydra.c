@@ -42,8 +42,9 @@ void hydra_add_basics(const struct launch_request *request, struct launch_comman
 {
     if (!user_tags_output(&request->job->launcher.args))
         STRLIST_ADD(&command->argv, "-prepend-pattern", GROUP_TAG "%g:");
-    /* Given a list of variables, MPICH's Hydra overlooks the last one of its environment. */
-    env_set(&command->env, "DLAUNCH_LAST_VARIABLE", "");
+    /* An outer srun leaves this. The proxies' step would then give the ranks a second PMI. */
+    env_unset(&command->env, "SLURM_MPI_TYPE");
+    env_set(&command->env, HYDRA_LAST_VARIABLE, "");
     if (request->address)
         STRLIST_ADD(&command->argv, "-localhost", request->address);
     else if (mixes_loopback_with_others(request->hosts))
@@ -100,12 +101,6 @@ bool hydra_can_start(const struct launcher *launcher, const struct mpi_library *
 }
 
 const char *const hydra_start_failures[] = {
-    SSH_FAILURES,
-    "execvp error",
-    "unable to connect from",
-    "unable to get host address",
-    /* Under Slurm, of a host that has left the allocation or whose slurmd is dead. */
-    "srun: error: Unable to create step",
-    "srun: error: Task launch for",
-    NULL,
+    SSH_FAILURES,  "execvp error", "unable to connect from", "unable to get host address",
+    SRUN_FAILURES, NULL,
 };

@@ -3,9 +3,14 @@
 
 #include "launchers/launcher.h"
 
+/* Given a list of variables, MPICH's Hydra overlooks the last one of its environment, so this one
+ * is put there. The ranks on Hydra's own host inherit it, and in a job that they start it would no
+ * longer be the last. */
+#define HYDRA_LAST_VARIABLE "DLAUNCH_LAST_VARIABLE"
+
 #define HYDRA_IDENTITY_VARIABLES                                                                   \
     "PMI_RANK", "PMI_SIZE", "PMI_FD", "PMI_PORT", "PMI_ID", "PMI_JOBID", "MPI_LOCALRANKID",        \
-        "MPI_LOCALNRANKS"
+        "MPI_LOCALNRANKS", HYDRA_LAST_VARIABLE
 
 /* The options of every launch, and of each of its programs. */
 void hydra_add_basics(const struct launch_request *request, struct launch_command *command);

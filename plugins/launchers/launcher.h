@@ -100,6 +100,13 @@ const char *launch_request_other_host(const struct launch_request *request);
         ": Permission denied (keyboard", ": Permission denied (gssapi",                            \
         ": Permission denied (hostbased", ": Permission denied ()"
 
+/* What the srun under an mpirun prints when it refuses its options, or when a host has left the
+ * allocation or its slurmd is dead. */
+#define SRUN_FAILURES                                                                              \
+    "srun: fatal: ", "srun: error: Invalid ", "srun: error: Unable to confirm allocation",         \
+        "srun: error: Only allocated", "srun: error: Unable to create step",                       \
+        "srun: error: Task launch for"
+
 /* What srun prints, also where it starts the daemons of another launcher. */
 #define SRUN_REPORTS "srun: error: *: task*", "*error: \\*\\*\\* STEP * CANCELLED AT *[0-9] \\**"
 #define SRUN_NOISE                                                                                 \

@@ -1,9 +1,11 @@
 libcommon_a_SOURCES += %D%/launcher.c %D%/launcher.h
+libcommon_a_SOURCES += %D%/default_hosts.c %D%/default_hosts.h
 libcommon_a_SOURCES += %D%/hydra.c %D%/hydra.h %D%/hydra_notices.h
 libcommon_a_SOURCES += %D%/intelmpi.c
 libcommon_a_SOURCES += %D%/local.c
 libcommon_a_SOURCES += %D%/mpich.c
 libcommon_a_SOURCES += %D%/openmpi.c
+libcommon_a_SOURCES += %D%/openmpi_hosts.c %D%/openmpi_hosts.h
 libcommon_a_SOURCES += %D%/pals.c
 libcommon_a_SOURCES += %D%/srun.c
 libcommon_a_SOURCES += %D%/flux.c

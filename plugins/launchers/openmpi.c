@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "launchers/launcher.h"
+#include "launchers/openmpi_hosts.h"
 #include "util/address.h"
 #include "util/env.h"
 
@@ -253,6 +254,7 @@ static int build(const struct launch_request *request, struct launch_command *co
     struct strlist *argv = &command->argv;
     bool prrte = has_prrte(request->launcher->major);
     strlist_add(argv, "--allow-run-as-root");
+    openmpi_prepare_for_hosts(request, command);
     /* The ranks have had their grace by the time that it cleans up, yet it would sleep twice. */
     if (!prrte)
         STRLIST_ADD(argv, "--mca", "odls_base_sigkill_timeout", "0");
@@ -366,7 +368,7 @@ const struct flavour openmpi_flavour = {
     .temporary_folder = temporary_folder,
     .wants_seats = true,
     .job_map_misleads = job_map_misleads,
-    .start_failures = NAMES(SSH_FAILURES, "The system limit on number of pipes"),
+    .start_failures = NAMES(SSH_FAILURES, SRUN_FAILURES, "The system limit on number of pipes"),
     .read_line = read_line,
     .spawn_failures = NAMES("All nodes which are allocated for this job are already filled",
                             "A request was made to bind", "There are not enough slots available"),

@@ -95,6 +95,13 @@ void mpi_lay_tripwires(const struct tripwires *wires, struct strlist *rank_env)
             (*kind)->lay_tripwires(wires, rank_env);
 }
 
+void mpi_lift_tripwires(struct strlist *env)
+{
+    for (const struct mpi_kind *const *kind = kinds; *kind; kind++)
+        if ((*kind)->lift_tripwires)
+            (*kind)->lift_tripwires(env);
+}
+
 bool mpi_read_abort(const char *text, struct abort_notice *notice)
 {
     for (const struct mpi_kind *const *kind = kinds; *kind; kind++)

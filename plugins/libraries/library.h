@@ -35,6 +35,7 @@ struct mpi_kind {
 
     /* The rest is optional. */
     void (*lay_tripwires)(const struct tripwires *wires, struct strlist *rank_env);
+    void (*lift_tripwires)(struct strlist *env); /* those that are not dropped as identity */
     bool (*read_abort)(const char *text, struct abort_notice *notice);
     const char *closed_tripwire_text; /* what it prints if a parent has closed its tripwire */
     int lost_peer_code;               /* with which it exits when a peer has gone */
@@ -73,6 +74,9 @@ void mpi_library_clear(struct mpi_library *library);
 char *mpi_library_describe(const struct mpi_library *library);
 
 void mpi_lay_tripwires(const struct tripwires *wires, struct strlist *rank_env);
+
+/* For a job that a rank starts: takes that rank's tripwires out of `env`. */
+void mpi_lift_tripwires(struct strlist *env);
 
 /* The library whose words in `text` show that it found its tripwire closed, or NULL. */
 const struct mpi_kind *mpi_read_closed_tripwire(const char *text);

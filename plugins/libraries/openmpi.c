@@ -1,4 +1,5 @@
 /* Open MPI's library. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "libraries/library.h"
@@ -26,6 +27,22 @@ static void lay_tripwires(const struct tripwires *wires, struct strlist *env)
     env_setf(env, name, "%s%s%s,%s", users ? users : "", users ? "," : "", wires->file,
              wires->inherited);
     env_unset(env, "PMIX_PARAM_FILE_PASSED");
+}
+
+static void lift_tripwires(struct strlist *env)
+{
+    const char *name = "PMIX_MCA_mca_base_param_files";
+    if (!env_get(env, name))
+        return;
+    SCOPED(strlist) files = {0};
+    strlist_split(&files, env_get(env, name), ",");
+    for (int i = files.count - 1; i >= 0; i--)
+        if (fnmatch("/proc/*/fd/*", files.items[i], 0) == 0)
+            strlist_remove(&files, i);
+    AUTO_FREE char *users = strlist_join(&files, ",");
+    env_unset(env, name);
+    if (files.count > 0)
+        env_set(env, name, users);
 }
 
 /* The rank in a process's name, as in "[[53804,1],3]" or "[3526098945,3]". */
@@ -69,6 +86,7 @@ const struct mpi_kind openmpi_library = {
     .started_by = STARTED_BY_PMIX,
     .find = find,
     .lay_tripwires = lay_tripwires,
+    .lift_tripwires = lift_tripwires,
     .read_abort = read_abort,
     .lost_peer_code = 14,
     .interface_variables = NAMES("OMPI_MCA_btl_tcp_if_include"),

@@ -26,10 +26,9 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     return host_set_read(&allocation->hosts, path ? path : "/etc/mpi/hostfile", error);
 }
 
-/* These would compete with the map that the launcher is given. */
+/* This would compete with the map that the launcher is given. */
 static void mend_launcher_env(struct strlist *env)
 {
-    env_unset_matching(env, hostfile_variables);
     env_unset(env, "I_MPI_PERHOST");
 }
 

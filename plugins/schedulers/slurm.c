@@ -64,6 +64,28 @@ static void trim_to_task_count(struct host_set *hosts, int tasks)
     }
 }
 
+/* Slurm shows more tasks than there are only after these options. Without them, a SLURM_NTASKS that
+ * disagrees was inherited from the job that submitted this one. */
+static bool may_overstate_tasks(const struct strlist *env)
+{
+    return env_get(env, "SLURM_NTASKS_PER_NODE") || env_get(env, "SLURM_NTASKS_PER_GPU");
+}
+
+/* A job that a heterogeneous job submits inherits the description of that job's components. */
+static int count_other_components(const struct strlist *env)
+{
+    const char *own_id = env_get(env, "SLURM_JOB_ID");
+    int components = 0;
+    text_to_int(env_get(env, "SLURM_HET_SIZE"), 2, INT_MAX, &components);
+    for (int i = 0; i < components; i++) {
+        AUTO_FREE char *name = xasprintf("SLURM_JOB_ID_HET_GROUP_%d", i);
+        const char *id = env_get(env, name);
+        if (!id || !own_id || strcmp(id, own_id) == 0)
+            return components - 1;
+    }
+    return 0;
+}
+
 /* As under `srun -n 4 dlaunch`. */
 static bool is_later_task_of_step(const struct strlist *env)
 {
@@ -100,13 +122,12 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
         host->slots = tasks ? tasks[i] : host->granted_cpus / cpus_per_task;
     }
     int task_count;
-    if (tasks && text_to_int(env_get(env, "SLURM_NTASKS"), 1, RANK_LIMIT, &task_count))
+    if (tasks && may_overstate_tasks(env) &&
+        text_to_int(env_get(env, "SLURM_NTASKS"), 1, RANK_LIMIT, &task_count))
         trim_to_task_count(&allocation->hosts, task_count);
     if (is_later_task_of_step(env))
         allocation->copy_advice = "run dlaunch without srun before it";
-    int components;
-    if (text_to_int(env_get(env, "SLURM_HET_SIZE"), 2, INT_MAX, &components))
-        allocation->other_components = components - 1;
+    allocation->other_components = count_other_components(env);
     const char *array = env_get(env, "SLURM_ARRAY_JOB_ID");
     const char *index = env_get(env, "SLURM_ARRAY_TASK_ID");
     if (array && index)
@@ -157,6 +178,13 @@ static void mend_launcher_env(struct strlist *env)
         NULL,
     };
     env_unset_matching(env, step_options);
+    /* A job also inherits these from the job that submitted it, and srun refuses two at once. A
+     * step that is told of no memory gets all that the job has. */
+    env_unset_matching(env, NAMES("SLURM_MEM_PER_*"));
+    /* Or srun looks for this job's hosts in the heterogeneous job that submitted it. */
+    if (count_other_components(env) == 0)
+        env_unset_matching(env, NAMES("SLURM_HET_SIZE", "SLURM_PACK_SIZE", "SLURM_*_HET_GROUP_*",
+                                      "SLURM_*_PACK_GROUP_*"));
     env_set(env, "SLURM_CPU_BIND", "none");
     drop_hydra_defaults(env);
     /* Or srun waits for the step that dlaunch may be running in, or for one on a dead host. */

@@ -128,17 +128,25 @@ static bool shows_gpu_request(const struct strlist *env)
     return per_task && strstr(per_task, "gpu");
 }
 
-/* No variable tells how many GPUs the job holds on each host, so the controller is asked. */
+/* Whether the job's own id is that of its array, as it is for an array's last task. */
+static bool has_id_of_array(const struct allocation *allocation)
+{
+    AUTO_FREE char *prefix = xasprintf("%s_", allocation->job_id);
+    return allocation->array_id && text_starts_with(allocation->array_id, prefix);
+}
+
+/* No variable tells how many GPUs the job holds on each host, so the controller is asked. Nor does
+ * any tell a task of an array from a job that such a task has submitted. */
 void slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted)
 {
     wanted |= shows_gpu_request(env);
     /* salloc's shell is in no step, and has no variable for --gres. */
     bool may_hold_gpus = wanted || !env_get(env, "SLURMD_NODENAME");
-    if (!may_hold_gpus || !env_get(env, "SLURM_CLUSTER_NAME"))
+    bool doubts_array = allocation->array_id && !has_id_of_array(allocation);
+    if (!(may_hold_gpus || doubts_array) || !env_get(env, "SLURM_CLUSTER_NAME"))
         return;
     AUTO_FREE char *scontrol = program_find("scontrol", env_get(env, "PATH"));
-    /* The id of an array's last task also stands for the whole array. */
-    char *id = allocation->array_id ? allocation->array_id : allocation->job_id;
+    char *id = has_id_of_array(allocation) ? allocation->array_id : allocation->job_id;
     SCOPED(buffer) report = {0};
     struct program_call call = {.argv = (char *[]){scontrol, "--details", "show", "job", id, NULL},
                                 .env = env->items,
@@ -148,6 +156,8 @@ void slurm_find_gpus(struct allocation *allocation, const struct strlist *env, b
     struct error error;
     int code = scontrol ? program_run(&call, &error) : fail(&error, 0, "scontrol is not on PATH");
     if (code == 0) {
+        if (doubts_array && !strstr(buffer_text(&report), " ArrayJobId="))
+            free(TAKE(allocation->array_id));
         slurm_read_gpus(allocation, env, buffer_text(&report));
         return;
     }

@@ -17,6 +17,8 @@ run_example() {
   use_launcher "$2"
   command+=(--launcher "$LAUNCHER")
   if [[ $1 != parameter-server && $1 != lightning ]]; then command+=(-n 4); fi
+  # The tests' PyTorch could not use this machine's GPU. accelerate.bats tests the default.
+  if [[ $1 == accelerate ]]; then command+=(--set "frameworks=[accelerate-cpu]"); fi
   if [[ $2 == srun || ${4:-} == slurm ]]; then
     on_hosts --with slurm 2 salloc -Q -N 2 --ntasks-per-node 2 "${command[@]}"
   else

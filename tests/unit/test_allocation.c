@@ -104,7 +104,9 @@ static void slurm_requests(void **state)
     CHECK(SLURM("b,a", "8(x2)", "8(x2)"), .expected = "b:8/8 a:8/8");
     CHECK(SLURM("a,b", "1(x2)", "4(x2)") "|SLURM_CPUS_PER_TASK=4", .expected = "a:1/4 b:1/4");
     CHECK(SLURM("a,b", "7,4", "7,4") "|SLURM_NTASKS=11", .expected = "a:7/7 b:4/4");
-    CHECK(SLURM("a,b,c", "2(x3)", "2(x3)") "|SLURM_NTASKS=5", .expected = "a:2/2 b:2/2 c:1/2");
+    CHECK(SLURM("a,b,c", "2(x3)", "2(x3)") "|SLURM_NTASKS=5|SLURM_NTASKS_PER_NODE=2",
+          .expected = "a:2/2 b:2/2 c:1/2");
+    CHECK(SLURM("a,b", "8(x2)", "8(x2)") "|SLURM_NTASKS=3", .expected = "a:8/8 b:8/8");
     CHECK(SLURM("a,b", "2(x2)", "2(x3)"),
           .refusal = "=2(x3) does not give a count for each of its 2");
     CHECK(SLURM("a,b", "2(x2)", "2(x2"), .refusal = "cannot read the Slurm allocation");

@@ -132,7 +132,7 @@ static void holds_for_100000_irregular_ranks_on_irregular_hosts(void **state)
                                .taskmap = taskmap,
                                .hosts = hosts,
                                .master_addr = "a",
-                               .roles = &(struct world_role){"default", SIZE},
+                               .roles = &(struct world_role){.name = "default", .ranks = SIZE},
                                .role_count = 1},
                SIZE - 1);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launchers/default_hosts.h"
 #include "run/launcher/brief.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -109,6 +110,7 @@ int launch_build(const struct launch_spec *launch, struct launch_command *comman
     SCOPED(strlist) exports = {0};
     strlist_extend(&command->env, setup->env.items);
     allocation_mend_launcher_env(setup->allocation, &command->env);
+    default_hosts_hide(&command->env);
     brief_shims(launch, &hosts, &command->env, &exports);
     command->flavour = setup->launcher->flavour;
     command->may_spawn = launch->kind == LAUNCH_JOB && command->flavour->read_line &&

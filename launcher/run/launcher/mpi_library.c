@@ -1,10 +1,8 @@
 #include "run/launcher/mpi_library.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "environment/shell_syntax.h"
@@ -15,7 +13,7 @@
 #include "util/program.h"
 
 /* A long tail of words is data, and each program that is examined costs a run of the loader. */
-enum { WORD_LIMIT = 512, PROGRAM_LIMIT = 16, SCRIPT_LIMIT = 64 * 1024, DEPTH_LIMIT = 3 };
+enum { WORD_LIMIT = 512, PROGRAM_LIMIT = 16, DEPTH_LIMIT = 3 };
 static const double PYTHON_TIME_LIMIT = 10;
 
 struct search {
@@ -54,17 +52,6 @@ static void examine_python(struct search *search, const char *text)
     search->calls |= mpi_calls_of_python(text);
 }
 
-/* The start of a regular file, or NULL. */
-static char *read_start(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO_FREE char *text = xcalloc(SCRIPT_LIMIT + 1, 1);
-    return fd >= 0 && read(fd, text, SCRIPT_LIMIT) > 0 ? TAKE(text) : NULL;
-}
-
 static void examine_words(struct search *search, const struct strlist *words, int depth);
 
 static void examine_shell_syntax(struct search *search, const char *text, int depth)
@@ -82,7 +69,7 @@ static bool has_suffix(const char *path, const char *suffix)
 
 static void examine_script(struct search *search, const char *path, int depth)
 {
-    AUTO_FREE char *text = read_start(path);
+    AUTO_FREE char *text = file_read_start(path);
     if (!text)
         return;
     AUTO_FREE char *shebang =
@@ -127,6 +114,9 @@ static void examine_words(struct search *search, const struct strlist *words, in
             return;
         AUTO_FREE char *folder = strcmp(before, "cd") == 0 ? path_join(search->folder, word) : NULL;
         examine_python(search, word);
+        /* What follows is most likely an inner job's program, which has a launcher of its own. */
+        if (depth == 0 && strcmp(basename(word), "dlaunch") == 0)
+            depth = 1;
         if (folder && access(folder, X_OK) == 0) {
             free(search->folder);
             search->folder = TAKE(folder);

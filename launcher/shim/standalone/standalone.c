@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "environment/own_threads.h"
 #include "lib/taskmap.h"
 #include "libraries/library.h"
 #include "recording/report.h"
@@ -89,6 +90,7 @@ static int set_variables(struct standalone *self, struct jobmap *map, struct err
         return -1;
     strlist_extend(&world->frameworks, self->options.frameworks.items);
     world->frameworks_stated = self->options.frameworks_stated;
+    world->roles[0].states_own_threads = role_states_own_threads(&self->role);
 
     SCOPED(interfaces) reached = {0};
     if (!address_is_loopback(address) && host_name_is_unusable(this_host_name()))

@@ -21,7 +21,7 @@ bin_PROGRAMS =
 check_PROGRAMS =
 unit_tests =
 man_pages =
-EXTRA_DIST = LICENSE docs packaging scripts tests/bench tests/fuzz tests/install tests/leaks.supp
+EXTRA_DIST = CHANGELOG.md LICENSE docs packaging scripts tests/bench tests/fuzz tests/install tests/leaks.supp
 CLEANFILES =
 
 include launcher/util/local.mk

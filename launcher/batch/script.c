@@ -424,6 +424,10 @@ static int check_script(const struct batch_script *script, const struct batch_re
     if (option)
         return fail(error, EXIT_USAGE,
                     "batch.extra moves the output with \"%s\"\n  set batch.output instead", option);
+    if (script->job->output.file && batch_script_has_tasks(script))
+        return fail(error, EXIT_USAGE,
+                    "each task of the array would empty output.file\n"
+                    "  leave it out, and each task gets an output file of its own");
     if (script->job->batch.max_rounds && !script->job->batch.requeue)
         return fail(error, EXIT_USAGE,
                     "batch.max_rounds does nothing without batch.requeue\n"

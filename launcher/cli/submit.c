@@ -16,6 +16,7 @@
 #include "environment/variables.h"
 #include "inspect/registry.h"
 #include "layout/record/destination.h"
+#include "run/output/redirection.h"
 #include "run/records/masked_job.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
@@ -157,6 +158,7 @@ static int run(const struct invocation *invocation, struct error *error)
 {
     struct job *job = invocation->job;
     if (records_refuse_masked_job(job, error) < 0 ||
+        redirection_check_commands(job, NULL, error) < 0 ||
         layout_check_destination(invocation_flag(invocation, "record"), error) < 0)
         return -1;
     SCOPED(strlist) env = {0};

@@ -73,3 +73,14 @@ setup() {
   assert_success
   assert_equal "$(cat out.0 out.1 | xargs), $(sort all | xargs)" "0 1, 0 1"
 }
+
+@test "submit refuses, before the wait in the queue, what would overwrite output" {
+  echo '{command: printenv RANK >out, nodes: 2, batch: {system: slurm}}' >job.yaml
+  on_this_host dlaunch submit --dry-run job.yaml </dev/null
+  assert_status 2
+  assert_stderr_contains "each of 2 ranks would write out from its start"
+  echo '{command: "true", output: {file: out}, batch: {system: slurm, extra: [--array=0-1]}}' >job.yaml
+  on_this_host dlaunch submit --dry-run job.yaml </dev/null
+  assert_status 2
+  assert_stderr_contains "each task of the array would empty output.file"
+}

@@ -129,6 +129,8 @@ static int await_bash(struct ending *ending, int signals, double time_limit, str
             return fail(error, EXIT_TIMEOUT, "setup outlasted the job's timeout of %g s",
                         time_limit);
         int signal = signals_next(signals);
+        if (signal == SIGALRM) /* from Flux at its time limit, or from the batch script */
+            signal = SIGTERM;
         if (signal && !(signal == SIGQUIT && signal_is_ignored(signal)))
             return fail(error, EXIT_SIGNAL_BASE + signal, "stopped by %s during setup",
                         signal_name(signal));

@@ -31,6 +31,16 @@ SCRIPT
 @test "MPICH's default hostfile" { check_variable mpich4 HYDRA_HOST_FILE=colons; }
 @test "Intel MPI's default hostfile" { check_variable intelmpi I_MPI_HYDRA_HOST_FILE=colons; }
 
+# check_user_file LAUNCHER FOLDER PARAMETER
+check_user_file() {
+  mkdir -p "home/$2"
+  printf '%s\n' "$3 = nowhere" "$3 = $PWD/slots" "# $3 = none" >"home/$2/mca-params.conf"
+  check_variable "$1" "HOME=$PWD/home"
+}
+
+@test "Open MPI 4's parameter file" { check_user_file openmpi4 .openmpi orte_default_hostfile; }
+@test "Open MPI 5's parameter file" { check_user_file openmpi5 .prte prte_default_hostfile; }
+
 @test "a variable that gives the launcher no host leaves the job on this machine" {
   use_launcher openmpi4
   printf '# no host\n\n' >comments

@@ -294,7 +294,7 @@ A name with a dot is nested: *placement.map_by* is *map_by* under *placement*. *
 *batch.requeue*: true or false
 	Queue the job again after the warning. Default: false.
 
-*batch.max_rounds*: 1 to 1000000
+*batch.max_rounds*: a whole number from 1 to 1000000
 	The most times that a job with requeue may run.
 
 *batch.extra*: a list of lines

@@ -84,7 +84,7 @@ write_job() {
   for signal in TERM HUP QUIT ALRM; do
     write_job "sleep 100 & kill -$signal \$FRONT" wait
     on_this_host env --default-signal=HUP,QUIT "${NOTED[@]}" job.yaml -n 1 -- true
-    assert_stderr_contains "stopped by SIG$signal during setup"
+    assert_stderr_contains "stopped by SIG${signal/ALRM/TERM} during setup" # as in a running job
   done
   write_job 'kill -HUP $FRONT' 'kill -QUIT $FRONT' 'sleep 0.2'
   on_this_host env --ignore-signal=HUP,QUIT "${NOTED[@]}" job.yaml -n 1 -- true

@@ -79,6 +79,7 @@ SCRIPT
 
 # LAMMPS flushes its thermodynamic output only if the C library does. The log gets the same lines.
 @test "a cancelled LAMMPS job keeps every line that it keeps under mpirun" {
+  if [[ ${DLAUNCH_TEST_SYSTEM:-} == debian13 ]]; then skip "only Debian 12 has LAMMPS here"; fi
   need_command lmp
   use_launcher openmpi4
   export LAUNCHER OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1

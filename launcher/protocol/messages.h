@@ -9,6 +9,11 @@
 /* Goes up with each release that changes a message or the briefing. */
 #define PROTOCOL_VERSION "4"
 
+/* With this option the shim starts no rank, and prints these words and the number of each signal
+ * that it gets. */
+#define REPORT_SIGNALS_OPTION "--report-signals"
+#define SIGNAL_REPORT "dlaunch-shim got signal"
+
 /* How a shim that cannot report opens its complaint, on the launcher's stderr. */
 #define SHIM_COMPLAINT "dlaunch-shim on "
 
@@ -19,13 +24,14 @@ enum message_type {
     MESSAGE_REPORT,   /* struct report */
     /* Towards the shims. */
     MESSAGE_SEND_HARDWARE,
-    MESSAGE_WORLD,   /* struct host_settings, then struct world */
-    MESSAGE_SEAT,    /* a rank, then its struct seat */
-    MESSAGE_CHECKUP, /* in place of those two: struct endpoints, one for each host */
-    MESSAGE_START,   /* from a relay: its process, whose children may trace the program */
-    MESSAGE_SIGNAL,  /* a signal to pass on, as a warning */
-    MESSAGE_STOP,    /* the ranks are to stop: a signal to pass on, or 0 for none yet */
-    MESSAGE_RELEASE, /* the shim may exit */
+    MESSAGE_WORLD,           /* struct host_settings, then struct world */
+    MESSAGE_SEAT,            /* a rank, then its struct seat */
+    MESSAGE_CHECKUP,         /* in place of those two: struct endpoints, one for each host */
+    MESSAGE_START,           /* from a relay: its process, whose children may trace the program */
+    MESSAGE_SIGNAL,          /* a signal to pass on, as a warning */
+    MESSAGE_STOP,            /* the ranks are to stop: a signal to pass on, or 0 for none yet */
+    MESSAGE_PROGRAMS_MISSED, /* a scheduler's signal to a shim may have missed its program */
+    MESSAGE_RELEASE,         /* the shim may exit */
     /* Between the front-end and a relay. */
     MESSAGE_PULSE,   /* the only one on a pulse connection: the host's name */
     MESSAGE_SAMPLE,  /* struct sample_request */

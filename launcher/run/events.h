@@ -28,8 +28,8 @@
     X(STOPPING, "stopping", false, NULL, NULL)                                                     \
     X(SIGNAL_DEFERRED, "signal_deferred", false, NULL, NULL)                                       \
     X(SIGNAL_SENT, "signal_sent", false, NULL, NULL)                                               \
-    X(GRACE_ENDED, "grace_ended", false, NULL, NULL)                                               \
-    X(GRACE_EXTENDED, "grace_extended", false, NULL, "limit")                                      \
+    X(SCHEDULER_ASKED, "scheduler_asked", false, NULL, NULL)                                       \
+    X(SCHEDULER_LIMIT, "scheduler_limit", false, NULL, "limit")                                    \
     X(SURVIVORS_KILLED, "survivors_killed", false, NULL, NULL)                                     \
     X(KILLING, "killing", false, NULL, NULL)                                                       \
     X(STRAGGLERS_DROPPED, "stragglers_dropped", false, NULL, NULL)                                 \

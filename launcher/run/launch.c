@@ -158,9 +158,9 @@ static int carry_out(struct launch *launch, enum event_kind step, struct error *
         stopping_begin(relays);
         break;
     case EVENT_SIGNAL_SENT:
-        relays_tell_all(relays, MESSAGE_STOP, SIGTERM);
+        stopping_send_deferred_signal(relays);
         break;
-    case EVENT_GRACE_ENDED:
+    case EVENT_SCHEDULER_ASKED:
         stopping_ask_for_time(launch->run);
         break;
     case EVENT_SURVIVORS_KILLED:
@@ -232,6 +232,7 @@ static void see_through(struct launch *launch)
         tend_children(launch);
         show_launchers_notices(launch);
         double chores = fmin(waiting_line_update(&line, launch), tend_input(launch));
+        chores = fmin(chores, signal_step_tend(&launch->signal_step, run));
         struct step step = lifecycle_next(progress, &launch->limits);
         if (step.due > run->caught_up_at) {
             run_wait(run, fmin(step.due, chores));
@@ -280,6 +281,7 @@ static int begin(struct launch *launch, struct error *error)
 static void conclude(struct launch *launch)
 {
     struct run *run = launch->run;
+    signal_step_end(&launch->signal_step);
     show_launchers_notices(launch);
     if (launch->shown_notices.length > 0)
         RUN_RECORD(run, EVENT_LAUNCHER_NOTICE, .text = buffer_text(&launch->shown_notices));
@@ -315,7 +317,10 @@ static void conclude(struct launch *launch)
 
 struct launch_limits launch_limits_of(const struct run *run)
 {
-    return (struct launch_limits){.start = run->job->start_timeout, .deadline = run->deadline};
+    const struct scheduler *scheduler = run->setup->allocation->scheduler;
+    return (struct launch_limits){.has_scheduler = scheduler && scheduler->time_to_save,
+                                  .start = run->job->start_timeout,
+                                  .deadline = run->deadline};
 }
 
 struct launch *launch_run(struct run *run, struct launch_spec spec, struct launch_limits limits,

@@ -8,6 +8,7 @@
 #include "run/lifecycle.h"
 #include "run/outcome/outcome.h"
 #include "run/relays.h"
+#include "run/signal_step.h"
 
 struct launch;
 
@@ -29,6 +30,7 @@ struct launch {
     int first_event, event_count; /* the count is 0 until it is over */
     struct launch_command command;
     struct launcher_process launcher;
+    struct signal_step signal_step;
     struct buffer shown_notices; /* the launcher's, until the launch is over */
     struct listener *listener;   /* NULL once the programs have started */
     struct output *output;

@@ -66,11 +66,13 @@ static struct step stopping(const struct progress *progress, const struct launch
     }
     if (seen[EVENT_SIGNAL_DEFERRED] && !seen[EVENT_SIGNAL_SENT])
         return (struct step){EVENT_SIGNAL_SENT, progress->at[EVENT_STOPPING] + SCHEDULER_PATIENCE};
-    if (!seen[EVENT_GRACE_ENDED])
-        return (struct step){EVENT_GRACE_ENDED,
-                             start_of_grace(progress, limits) + progress->job->grace};
+    double interrupted_at = progress->at[EVENT_INTERRUPTED];
+    if (progress->interrupt && limits->has_scheduler && !seen[EVENT_SCHEDULER_ASKED])
+        return (struct step){EVENT_SCHEDULER_ASKED, interrupted_at + SCHEDULER_PATIENCE};
+    if (seen[EVENT_SCHEDULER_LIMIT])
+        return (struct step){EVENT_SURVIVORS_KILLED, interrupted_at + progress->scheduler_limit};
     return (struct step){EVENT_SURVIVORS_KILLED,
-                         progress->at[EVENT_STOPPING] + progress->extended_grace};
+                         start_of_grace(progress, limits) + progress->job->grace};
 }
 
 /* A slow reader is waited for, until dlaunch is interrupted or the job's time is up. */

@@ -6,13 +6,15 @@
  *                                                      output       should return
  *
  * Trouble before STARTED, and a job that ends by itself, skip to RELEASED. Ranks that outlast the
- * grace lead to GRACE_ENDED, which a scheduler may answer with more time, and SURVIVORS_KILLED. */
+ * grace lead to SURVIVORS_KILLED. If a scheduler takes the job away, its limit replaces the grace.
+ */
 #pragma once
 
 #include "run/progress.h"
 
 struct launch_limits {
     bool starts_programs; /* else the launch is finished once every rank is ready */
+    bool has_scheduler;   /* one that can tell how long it leaves a job that it takes away */
     double start;         /* seconds for every rank to get ready */
     double prepare;       /* more of them, once all have checked in */
     double clean_up;      /* for the hosts, after the last rank */

@@ -25,6 +25,7 @@ libfrontend_a_SOURCES += %D%/relays.c %D%/relays.h
 libfrontend_a_SOURCES += %D%/requeue.c %D%/requeue.h
 libfrontend_a_SOURCES += %D%/run.c %D%/run.h
 libfrontend_a_SOURCES += %D%/setup.c %D%/setup.h
+libfrontend_a_SOURCES += %D%/signal_step.c %D%/signal_step.h
 libfrontend_a_SOURCES += %D%/stopping.c %D%/stopping.h
 libfrontend_a_SOURCES += %D%/tries.c %D%/tries.h
 libfrontend_a_SOURCES += %D%/try.c %D%/try.h

@@ -61,7 +61,6 @@ static bool add_for_rank(struct progress *progress, const struct event *event)
         progress->gone += take(&rank->gone);
         return false;
     case EVENT_SHIM_SIGNALLED:
-        progress->scheduler_signalled |= event->text && !progress->ending;
         return !rank->exited;
     case EVENT_SHIM_ORPHANED:
         return !rank->exited || rank->stopped;
@@ -77,6 +76,7 @@ static bool add_interrupt(struct progress *progress, const struct event *event)
 {
     if (!progress->interrupt) {
         progress->interrupt = event->number;
+        progress->scheduler_signalled = event->text != NULL;
         return true;
     }
     progress->kill_wanted |=
@@ -110,8 +110,8 @@ static bool add_for_all(struct progress *progress, const struct event *event)
         return add_interrupt(progress, event);
     case EVENT_WARNED:
         return add_warning(progress, event->number);
-    case EVENT_GRACE_EXTENDED:
-        progress->extended_grace = event->amount;
+    case EVENT_SCHEDULER_LIMIT:
+        progress->scheduler_limit = event->amount;
         return false;
     case EVENT_SURVIVORS_KILLED:
     case EVENT_KILLING:

@@ -32,8 +32,8 @@ struct progress {
     int interrupt;               /* the first signal that told dlaunch to end */
     bool kill_wanted;            /* by a second one */
     int final_warning;           /* TERM or INT, if the stop began with that as the warning */
-    bool scheduler_signalled;    /* if the stop began with the scheduler's signal to a rank */
-    double extended_grace;       /* the seconds that the scheduler leaves after the stop */
+    bool scheduler_signalled;    /* if the interrupt is the scheduler's signal to a step */
+    double scheduler_limit;      /* the seconds that it leaves after the interrupt */
     int killed;                  /* the ranks that were left when dlaunch sent KILL */
     int launcher_status;
 };

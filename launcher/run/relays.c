@@ -106,6 +106,10 @@ static void record_report(struct relay_link *host, const struct report *report)
             RUN_RECORD(run, EVENT_OUT_OF_MEMORY, .rank = event.rank, .host = event.host);
         event.kind = report->stopped ? EVENT_RANK_STOPPED : EVENT_RANK_EXITED;
         event.amount = (double)report->peak_memory;
+    } else if (report->kind == REPORT_SIGNALLED) {
+        /* Once the launch is failing, the scheduler may only be clearing the step away. */
+        if (*report->text && run->setup->allocation->scheduler && !run->progress.ending)
+            run_take_schedulers_signal(run, report->number);
     } else if (report->kind == REPORT_GONE) {
         event.text = keeps_last_output(host->relays, report) ? report->text : NULL;
         event.amount = report->silence;

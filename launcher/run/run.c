@@ -42,6 +42,15 @@ static void pass_on(struct run *run, int signal)
         warn_user("%s came while no program was running, so none got it", signal_name(signal));
 }
 
+void run_take_schedulers_signal(struct run *run, int signal)
+{
+    if (signal == SIGUSR1 || signal == SIGUSR2)
+        pass_on(run, signal);
+    else if (!run->progress.interrupt)
+        RUN_RECORD(run, EVENT_INTERRUPTED, .number = signal,
+                   .text = run->setup->allocation->scheduler->signalling_daemon);
+}
+
 /* TERM or INT is the warning only the first time, and only from the batch script. A scheduler that
  * cancels the job sends TERM too, and so does `dlaunch stop`. */
 static bool is_final_warning(const struct run *run, int signal, struct signal_sender sender)

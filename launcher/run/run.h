@@ -42,6 +42,9 @@ void run_record(struct run *run, struct event event);
 /* Records a failure of dlaunch's own, which ends the launch. */
 void run_fail(struct run *run, const struct error *error);
 
+/* Acts on a signal that the scheduler has sent to the job's steps. */
+void run_take_schedulers_signal(struct run *run, int signal);
+
 /* Serves whatever comes next, but returns by `deadline`. A timer is due only once `caught_up_at`
  * has reached it: after a suspension, the news that makes it needless may still be waiting. */
 void run_wait(struct run *run, double deadline);

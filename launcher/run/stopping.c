@@ -6,12 +6,20 @@
  */
 static const double TIME_TO_CLEAN_UP = 1;
 
-/* Whether the stop may have come from a scheduler that signals every process of the job itself. */
+/* Whether the stop may have come from a scheduler that signals the shims itself. */
 static bool may_be_taken_away(const struct run *run)
 {
     const struct scheduler *scheduler = run->setup->allocation->scheduler;
-    return scheduler && scheduler->signalling_daemon &&
-           (run->progress.interrupt == SIGTERM || run->progress.seen[EVENT_SHIM_SIGNALLED]);
+    const struct progress *progress = &run->progress;
+    if (!scheduler || !scheduler->signalling_daemon)
+        return false;
+    return progress->interrupt == SIGTERM || progress->scheduler_signalled ||
+           progress->seen[EVENT_SHIM_SIGNALLED];
+}
+
+static int signal_for_ranks(const struct progress *progress)
+{
+    return progress->interrupt == SIGINT ? SIGINT : SIGTERM;
 }
 
 void stopping_begin(struct relays *relays)
@@ -26,20 +34,26 @@ void stopping_begin(struct relays *relays)
         relays_tell_all(relays, MESSAGE_STOP, 0);
         RUN_RECORD(run, EVENT_SIGNAL_DEFERRED);
     } else {
-        relays_tell_all(relays, MESSAGE_STOP, progress->interrupt == SIGINT ? SIGINT : SIGTERM);
+        relays_tell_all(relays, MESSAGE_PROGRAMS_MISSED, 0);
+        relays_tell_all(relays, MESSAGE_STOP, signal_for_ranks(progress));
     }
+}
+
+void stopping_send_deferred_signal(struct relays *relays)
+{
+    const struct run *run = relays->run;
+    if (!run->setup->allocation->scheduler->signals_descendants())
+        relays_tell_all(relays, MESSAGE_PROGRAMS_MISSED, 0);
+    relays_tell_all(relays, MESSAGE_STOP, signal_for_ranks(&run->progress));
 }
 
 void stopping_ask_for_time(struct run *run)
 {
-    if (!may_be_taken_away(run))
-        return;
     const struct allocation *allocation = run->setup->allocation;
     const struct progress *progress = &run->progress;
-    double stopped_for = clock_now() - progress->at[EVENT_STOPPING];
-    double limit = allocation->scheduler->time_to_save(allocation, stopped_for,
-                                                       progress->scheduler_signalled) -
-                   TIME_TO_CLEAN_UP;
-    if (limit > stopped_for)
-        RUN_RECORD(run, EVENT_GRACE_EXTENDED, .amount = limit);
+    double elapsed = clock_now() - progress->at[EVENT_INTERRUPTED];
+    double limit =
+        allocation->scheduler->time_to_save(allocation, elapsed, progress->scheduler_signalled);
+    if (limit > TIME_TO_CLEAN_UP)
+        RUN_RECORD(run, EVENT_SCHEDULER_LIMIT, .amount = limit - TIME_TO_CLEAN_UP);
 }

@@ -6,6 +6,8 @@
 /* For EVENT_STOPPING. It may leave the signal for later, and then records EVENT_SIGNAL_DEFERRED. */
 void stopping_begin(struct relays *relays);
 
-/* For EVENT_GRACE_ENDED. If a scheduler that is taking the job away leaves the ranks more time, it
- * records EVENT_GRACE_EXTENDED. */
+/* For EVENT_SIGNAL_SENT. Signals each rank whose program the scheduler has not. */
+void stopping_send_deferred_signal(struct relays *relays);
+
+/* For EVENT_SCHEDULER_ASKED. Records EVENT_SCHEDULER_LIMIT if the job is being taken away. */
 void stopping_ask_for_time(struct run *run);

@@ -5,6 +5,7 @@ librank_a_SOURCES += %D%/descendants.c %D%/descendants.h
 librank_a_SOURCES += %D%/mpi_guard.c %D%/mpi_guard.h
 librank_a_SOURCES += %D%/preparation.c %D%/preparation.h
 librank_a_SOURCES += %D%/signal_targets.c %D%/signal_targets.h
+librank_a_SOURCES += %D%/step_signals.c %D%/step_signals.h
 librank_a_SOURCES += %D%/streams.c %D%/streams.h
 librank_a_SOURCES += %D%/supervisor.c %D%/supervisor.h
 librank_a_SOURCES += %D%/task.c %D%/task.h

@@ -35,8 +35,9 @@ struct supervisor {
     struct watch signals;
     pid_t parent;
     int streams[3];
-    struct pump *input;  /* for a rank that reads dlaunch's stdin */
-    struct buffer world; /* as it came, until the seat follows */
+    struct pump *input;       /* for a rank that reads dlaunch's stdin */
+    struct buffer world;      /* as it came, until the seat follows */
+    bool relies_on_scheduler; /* to have sent the program its signal to stop */
     bool released;
     bool abandoned; /* `trouble` says why */
     struct error trouble;
@@ -142,11 +143,18 @@ static bool start(struct supervisor *self)
     return true;
 }
 
+static void stop_relying_on_scheduler(struct supervisor *self)
+{
+    if (self->relies_on_scheduler)
+        self->relies_on_scheduler = self->descendants.signalled = false;
+}
+
 static void abandon(struct supervisor *self, const char *reason)
 {
     if (!self->abandoned)
         fail(&self->trouble, EXIT_INTERNAL, "%s", reason);
     self->abandoned = true;
+    stop_relying_on_scheduler(self);
     descendants_stop(&self->descendants, SIGTERM);
 }
 
@@ -173,6 +181,9 @@ static bool on_message(void *owner, int type, struct wire *body)
         return true;
     case MESSAGE_STOP:
         descendants_ask_to_stop(&self->descendants, wire_get_int(body, 0, NSIG));
+        return true;
+    case MESSAGE_PROGRAMS_MISSED:
+        stop_relying_on_scheduler(self);
         return true;
     case MESSAGE_RELEASE:
         self->released = true;
@@ -210,13 +221,22 @@ static const char *scheduler_daemon_of(struct signal_sender sender)
     return NULL;
 }
 
-/* That daemon signals the program itself too, and a second signal could cut its save short. */
+/* On some clusters that daemon signals the program too, and a second signal could cut its save
+ * short. The front-end finds out whether this cluster is one of them. */
 static void on_call_to_stop(struct supervisor *self, int signal, struct signal_sender sender)
 {
     const char *daemon = scheduler_daemon_of(sender);
-    if (daemon && self->descendants.leader > 0 && !self->descendants.exited)
-        self->descendants.stopping = self->descendants.signalled = true;
+    struct descendants *program = &self->descendants;
+    if (daemon && program->leader > 0 && !program->exited && !program->signalled)
+        self->relies_on_scheduler = program->stopping = program->signalled = true;
     tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = signal, .text = daemon});
+}
+
+/* Unless the shim is the scheduler's own task, the signal also comes by way of the front-end. */
+static void on_notification(struct supervisor *self, int signal, struct signal_sender sender)
+{
+    if (sender.pid == self->parent || !scheduler_daemon_of(sender))
+        descendants_signal(&self->descendants, signal);
 }
 
 static void on_signal(void *owner)
@@ -225,7 +245,7 @@ static void on_signal(void *owner)
     struct signal_sender sender;
     for (int signal; (signal = signals_next_from(self->signals.fd, &sender));) {
         if (signal == SIGUSR1 || signal == SIGUSR2)
-            descendants_signal(&self->descendants, signal);
+            on_notification(self, signal, sender);
         else if (signal == SIGNAL_PARENT_DIED && getppid() != self->parent)
             tell(self, (struct report){.kind = REPORT_ORPHANED});
         else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)

@@ -113,8 +113,8 @@ const char *launch_request_other_host(const struct launch_request *request);
     "srun: got SIGCONT*", "srun: forcing job termination*", "srun: Job step aborted*",             \
         "srun: *Terminating *", "srun: cluster configuration lacks support for cpu binding*"
 
-/* `dlaunch-shim OPTION PROGRAM...` becomes that program, with TERM blocked. */
-#define BLOCK_TERM_OPTION "--block-term"
+/* `dlaunch-shim OPTION PROGRAM...` becomes that program, with a scheduler's signals blocked. */
+#define BLOCK_SIGNALS_OPTION "--block-signals"
 
 /* A line that the launcher has printed. */
 struct launcher_line {

@@ -1,4 +1,5 @@
 /* Open MPI 4 (ORTE) and 5 (PRRTE). */
+#include <ctype.h>
 #include <fnmatch.h>
 #include <sched.h>
 #include <string.h>
@@ -83,8 +84,11 @@ static const char *obstacle_to_rankfile(const struct launch_request *request)
         const struct machine *machine = &request->inventory->machines[layout->nodes[node].machine];
         if (machine->hardware->restricted)
             return "it numbers the CPUs of a cgroup in its own way";
+        const char *name = machine->host.name;
+        if (isdigit((unsigned char)*name) && name[strspn(name, "0123456789.")])
+            return "its rankfile takes no host name that starts with a digit";
         /* The job's own slots may be more, cut from the CPUs that were granted. */
-        granted = allocation_find_host(allocation, machine->host.name, granted);
+        granted = allocation_find_host(allocation, name, granted);
         int slots = granted < 0 ? 0 : allocation->hosts.items[granted].slots;
         if (slots && slots < layout->nodes[node].rank_count)
             return "a host has more ranks than the allocation has slots there";
@@ -242,7 +246,7 @@ static void block_term(const struct launch_request *request, struct launch_comma
     bool prrte = has_prrte(request->launcher->major);
     /* The agent is split at blanks, and knows no quotes. */
     AUTO_FREE char *agent =
-        xasprintf("%s " BLOCK_TERM_OPTION " %s", request->shim, prrte ? "prted" : "orted");
+        xasprintf("%s " BLOCK_SIGNALS_OPTION " %s", request->shim, prrte ? "prted" : "orted");
     if (!strchr(request->shim, ' '))
         launch_command_set_private(
             command, prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent", agent);
@@ -379,8 +383,8 @@ const struct flavour openmpi_flavour = {
                      "*noticed that process rank*", "*noticed that the job aborted*",
                      "*detected that one or more processes exited*", "*terminated normally, but*",
                      "*A daemon failed to report back*", SRUN_REPORTS),
-    .noise =
-        NAMES("\\[*] ACTIVATE *", "\\[warn] Epoll *", "*plm:*: Warning: setpgid(*", SRUN_NOISE),
+    .noise = NAMES("\\[*] ACTIVATE *", "\\[warn] Epoll *", "*plm:*: Warning: setpgid(*",
+                   "*: Forwarding signal 18 to job*", SRUN_NOISE),
     .read_aborter = read_aborter,
     .adjust_process = adjust_process,
     .rank_variable = "OMPI_COMM_WORLD_RANK",

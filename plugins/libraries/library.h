@@ -39,6 +39,7 @@ struct mpi_kind {
     bool (*read_abort)(const char *text, struct abort_notice *notice);
     const char *closed_tripwire_text; /* what it prints if a parent has closed its tripwire */
     int lost_peer_code;               /* with which it exits when a peer has gone */
+    const char *misuse_text;          /* what it prints when that code is the program's own fault */
     /* Variables that hold it to one network interface, given by name; and one that leaves
      * interfaces out, which must not be set beside them. */
     const char *const *interface_variables;

@@ -89,6 +89,7 @@ const struct mpi_kind openmpi_library = {
     .lift_tripwires = lift_tripwires,
     .read_abort = read_abort,
     .lost_peer_code = 14,
+    .misuse_text = "This is disallowed by the MPI standard",
     .interface_variables = NAMES("OMPI_MCA_btl_tcp_if_include"),
     .exclusion_variable = "OMPI_MCA_btl_tcp_if_exclude",
     .yield_variable = "OMPI_MCA_mpi_yield_when_idle",

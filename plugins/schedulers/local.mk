@@ -10,4 +10,4 @@ libcommon_a_SOURCES += %D%/pbs.c
 libcommon_a_SOURCES += %D%/sagemaker.c
 libcommon_a_SOURCES += %D%/slurm.c %D%/slurm_batch.c
 libcommon_a_SOURCES += %D%/slurm_gpus.c %D%/slurm_gpus.h
-libcommon_a_SOURCES += %D%/slurm_kill.c %D%/slurm_kill.h
+libcommon_a_SOURCES += %D%/slurm_signals.c %D%/slurm_signals.h

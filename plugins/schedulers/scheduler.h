@@ -84,7 +84,12 @@ struct scheduler {
     bool (*stand_by)(const struct allocation *allocation);
     /* The program that signals a job's processes on each host, when the job is taken away. */
     const char *signalling_daemon;
-    /* With it: the seconds from a TERM, `elapsed` seconds ago, until the scheduler kills the job;
+    /* The next three come with it. Whether its signal to a shim also reaches the rank's program. */
+    bool (*signals_descendants)(void);
+    /* Begins the command line of a step of one task, which takes nothing from the other steps. */
+    void (*prepare_idle_step)(const struct allocation *allocation, struct strlist *argv,
+                              struct strlist *env);
+    /* The seconds from a TERM, `elapsed` seconds ago, until the scheduler kills the job;
      * or 0 if it is not taking the job away. `signalled` says that the TERM is known to be its own.
      */
     double (*time_to_save)(const struct allocation *allocation, double elapsed, bool signalled);

@@ -5,7 +5,7 @@
 #include "schedulers/batch.h"
 #include "schedulers/scheduler.h"
 #include "schedulers/slurm_gpus.h"
-#include "schedulers/slurm_kill.h"
+#include "schedulers/slurm_signals.h"
 #include "util/env.h"
 #include "util/hostlist.h"
 #include "util/text.h"
@@ -241,6 +241,8 @@ const struct scheduler slurm_scheduler = {
                                             "SLURM_PRIO_PROCESS", "PALS_*", "SLINGSHOT_*", NULL},
     .find_gpus = slurm_find_gpus,
     .signalling_daemon = "slurmstepd",
+    .signals_descendants = slurm_signals_descendants,
+    .prepare_idle_step = slurm_prepare_idle_step,
     .time_to_save = slurm_time_to_save,
     .mend_launcher_env = mend_launcher_env,
     .mend_rank_env = mend_rank_env,

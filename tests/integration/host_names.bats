@@ -28,6 +28,11 @@ check_names() {
   check_names w-0.job.svc:w-0,w-1.job.svc:w-1 w-1.job.svc,w-0.job.svc "w-1 w-0" openmpi4 openmpi5
 }
 
+@test "pods that are named after their addresses" {
+  check_names login,10-0-0-1.ns.pod,10-0-0-2.ns.pod 10-0-0-2.ns.pod,10-0-0-1.ns.pod \
+    "10-0-0-2.ns.pod 10-0-0-1.ns.pod" openmpi4 openmpi5 mpich5
+}
+
 @test "names with underscores, and long names" {
   check_names gpu_a_1,gpu_a_2 gpu_a_2,gpu_a_1 "gpu_a_2 gpu_a_1" openmpi4 openmpi5 mpich5 intelmpi
   local long=a-training-job-with-a-name-as-long-as-pods-often-have-worker

@@ -44,11 +44,58 @@ SCRIPT
 @test "preemption leaves time to save under Open MPI 4" { check_saving openmpi4 scontrol requeuehold; }
 @test "preemption leaves time to save under srun" { full_suite_only && check_saving srun scontrol requeuehold; }
 
+@test "the programs get TERM where Slurm signals only its own tasks" {
+  export SLURM_TEST_PROCTRACK=pgid
+  check_saving srun scancel
+  rm up.* job.out
+  check_saving openmpi4 scancel
+}
+
+# check_step_signal LAUNCHER NODES SECONDS COMMAND: the command signals the steps of the job $job,
+# and not its batch script. The ranks take that many seconds to save.
+check_step_signal() {
+  use_launcher "$1"
+  export LAUNCHER NODES=$2 SAVE=$3 SIGNAL=$4 SLURM_TEST_PROCTRACK=pgid
+  rm -f up.* job.out
+  under slurm 2 <<'SCRIPT'
+job=$(submit --launcher "$LAUNCHER" -N "$NODES" -n 2 --set batch.output=job.out --set batch.time=1h \
+  --set grace=1s --set restarts=1 -- slow-saver.py "$SAVE")
+await ls up.0 up.1
+is_listening() { [[ $LAUNCHER == *srun ]] || pgrep -f '^[^ ]*dlaunch-shim --report-signals'; }
+await is_listening
+eval "$SIGNAL"
+await queue_is_empty
+SCRIPT
+  assert_success
+}
+
+assert_saved_after() {
+  assert_equal "$(grep '^rank' job.out | sort | xargs)" "rank 0 got $1 rank 0 saved rank 1 got $1 rank 1 saved"
+}
+
+@test "a preempted job has the partition's GraceTime, also on one host under mpirun" {
+  check_step_signal openmpi4 1 7 'scontrol update PartitionName=main GraceTime=40
+    scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9
+    sbatch -Q -p urgent -N2 --exclusive -o /dev/null --wrap true'
+  assert_saved_after SIGTERM
+}
+
+@test "a signal to the job's steps reaches each rank once, and restarts nothing" {
+  local name
+  for name in srun openmpi4 mpich4; do
+    check_step_signal $name 2 0.5 'scancel --signal=USR1 $job'
+    assert_saved_after SIGUSR1
+    check_step_signal $name 2 1.5 'scancel --signal=TERM $job'
+    assert_saved_after SIGTERM
+    assert_matches "$(grep '^dlaunch: ' job.out)" "^dlaunch: interrupted by SIGTERM after [^;]*; stopped 2 ranks$"
+  done
+}
+
 @test "ranks that outlast the scheduler's time are said to have been killed" {
   use_launcher openmpi4
   export LAUNCHER
   under slurm 1 <<'SCRIPT'
-job=$(submit --launcher "$LAUNCHER" --set batch.output=job.out --set grace=1s -n 1 -- slow-saver.py 1000)
+job=$(submit --launcher "$LAUNCHER" --set batch.output=job.out --set grace=1m -n 1 -- slow-saver.py 1000)
 await ls up.0
 scancel "$job"
 await queue_is_empty

@@ -309,25 +309,35 @@ TEST(ranks_that_outlast_the_grace_are_said_to_have_been_killed)
     assert_step(1, EVENT_STOPPING);
     end_rank(2, EVENT_RANK_STOPPED, 0, 0, NULL);
     assert_step(10.9, EVENT_NONE);
-    assert_step(11, EVENT_GRACE_ENDED);
     assert_step(11, EVENT_SURVIVORS_KILLED);
     assert_contains(outcome()->error.text, "had to kill 2 ranks, which may not have saved\n"
                                            "  the grace of 10 s ran out: raise grace");
     assert_step(16, EVENT_STRAGGLERS_DROPPED);
 }
 
-TEST(a_scheduler_may_extend_the_grace)
+static void check_schedulers_limit(double limit)
 {
     start();
+    launch.limits.has_scheduler = true;
     AT(1, EVENT_INTERRUPTED, .number = SIGTERM);
     assert_step(1, EVENT_STOPPING);
     AT(1, EVENT_SIGNAL_DEFERRED);
     assert_step(1.4, EVENT_NONE);
     assert_step(1.5, EVENT_SIGNAL_SENT);
-    assert_step(11.5, EVENT_GRACE_ENDED);
-    AT(11.5, EVENT_GRACE_EXTENDED, .amount = 29);
-    assert_step(29.9, EVENT_NONE);
-    assert_step(30, EVENT_SURVIVORS_KILLED);
+    assert_step(1.5, EVENT_SCHEDULER_ASKED);
+    AT(1.5, EVENT_SCHEDULER_LIMIT, .amount = limit);
+    assert_step(0.9 + limit, EVENT_NONE);
+    assert_step(1 + limit, EVENT_SURVIVORS_KILLED);
+}
+
+TEST(a_scheduler_may_extend_the_grace)
+{
+    check_schedulers_limit(29);
+}
+
+TEST(a_scheduler_may_shorten_the_grace)
+{
+    check_schedulers_limit(4);
 }
 
 TEST(after_term_as_the_warning_the_grace_begins_only_with_the_order_to_stop)
@@ -338,7 +348,6 @@ TEST(after_term_as_the_warning_the_grace_begins_only_with_the_order_to_stop)
     assert_step(299, EVENT_NONE);
     AT(300, EVENT_INTERRUPTED, .number = SIGTERM);
     assert_step(309, EVENT_NONE);
-    assert_step(310, EVENT_GRACE_ENDED);
     assert_step(310, EVENT_SURVIVORS_KILLED);
     assert_contains(outcome()->error.text, "raise batch.warn.before");
 }
@@ -354,6 +363,44 @@ TEST(a_fatal_mpi_error_is_the_failure_of_the_rank_that_reports_it)
     assert_int_equal(outcome()->error.exit_code, 6);
     assert_true(cause_blames_rank(&outcome()->cause));
     assert_int_equal(outcome()->cause.rank, 1);
+}
+
+TEST(a_crash_after_an_abort_keeps_the_aborts_code)
+{
+    start();
+    end_rank(1, EVENT_RANK_EXITED, 1, SIGSEGV,
+             "Abort(134900486) on node 1 (rank 1 in comm 0): Fatal error in internal_Send\n");
+    assert_int_equal(outcome()->error.exit_code, 6);
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
+TEST(a_peer_that_exits_with_the_aborts_code_is_not_blamed)
+{
+    start();
+    end_rank(1, EVENT_RANK_EXITED, 0, EXIT_STATUS(7), NULL);
+    end_rank(1, EVENT_RANK_STOPPED, 1, SIGTERM,
+             "Abort(7) on node 1 (rank 0 in comm 5): application called MPI_Abort(comm=5, 7)\n");
+    assert_int_equal(outcome()->error.exit_code, 7);
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
+TEST(a_call_after_finalize_is_not_taken_for_a_lost_peer)
+{
+    start();
+    end_rank(1, EVENT_RANK_EXITED, 0, 0, NULL);
+    end_rank(1, EVENT_RANK_EXITED, 1, EXIT_STATUS(14),
+             "*** This is disallowed by the MPI standard.\n");
+    assert_int_equal(outcome()->error.exit_code, 14);
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
+TEST(a_failure_after_the_warning_is_pointed_out)
+{
+    start();
+    AT(1, EVENT_WARNED, .number = SIGTERM);
+    end_rank(2, EVENT_RANK_STOPPED, 0, EXIT_STATUS(143), NULL);
+    end_rank(2, EVENT_RANK_STOPPED, 1, EXIT_STATUS(1), NULL);
+    assert_contains(outcome()->error.text, "rank 1 then exited with code 1, so check that it has");
 }
 
 TEST(an_interrupt_explains_a_signalled_shim)
@@ -407,6 +454,11 @@ int main(void)
         CASE(only_a_later_second_interrupt_kills),
         CASE(ranks_that_outlast_the_grace_are_said_to_have_been_killed),
         CASE(a_scheduler_may_extend_the_grace),
+        CASE(a_scheduler_may_shorten_the_grace),
+        CASE(a_crash_after_an_abort_keeps_the_aborts_code),
+        CASE(a_peer_that_exits_with_the_aborts_code_is_not_blamed),
+        CASE(a_call_after_finalize_is_not_taken_for_a_lost_peer),
+        CASE(a_failure_after_the_warning_is_pointed_out),
         CASE(after_term_as_the_warning_the_grace_begins_only_with_the_order_to_stop),
         CASE(a_fatal_mpi_error_is_the_failure_of_the_rank_that_reports_it),
         CASE(an_interrupt_explains_a_signalled_shim),

@@ -47,6 +47,9 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         interfaces_list(&interfaces, setup->address);
     struct winsize window = {0};
     ioctl(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &window);
+    /* On a terminal of no size, tqdm draws nothing. */
+    if (window.ws_col == 0)
+        window = (struct winsize){.ws_row = 24, .ws_col = 80};
     struct briefing briefing = {
         .kind = launch->kind,
         .secret = launch->secret,

@@ -115,6 +115,17 @@ static struct cause find_seen_cause(const struct history *history, struct progre
     return cause;
 }
 
+static bool has_misused_library(const struct history *history, int rank)
+{
+    const char *phrase = history->library->misuse_text;
+    for (int i = 0; phrase && i < history->count; i++) {
+        const struct event *event = &history->events[i];
+        if (event->kind == EVENT_RANK_GONE && event->rank == rank)
+            return event->text && strstr(event->text, phrase);
+    }
+    return false;
+}
+
 /* Whether the cause is of the sort that a launcher or an MPI library brings about by itself. */
 static bool could_be_a_reaction(const struct history *history, const struct progress *progress,
                                 const struct cause *cause)
@@ -127,7 +138,9 @@ static bool could_be_a_reaction(const struct history *history, const struct prog
     /* A scheduler kills the programs themselves, not only their shims. */
     bool killed_by_scheduler = history->launcher->flavour->scheduler && !rank->out_of_memory &&
                                code == EXIT_SIGNAL_BASE + SIGKILL;
-    return history->library && (code == history->library->lost_peer_code || killed_by_scheduler);
+    if (!history->library || has_misused_library(history, cause->rank))
+        return false;
+    return code == history->library->lost_peer_code || killed_by_scheduler;
 }
 
 static bool find_librarys_notice(const struct history *history, struct abort_notice *notice)
@@ -156,6 +169,14 @@ static bool find_abort(const struct history *history, const struct progress *pro
     return notice->rank >= 0 && notice->rank < progress->rank_count;
 }
 
+/* The rank that aborts may crash in its exit handlers, and its peers may take over its code. */
+static bool is_sequel_of_abort(const struct cause *cause, const struct abort_notice *notice)
+{
+    return cause->kind == CAUSE_RANK_FAILED &&
+           (cause->rank == notice->rank ||
+            exit_code_of(cause->event.number) == (notice->code & 0xff));
+}
+
 static bool is_explained_by_abort(const struct history *history, const struct progress *progress,
                                   const struct cause *cause, struct abort_notice *notice)
 {
@@ -163,12 +184,13 @@ static bool is_explained_by_abort(const struct history *history, const struct pr
         return false;
     const struct rank_progress *rank = &progress->ranks[notice->rank];
     bool chose_a_code = rank->exited && !rank->stopped && WIFEXITED(rank->status);
+    bool is_sequel = notice->code != NO_NUMBER && is_sequel_of_abort(cause, notice);
     if (notice->code == NO_NUMBER)
         notice->code = exit_code_of(chose_a_code ? rank->status : progress->launcher_status);
     if (chose_a_code && (notice->code & 0xff) != WEXITSTATUS(rank->status))
         return false;
     return cause_is_symptom(cause->kind) || could_be_a_reaction(history, progress, cause) ||
-           (notice->rank == cause->rank && chose_a_code);
+           is_sequel || (notice->rank == cause->rank && chose_a_code);
 }
 
 /* The rank that the launcher has missed MPI_Finalize in, or -1. It does so in the ranks that

@@ -47,15 +47,15 @@ static void add_kills(const struct progress *progress, struct error *error)
     if (!progress->killed)
         return;
     const bool *seen = progress->seen;
-    AUTO_FREE char *time = duration_describe(seen[EVENT_GRACE_EXTENDED] ? progress->extended_grace
-                                                                        : progress->job->grace);
+    AUTO_FREE char *time = duration_describe(seen[EVENT_SCHEDULER_LIMIT] ? progress->scheduler_limit
+                                                                         : progress->job->grace);
     error_append(error, "; had to kill %d rank%s, which may not have saved\n  ", progress->killed,
                  plural(progress->killed));
     if (!seen[EVENT_SURVIVORS_KILLED])
         error_append(error, "the second SIGINT cut the grace of %s short", time);
     else if (seen[EVENT_WARNED])
         error_append(error, "the time after the warning ran out: raise batch.warn.before");
-    else if (seen[EVENT_GRACE_EXTENDED])
+    else if (seen[EVENT_SCHEDULER_LIMIT])
         error_append(
             error, "the scheduler left only %s; before a time limit, batch.warn gives more", time);
     else
@@ -178,6 +178,19 @@ static void explain_error(const struct facts *facts, struct error *error)
              history_host_of(facts->history, event->rank), text + first_line);
 }
 
+/* A save that has crashed would otherwise read like a good one. */
+static void add_doubtful_save(const struct progress *progress, int warning, struct error *error)
+{
+    for (int i = 0; i < progress->rank_count; i++) {
+        int code = exit_code_of(progress->ranks[i].status);
+        if (code == 0 || code == EXIT_SIGNAL_BASE + warning || code == EXIT_SIGNAL_BASE + SIGKILL)
+            continue;
+        AUTO_FREE char *what = describe_status(progress->ranks[i].status);
+        error_append(error, "\n  rank %d then %s, so check that it has saved", i, what);
+        return;
+    }
+}
+
 static void explain_signal(const struct facts *facts, struct error *error)
 {
     int signal = facts->cause->event.number;
@@ -186,8 +199,10 @@ static void explain_signal(const struct facts *facts, struct error *error)
                                             : "interrupted by %s",
          signal_name(signal));
     add_consequences(facts, -1, true, error);
-    if (facts->cause->kind == CAUSE_WARNED)
+    if (facts->cause->kind == CAUSE_WARNED) {
         add_unheeded_warning(facts, error);
+        add_doubtful_save(facts->progress, signal, error);
+    }
 }
 
 static void explain_timeout(const struct facts *facts, struct error *error)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A rank that takes some seconds to save after TERM, and says each time that it gets the signal.
+"""A rank that takes some seconds to save after TERM or USR1, and says each time that it gets one.
 
     slow-saver.py SECONDS [with-worker]
 
@@ -34,6 +34,7 @@ if "with-worker" in sys.argv:
     worker.start()
     worker_is_ready.wait()
 signal.signal(signal.SIGTERM, note)
+signal.signal(signal.SIGUSR1, note)
 Path(f"up.{RANK}").touch()
 while not heard:
     time.sleep(0.02)

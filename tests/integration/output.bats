@@ -155,6 +155,24 @@ SCRIPT
   assert_equal "$(xargs <out)" "first $(seq 15 | xargs)"
 }
 
+@test "a progress bar on stdout reaches a file" {
+  use_python torch
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 -- "$PYTHON" -c \
+    'import sys, tqdm; list(tqdm.trange(3, desc="epoch", file=sys.stdout))'
+  assert_success
+  assert_contains "$output" "epoch: 100%"
+}
+
+@test "a program that would page or colour its output writes it plainly to a file" {
+  need_command git
+  seq 300 >long
+  local diff=(git diff --no-index /dev/null long)
+  TERM=xterm GIT_PAGER="head -n 3" on_this_host dlaunch --launcher "$LAUNCHER" -n 1 -- "${diff[@]}"
+  assert_equal "$output" "$("${diff[@]}")"
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 -x TERM=xterm -- printenv TERM
+  assert_output xterm
+}
+
 @test "with output.buffering: block, a rank's stdout is a pipe" {
   on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --set output.buffering=block -- sh -c 'test -p /dev/stdout'
   assert_success

@@ -8,7 +8,6 @@
 #include "run/launcher/choice.h"
 #include "run/launcher/mpi_library.h"
 #include "util/address.h"
-#include "util/env.h"
 #include "util/file.h"
 
 char *setup_own_shim(void)
@@ -52,17 +51,6 @@ void setup_plug_closed_streams(void)
     close_on_return(&fd);
 }
 
-/* A rank's terminal that leads to a file or a pipe must get no colours, and start no pager. */
-static void describe_plain_terminal(struct strlist *env, const struct job *job)
-{
-    bool is_watched = job->attach || (isatty(STDOUT_FILENO) && !job->output.file);
-    if (is_watched || job->output.buffering != BUFFERING_LINE)
-        return;
-    env_set(env, "TERM", "dumb");
-    env_set(env, "PAGER", "cat");
-    env_set(env, "GIT_PAGER", "cat");
-}
-
 struct setup *setup_create(const struct job *job, const struct allocation *allocation,
                            struct error *error)
 {
@@ -71,7 +59,6 @@ struct setup *setup_create(const struct job *job, const struct allocation *alloc
     setup_plug_closed_streams();
     strlist_extend(&setup->env, environ);
     forwarding_drop_identity(&setup->env);
-    describe_plain_terminal(&setup->env, job);
     if (mpi_library_of_job(&setup->library, job, &setup->env, error) < 0 ||
         find_shim(setup, error) < 0 || find_address(setup, error) < 0)
         return NULL;

@@ -13,9 +13,9 @@ spawn() {
   on_hosts 2 dlaunch --launcher "$LAUNCHER" -H node0:2,node1:2 -n 2 "${flags[@]}" -- "$MPI_PROGRAM" "${@:2}"
 }
 
-# Open MPI 5.0's mpirun sometimes aborts on its way out after a spawn, with or without dlaunch.
+# Open MPI 5.0's mpirun corrupts its heap in a spawn, and often crashes on its way out, with or without dlaunch.
 assert_spawn_succeeded() {
-  [[ $LAUNCHER_NAME == openmpi5 && $stderr == *"the launcher died of SIGABRT"* ]] || assert_success
+  [[ $LAUNCHER_NAME == openmpi5 && $stderr =~ "the launcher died of SIG"(ABRT|SEGV) ]] || assert_success
 }
 
 assert_children_ran() {

@@ -35,6 +35,14 @@ static int current_umask(void)
     return (int)mask;
 }
 
+/* A rank's terminal that leads to a file or a pipe must get no colours, and start no pager. */
+static void describe_plain_terminal(struct strlist *env)
+{
+    env_set(env, "TERM", "dumb");
+    env_set(env, "PAGER", "cat");
+    env_set(env, "GIT_PAGER", "cat");
+}
+
 void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
                  struct strlist *env, struct strlist *exports)
 {
@@ -42,6 +50,9 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
     const struct job *job = setup->job;
     SCOPED(forwarding) forwarding = {0};
     forwarding_select(&forwarding, job, setup->allocation, &setup->env);
+    bool flush_lines = launch->kind == LAUNCH_JOB && job->output.buffering == BUFFERING_LINE;
+    if (flush_lines && !isatty(STDOUT_FILENO) && !job->attach)
+        describe_plain_terminal(&forwarding.variables);
     SCOPED(interfaces) interfaces = {0};
     if (launch->port)
         interfaces_list(&interfaces, setup->address);
@@ -82,7 +93,7 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
             frameworks_want_endpoints(&job->frameworks, launch->layout->rank_count),
         .bind_memory = job->placement.bind_memory,
         .terminal = {isatty(STDOUT_FILENO), isatty(STDERR_FILENO)},
-        .flush_lines = launch->kind == LAUNCH_JOB && job->output.buffering == BUFFERING_LINE,
+        .flush_lines = flush_lines,
         .stdin_rank = input_reader(job),
         .attach = job->attach,
         .wrap = job->wrap,

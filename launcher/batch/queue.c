@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
@@ -22,6 +23,9 @@ static const double FIRST_QUERY_INTERVAL = 0.5;
 static const double LONGEST_QUERY_INTERVAL = 20;
 static const double QUERY_BACKOFF = 1.25;
 static const double QUERY_TIME_LIMIT = 30;
+
+static const struct batch_ending forgotten = {"", "left the queue", ENDING_OTHER};
+const struct queue_news queue_news_of_no_job = {QUEUE_LEFT, &forgotten};
 
 static bool is_installed(const struct batch_system *system, const struct strlist *env)
 {
@@ -151,9 +155,8 @@ static int run_command(const struct batch_system *system, const char *const *com
 static struct queue_news read_news(const struct batch_system *system, const char *answer,
                                    bool answered)
 {
-    static const struct batch_ending forgotten = {"", "left the queue", ENDING_OTHER};
     if (answered && !*answer)
-        return (struct queue_news){QUEUE_LEFT, &forgotten};
+        return queue_news_of_no_job;
     if (answered && strstr(answer, system->running_sign))
         return (struct queue_news){QUEUE_RUNNING, NULL};
     for (const char *const *sign = system->waiting_signs; answered && sign && *sign; sign++)
@@ -187,14 +190,36 @@ int batch_queue_ask_about_all(const struct batch_system *system, struct strlist 
 }
 
 struct queue_news batch_queue_pick_news(const struct batch_system *system,
-                                        const struct strlist *lines, const char *id)
+                                        const struct strlist *lines, const char *id,
+                                        double *queued_at)
 {
     AUTO_FREE char *start = xasprintf("%s ", id);
     SCOPED(buffer) states = {0};
     for (int i = 0; i < lines->count; i++)
         if (text_starts_with(lines->items[i], start))
             buffer_printf(&states, "%s\n", lines->items[i] + strlen(start));
+    const char *time = text_after(buffer_text(&states), "@");
+    *queued_at = time ? strtod(time, NULL) : 0;
     return read_news(system, buffer_text(&states), true);
+}
+
+int batch_queue_is_submission(const struct batch_system *system, const char *id,
+                              const char *submission_id, struct error *error)
+{
+    if (!system->query_mark)
+        return true;
+    /* The exit code says nothing, since scontrol exits with 0 when it fails. */
+    SCOPED(buffer) answer = {0};
+    run_command(system, system->query_mark, id, &answer, error);
+    const char *said = buffer_text(&answer);
+    AUTO_FREE char *mark = xasprintf("%s=%s", SUBMISSION_VARIABLE, submission_id);
+    if (strstr(said, mark))
+        return true;
+    for (const char *const *sign = system->mark_answer_signs; *sign; sign++)
+        if (strstr(said, *sign))
+            return false;
+    return fail(error, EXIT_INTERNAL, "cannot tell whether job %s is still this job: %.*s", id,
+                (int)strcspn(said, "\n"), *said ? said : "no answer");
 }
 
 char *batch_queue_cluster(const struct batch_system *system)

@@ -24,15 +24,25 @@ struct queue_news {
     const struct batch_ending *ending; /* once it has left the queue or is held; else NULL */
 };
 
+/* The news of a job that the system knows nothing of. */
+extern const struct queue_news queue_news_of_no_job;
+
 /* With QUEUE_UNKNOWN, `error` says why. An array runs if any of its tasks does. */
 struct queue_news batch_queue_ask(const struct batch_system *system, const char *id,
                                   struct error *error);
 
-/* The same in two steps, so that one question serves many jobs. The system must have query_all. */
+/* The same in two steps, so that one question serves many jobs. The system must have query_all.
+ * `*queued_at` is when the job was last queued, in seconds since 1970, or 0. */
 int batch_queue_ask_about_all(const struct batch_system *system, struct strlist *lines,
                               struct error *error);
 struct queue_news batch_queue_pick_news(const struct batch_system *system,
-                                        const struct strlist *lines, const char *id);
+                                        const struct strlist *lines, const char *id,
+                                        double *queued_at);
+
+/* Whether the job `id` is the one that was submitted as `submission_id`, or -1 for no answer. A
+ * system that has no query_mark is taken at its word. */
+int batch_queue_is_submission(const struct batch_system *system, const char *id,
+                              const char *submission_id, struct error *error);
 
 /* The name of the cluster that the system's commands reach from here. It is "" for a system that
  * needs none, and NULL if there is no answer. The caller frees it. */

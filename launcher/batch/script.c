@@ -99,6 +99,8 @@ static int add_directives(struct buffer *out, const struct batch_script *script,
     SCOPED(strlist) directives = {0};
     if (batch_directives_list(request, system, output, &directives, error) < 0)
         return -1;
+    if (script->is_listed && system->mark_option)
+        strlist_addf(&directives, "%s%s=%s", system->mark_option, SUBMISSION_VARIABLE, script->id);
     buffer_add_text(out, "#!/bin/bash\n");
     for (int i = 0; i < directives.count; i++)
         buffer_printf(out, "%s %s\n", system->prefix, directives.items[i]);

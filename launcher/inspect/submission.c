@@ -1,5 +1,6 @@
 #include "inspect/submission.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,8 +40,8 @@ static int reach_cluster(const struct job_entry *submission, struct queue_view *
     return 0;
 }
 
-static struct queue_news ask(const struct job_entry *submission, struct queue_view *view,
-                             struct error *error)
+static struct queue_news ask_by_id(const struct job_entry *submission, struct queue_view *view,
+                                   double *queued_at, struct error *error)
 {
     if (reach_cluster(submission, view, error) < 0)
         return (struct queue_news){QUEUE_UNKNOWN, NULL};
@@ -52,9 +53,27 @@ static struct queue_news ask(const struct job_entry *submission, struct queue_vi
                               ? ALL_KNOWN
                               : ALL_UNANSWERED;
     if (view->all_state == ALL_KNOWN)
-        return batch_queue_pick_news(system, &view->all_jobs, submission->scheduler_id);
+        return batch_queue_pick_news(system, &view->all_jobs, submission->scheduler_id, queued_at);
     *error = view->silence;
     return (struct queue_news){QUEUE_UNKNOWN, NULL};
+}
+
+/* A cluster that is rebuilt numbers its jobs from 1 again, so the id alone proves nothing. The
+ * proof costs a question for each job. A job that was queued in the very second of our submission
+ * is spared that question, so that a long queue is listed quickly. */
+static struct queue_news ask(const struct job_entry *submission, struct queue_view *view,
+                             struct error *error)
+{
+    double queued_at = 0;
+    struct queue_news news = ask_by_id(submission, view, &queued_at, error);
+    if (news.state == QUEUE_UNKNOWN || news.state == QUEUE_LEFT ||
+        queued_at == floor(submission->began))
+        return news;
+    int is_ours =
+        batch_queue_is_submission(view->system, submission->scheduler_id, submission->id, error);
+    if (is_ours < 0)
+        return (struct queue_news){QUEUE_UNKNOWN, NULL};
+    return is_ours ? news : queue_news_of_no_job;
 }
 
 /* Returns whether the script has queued the job again under another id. */
@@ -112,11 +131,21 @@ bool submission_can_spare_running_tasks(const struct job_entry *submission)
     return system && system->cancel_waiting;
 }
 
+/* A cancel cannot be undone, so the proof is never skipped here. */
+static int check_still_ours(const struct job_entry *submission, const struct batch_system *system,
+                            struct error *error)
+{
+    int is_ours =
+        batch_queue_is_submission(system, submission->scheduler_id, submission->id, error);
+    return is_ours ? is_ours : fail(error, EXIT_INTERNAL, "that id no longer means this job");
+}
+
 int submission_cancel(const struct job_entry *submission, bool only_waiting, struct error *error)
 {
     SCOPED(queue_view) view = {0};
     const char *id = submission->scheduler_id;
     if (reach_cluster(submission, &view, error) < 0 ||
+        check_still_ours(submission, view.system, error) < 0 ||
         batch_queue_cancel(view.system, id, only_waiting, error) < 0)
         return fail(error, EXIT_INTERNAL, "cannot cancel job %s: %s", id, error->text);
     /* Not every scheduler remembers that it was a cancel. */

@@ -43,9 +43,10 @@ struct batch_system {
     const char *queue_option;
     const char *account_option;
     const char *output_option;
-    const char *id_pattern; /* the job's id in an output path; NULL to have the script redirect */
-    bool output_lags;       /* it passes output on late, so the script writes to the file itself */
-    bool has_escapes;       /* a backslash between double quotes makes any character text */
+    const char *mark_option; /* optional: attaches a NAME=VALUE that `query_mark` prints */
+    const char *id_pattern;  /* the job's id in an output path; NULL to have the script redirect */
+    bool output_lags;        /* it passes output on late, so the script writes to the file itself */
+    bool has_escapes;        /* a backslash between double quotes makes any character text */
     /* Adds all other directives, without the prefix. */
     int (*request)(const struct batch_request *request, struct strlist *directives,
                    struct error *error);
@@ -81,8 +82,13 @@ struct batch_system {
     const char *const *query;
     const char *const *cancel;
     const char *const *cancel_waiting; /* optional: the same, but sparing the tasks that run */
-    /* Optional, and followed by nothing: prints a line "ID STATE" for each of the user's jobs. */
+    /* Optional, and followed by nothing: prints a line "ID STATE @TIME" for each of the user's
+     * jobs. TIME is when the job was last queued, in seconds since 1970. */
     const char *const *query_all;
+    /* Optional, where an id can be given out again: prints the job's script, or what `mark_option`
+     * has attached. The answer has one of the signs unless the system could not be asked. */
+    const char *const *query_mark;
+    const char *const *mark_answer_signs;
     /* Optional, where two clusters can give the same id: prints this one's name after the marker.
      */
     const char *const *query_cluster;

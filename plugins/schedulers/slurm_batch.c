@@ -126,7 +126,11 @@ const struct batch_system slurm_batch_system = {
                                    NULL},
     .cancel = NAMES("scancel"),
     .cancel_waiting = NAMES("scancel", "--state=PENDING"),
-    .query_all = NAMES("squeue", "--noheader", "--me", "--all", "--states=all", "--format=%F %T"),
+    .query_all = NAMES("env", "SLURM_TIME_FORMAT=%s", "squeue", "--noheader", "--me", "--all",
+                       "--states=all", "--format=%F %T @%V"),
+    /* Unlike a name, a comment or a time, the script is changed by no option and by no requeue. */
+    .query_mark = NAMES("sh", "-c", "exec scontrol write batch_script \"${0%_*}\" -"),
+    .mark_answer_signs = NAMES("#!", "Job script not specified", "Invalid job id"),
     .query_cluster = NAMES("scontrol", "show", "config"),
     .cluster_marker = "\nClusterName ",
     .running_sign = "RUNNING",

@@ -110,6 +110,18 @@ SCRIPT
   assert_equal "$(grep -o '^round .\|max_rounds is 2' followed | xargs)" "round 0 round 1 max_rounds is 2"
 }
 
+@test "stop spares the job that a rebuilt cluster has given the number of a listed one" {
+  under gridengine 1 <<<"submit --set name=train --set 'batch.extra=[-h]' -- true"
+  assert_output 1
+  under gridengine 1 <<'SCRIPT'
+qsub -terse -h -N train -b y true
+dlaunch stop train || echo "ended $?"
+qstat | grep -c train
+SCRIPT
+  assert_success
+  assert_output 1 "ended 2" 1
+}
+
 @test "the script itself warns the ranks before the limit" {
   full_suite_only
   write_checkpointer

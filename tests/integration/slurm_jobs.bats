@@ -51,6 +51,42 @@ SCRIPT
   assert_matches "$stderr" 'train, pending, job 2 of the scheduler.*train, pending, job 1 of the scheduler'
 }
 
+@test "stop spares the jobs that a rebuilt cluster has given the numbers of listed ones" {
+  under slurm 1 <<'SCRIPT'
+for name in train other; do submit --set name=$name --set 'batch.extra=[--hold]' -- true >/dev/null; done
+submit --set name=sweep --set 'batch.extra=[--hold, --array=0-1]' -- true >/dev/null
+await_next_second
+SCRIPT
+  assert_success
+  under slurm 1 <<'SCRIPT'
+sbatch -Q -J train --wrap 'sleep 100'
+salloc -Q -n 1 --no-shell
+sbatch -Q --hold --array=0-1 --wrap true
+for job in train 2 3_1; do dlaunch stop $job || echo "ended $?"; done
+states
+squeue --noheader --array --format=%i | sort | xargs
+scancel --me
+await queue_is_empty
+SCRIPT
+  assert_success
+  assert_output "ended 2" "ended 2" "ended 2" "left queue,left queue,left queue" "1 2 3_0 3_1"
+}
+
+@test "stop knows its job under another name and comment, and after a requeue" {
+  under slurm 1 <<'SCRIPT'
+submit --set name=train --set 'batch.extra=[--job-name=mine, --comment=mine]' \
+  --set 'batch.setup=touch up; sleep 60 & wait' -- true >/dev/null
+await ls up
+await_next_second
+scontrol requeuehold 1
+await is_in_state pending
+dlaunch stop train
+squeue --noheader --states=all --format='%j %T'
+SCRIPT
+  assert_success
+  assert_output "mine CANCELLED"
+}
+
 @test "a cancelled job that is slow to end is not called pending" {
   echo '{command: touch up; exec sleep 60, batch: {setup: ["trap \"sleep 60\" EXIT"]}}' >job.yaml
   under slurm 1 <<'SCRIPT'

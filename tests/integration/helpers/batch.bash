@@ -4,12 +4,18 @@
 # under SCHEDULER N: runs the script on standard input on the first of N hosts. It stops at the
 # first failure, and can use the functions below.
 under() {
-  { declare -f await submit queue_is_empty states is_in_state && echo 'set -euo pipefail' && cat; } >scenario.bash
+  { declare -f await await_next_second submit queue_is_empty states is_in_state && echo 'set -euo pipefail' && cat; } >scenario.bash
   on_hosts --with "$1" "$2" bash scenario.bash </dev/null
 }
 
 # await COMMAND...: returns once the command succeeds. The watchdog limits the wait.
 await() { until "$@" >/dev/null 2>&1; do sleep 0.1; done; }
+
+# Slurm notes in whole seconds when a job was queued.
+await_next_second() {
+  local now=$EPOCHSECONDS
+  while ((EPOCHSECONDS == now)); do sleep 0.1; done
+}
 
 # submit ARG...: submits a job and prints its id.
 submit() { dlaunch submit "$@" | sed -E 's/^submitted job ([^;]+);.*/\1/'; }

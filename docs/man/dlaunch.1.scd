@@ -197,6 +197,9 @@ ranks are.
 *stop* [_JOB_] sends TERM, and waits for the end. A job that waits in a batch system's queue is cancelled
 there, and no job is queued again.
 
+*--forget*
+	Stop nothing, but list a job that gives no answer as ended.
+
 ## query
 
 Inside a rank, answers from the job map, with no communication: *host* _RANK_, *node* _RANK_, *ranks*

@@ -180,6 +180,29 @@ static int stop_until_ended(struct stopping *stopping, const struct job_entry *j
     return 0;
 }
 
+/* Only the user can know that a silent host or cluster is gone for good. */
+static int forget(struct registry *jobs, const struct job_entry *job, struct error *error)
+{
+    int forgotten = 0;
+    for (struct job_entry *entry = jobs->entries; entry < jobs->entries + jobs->count; entry++) {
+        if (entry->state != JOB_UNREACHABLE || entry->stands_for_task)
+            continue;
+        entry->ended = registry_now();
+        entry->exit_code = -1;
+        free(entry->cause);
+        entry->cause = xstrdup("gave no answer, and was forgotten");
+        if (!registry_write(entry))
+            return fail(error, EXIT_INTERNAL, "the list of jobs cannot be written");
+        tell_user("%s (%s) now counts as ended; nothing was sent to it", entry->name, entry->id);
+        forgotten++;
+    }
+    if (forgotten)
+        return 0;
+    AUTO_FREE char *text = job_describe(job);
+    return fail(error, EXIT_USAGE,
+                "%s\n  --forget is only for a job that \"dlaunch ps\" lists with no answer", text);
+}
+
 static int stop(const struct invocation *invocation, struct error *error)
 {
     const struct strlist *words = &invocation->words;
@@ -191,6 +214,8 @@ static int stop(const struct invocation *invocation, struct error *error)
         jobs_choose_beyond_doubt(&stopping.jobs, words->count ? words->items[0] : NULL, error);
     if (!job)
         return -1;
+    if (invocation_flag(invocation, "forget"))
+        return forget(&stopping.jobs, job, error);
     return job_is_live(job) ? stop_until_ended(&stopping, job, error) : job_refuse(job, error);
 }
 
@@ -207,11 +232,14 @@ const struct command signal_command = {
 
 const struct command stop_command = {
     .name = "stop",
-    .synopsis = "[JOB]",
+    .synopsis = "[JOB] [--forget]",
     .summary = "End a job, and wait until it has ended.",
     .details =
         "The ranks get TERM, and the whole of the job's grace. A job that waits in a batch\n"
         "system's queue is cancelled there, and none is queued again.\n" SOLE_JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
+    .flags =
+        (const struct flag[]){
+            {"forget", NULL, "Stop nothing, but list a job that gives no answer as ended."}, {0}},
     .run = stop,
 };

@@ -156,10 +156,19 @@ char *job_describe(const struct job_entry *job)
     return buffer_take(&text);
 }
 
+int job_advise_forgetting(const struct job_entry *job, struct error *error)
+{
+    return error_append(error, "\n  if you know that it has ended: dlaunch stop --forget %s",
+                        job->id);
+}
+
 int job_refuse(const struct job_entry *job, struct error *error)
 {
     AUTO_FREE char *text = job_describe(job);
-    return fail(error, job->state == JOB_UNREACHABLE ? EXIT_INTERNAL : EXIT_USAGE, "%s", text);
+    if (job->state != JOB_UNREACHABLE)
+        return fail(error, EXIT_USAGE, "%s", text);
+    fail(error, EXIT_INTERNAL, "%s", text);
+    return job_advise_forgetting(job, error);
 }
 
 static bool on_reply(void *owner, int type, struct wire *body)

@@ -19,7 +19,10 @@ const char *job_state_name(const struct job_entry *job);
 /* "train (3f9c2a71b0d4) has ended with exit code 1: ...". The caller frees it. */
 char *job_describe(const struct job_entry *job);
 
-/* Fails with that description. */
+/* Adds to `error` how to be rid of a job that gives no answer. Returns -1. */
+int job_advise_forgetting(const struct job_entry *job, struct error *error);
+
+/* Fails with the job's description. */
 int job_refuse(const struct job_entry *job, struct error *error);
 
 struct client {

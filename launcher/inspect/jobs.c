@@ -383,6 +383,8 @@ static int refuse_several(struct entries all, int count, struct error *error)
                      job_state_name(speaker));
         if (speaker->scheduler_id)
             error_append(error, ", job %s of the scheduler", speaker->scheduler_id);
+        if (speaker->state == JOB_UNREACHABLE)
+            job_advise_forgetting(speaker, error);
     }
     return shown > CANDIDATES_SHOWN ? error_append(error, "\n  see \"dlaunch ps\" for the rest")
                                     : -1;

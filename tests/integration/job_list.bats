@@ -82,6 +82,28 @@ SCRIPT
   assert_output "full 2" "unlisted 2" "unlisted 2"
 }
 
+@test "a job on a dead host can be forgotten, as the refusals say, and then its name is free" {
+  scene 2 <<'SCRIPT'
+TAG=dead on-host node1 dlaunch job.yaml 2>/dev/null &
+await test -e up.dead
+id=$(dlaunch status --format json | jq -r .id)
+dlaunch stop --forget "$id" || echo "answers $?"
+break-host node1 cut
+break-host node1 crash
+dlaunch job.yaml 2>/dev/null & job=$!
+await test -e up.job
+dlaunch stop train 2>refusals || echo "doubt $?"
+dlaunch stop "$id" 2>>refusals || echo "silent $?"
+grep -c "dlaunch stop --forget $id" refusals
+dlaunch stop --forget "$id"
+states
+dlaunch stop
+wait $job || echo "stopped $?"
+SCRIPT
+  assert_success
+  assert_output "answers 2" "doubt 2" "silent 125" 2 running,killed "stopped 143"
+}
+
 @test "a number or a short word is not taken for the start of an id" {
   scene 1 <<'SCRIPT'
 dlaunch job.yaml 2>/dev/null & job=$!

@@ -44,10 +44,13 @@ states
 # Another cluster that shares the home folder has a job 3 of its own.
 sed -i 's/"cluster": "test"/"cluster": "other"/' "$XDG_STATE_HOME"/dlaunch/jobs/*.live
 dlaunch stop 3 || echo "elsewhere $?"
+dlaunch stop --forget 3
+states
 squeue --noheader --format=%i
 SCRIPT
   assert_success
-  assert_output "refused 2" "no ranks 2" pending,pending,cancelled pending,cancelled,cancelled "elsewhere 125" 3
+  assert_output "refused 2" "no ranks 2" pending,pending,cancelled pending,cancelled,cancelled "elsewhere 125" \
+    "left queue,cancelled,cancelled" 3
   assert_matches "$stderr" 'train, pending, job 2 of the scheduler.*train, pending, job 1 of the scheduler'
 }
 

@@ -1,5 +1,6 @@
 #include "inspect/jobs.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -245,20 +246,22 @@ static bool names_task_of(const struct job_entry *array, const char *word)
 
 enum naming { BY_NAME = 1 << 0, BY_SCHEDULER_ID = 1 << 1, BY_ID = 1 << 2 };
 
-/* A number is a scheduler's id, although the ids of an earlier release may start with it. */
-static bool starts_id(const char *word, const char *id)
+/* A word such as 12 or 12_3 may mean a job of the scheduler's that is not in the list. So it is
+ * never taken for a name, nor for the start of an id, although the ids of 0.1.0 may start with
+ * digits. */
+static bool is_number(const char *word)
 {
-    bool is_number = word[strspn(word, "0123456789")] == '\0';
-    return is_number ? strcmp(word, id) == 0 : text_starts_with(id, word);
+    return isdigit((unsigned char)word[0]) && word[strspn(word, "0123456789_")] == '\0';
 }
 
 static unsigned ways_named(const struct job_entry *entry, const char *word)
 {
-    bool by_scheduler =
-        same_text(entry->scheduler_id, word) || (entry->batch_system && names_task_of(entry, word));
-    bool by_id = starts_id(word, entry->id) || same_text(entry->origin, word);
-    return (same_text(entry->name, word) ? BY_NAME : 0) | (by_scheduler ? BY_SCHEDULER_ID : 0) |
-           (by_id ? BY_ID : 0);
+    bool by_name = !is_number(word) && same_text(entry->name, word);
+    bool by_scheduler = (!entry->nested && same_text(entry->scheduler_id, word)) ||
+                        (entry->batch_system && names_task_of(entry, word));
+    bool by_id = same_text(entry->id, word) || same_text(entry->origin, word) ||
+                 (!is_number(word) && text_starts_with(entry->id, word));
+    return (by_name ? BY_NAME : 0) | (by_scheduler ? BY_SCHEDULER_ID : 0) | (by_id ? BY_ID : 0);
 }
 
 /* Marks all of the job that `word` does not name in one of the `ways` to be dropped. */
@@ -298,6 +301,11 @@ static int read_candidates(struct registry *jobs, const char *word, struct error
 {
     read_by_job(jobs);
     unsigned ways = word ? keep_those_that_fit(jobs, word) : BY_NAME;
+    if (jobs->count == 0 && word && is_number(word))
+        return fail(error, EXIT_USAGE,
+                    "no listed job has the scheduler's id %.80s\n"
+                    "  a number is never taken for a name; give the id that \"dlaunch ps\" shows",
+                    word);
     if (jobs->count == 0 && word)
         return fail(error, EXIT_USAGE, "no job has the name or id \"%.80s\"\n  see \"dlaunch ps\"",
                     word);

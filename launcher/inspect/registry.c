@@ -79,7 +79,7 @@ static json_t *pack(const struct job_entry *entry)
     AUTO_FREE char *secret =
         xasprintf("%016" PRIx64 " %016" PRIx64, entry->secret.key[0], entry->secret.key[1]);
     return json_pack(
-        "{ss so so so so si si sf sf si so ss ss si si sI ss? si sb sb ss? so so sb sb}", "id",
+        "{ss so so so so si si sf sf si so ss ss si si sI ss? si sb sb ss? so so sb sb sb}", "id",
         entry->id, "name", format_json_text(entry->name), "host", format_json_text(entry->host),
         "scheduler_id", format_json_text(entry->scheduler_id), "logs",
         format_json_text(entry->logs), "ranks", entry->ranks, "hosts", entry->hosts, "began",
@@ -89,7 +89,7 @@ static json_t *pack(const struct job_entry *entry)
         "origin", entry->origin, "round", entry->round, "setting_up", entry->setting_up, "warned",
         entry->warned, "batch_system", entry->batch_system, "cluster",
         format_json_text(entry->cluster), "output_stem", format_json_text(entry->output_stem),
-        "has_tasks", entry->has_tasks, "cancelled", entry->cancelled);
+        "has_tasks", entry->has_tasks, "cancelled", entry->cancelled, "nested", entry->nested);
 }
 
 /* Several processes may write one submission's entry, so each has a draft of its own. Returns the
@@ -178,6 +178,7 @@ static bool unpack(struct job_entry *entry, json_t *object)
     entry->origin = copy_text(object, "origin");
     entry->round = (int)json_integer_value(json_object_get(object, "round"));
     entry->setting_up = json_is_true(json_object_get(object, "setting_up"));
+    entry->nested = json_is_true(json_object_get(object, "nested"));
     entry->warned = json_is_true(json_object_get(object, "warned"));
     entry->batch_system = entry->scheduler_id ? copy_text(object, "batch_system") : NULL;
     entry->cluster = copy_text(object, "cluster");

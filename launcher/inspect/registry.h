@@ -41,6 +41,7 @@ struct job_entry {
     char *origin; /* the id of its submission, or else of its first round; or NULL */
     int round;
     bool setting_up; /* it takes signals, but answers no questions yet */
+    bool nested;     /* a rank of another run started it, within the same job of the scheduler */
     bool warned;     /* that time was short */
 
     /* Of a submission. */

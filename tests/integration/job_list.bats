@@ -104,9 +104,9 @@ SCRIPT
   assert_output "answers 2" "doubt 2" "silent 125" 2 running,killed "stopped 143"
 }
 
-@test "a number or a short word is not taken for the start of an id" {
+@test "a number or a short word is not taken for a name or the start of an id" {
   scene 1 <<'SCRIPT'
-dlaunch job.yaml 2>/dev/null & job=$!
+dlaunch job.yaml --set name=24 2>/dev/null & job=$!
 await test -e up.job
 id=$(dlaunch status --format json | jq -r .id)
 dlaunch stop "${id:0:2}" || echo "short $?"

@@ -285,6 +285,21 @@ SCRIPT
   assert_output succeeded "round 0" "round 1"
 }
 
+@test "the scheduler's id means the outer job, where a rank has started a dlaunch of its own" {
+  local nest='--launcher local -n 1 --set name=outer -- dlaunch --launcher local -n 1 --set name=inner --'
+  NEST=$nest under slurm 1 <<'SCRIPT'
+printf '%s\n' '#!/bin/sh' 'touch up.$SLURM_JOB_ID' 'exec sleep 60' >wait && chmod +x wait
+submit $NEST ./wait >/dev/null
+sbatch -Q --wrap "dlaunch $NEST ./wait"
+await ls up.{1,2}
+for job in 1 2; do dlaunch stop $job 2>&1 | cut -d' ' -f2-5; done
+await queue_is_empty
+states
+SCRIPT
+  assert_success
+  assert_output "sent SIGTERM to outer" "sent SIGTERM to outer" failed,failed,failed,failed
+}
+
 @test "of the copies that srun starts, only the one that runs the job is listed" {
   under slurm 1 <<'SCRIPT'
 srun -n 3 dlaunch --launcher local -n 1 -- true || true

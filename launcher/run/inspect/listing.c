@@ -28,7 +28,9 @@ static char *find_first_round(const struct job_entry *run)
     registry_read(&jobs);
     for (int i = 0; i < jobs.count; i++) {
         const struct job_entry *other = &jobs.entries[i];
-        if (other->batch_system || !other->scheduler_id || strcmp(other->name, run->name) != 0 ||
+        if (other->batch_system || other->nested)
+            continue;
+        if (!other->scheduler_id || strcmp(other->name, run->name) != 0 ||
             strcmp(other->scheduler_id, run->scheduler_id) != 0)
             continue;
         if (other->round >= run->round)
@@ -37,6 +39,17 @@ static char *find_first_round(const struct job_entry *run)
             return xstrdup(job_key(other));
     }
     return NULL;
+}
+
+/* A job that a rank has submitted inherits the variable too, but has another id in the scheduler.
+ */
+static bool is_nested(const struct job_entry *run)
+{
+    const char *outer_id = getenv("DLAUNCH_JOB_ID");
+    SCOPED(job_entry) outer = {0};
+    if (!outer_id || !run->scheduler_id || !registry_load(&outer, outer_id))
+        return false;
+    return outer.scheduler_id && strcmp(outer.scheduler_id, run->scheduler_id) == 0;
 }
 
 static void identify_in_scheduler(struct listing *listing, const struct job *job)
@@ -50,7 +63,8 @@ static void identify_in_scheduler(struct listing *listing, const struct job *job
     entry->round = allocation.round;
     listing->is_extra_copy = allocation.copy_advice && job->hosts.count == 0;
     entry->origin = take_variable(SUBMISSION_VARIABLE);
-    if (!entry->origin && entry->scheduler_id && entry->round > 0)
+    entry->nested = is_nested(entry);
+    if (!entry->origin && !entry->nested && entry->scheduler_id && entry->round > 0)
         entry->origin = find_first_round(entry);
 }
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/command.h"
@@ -120,14 +121,22 @@ static int show_file(struct reader *reader, const struct job_entry *entry,
     return fd >= 0;
 }
 
+/* The batch system's file for a round or a task, or NULL. The caller frees it. */
+static char *batch_file_of(const struct job_entry *submission, const struct job_entry *entry)
+{
+    if (submission->output_stem && entry->scheduler_id)
+        return xasprintf("%s%s.out", submission->output_stem, entry->scheduler_id);
+    return submission->output_file ? xstrdup(submission->output_file) : NULL;
+}
+
 /* Returns whether there is such a file, or -1. It cannot tell the ranks apart. */
 static int show_batch_file(struct reader *reader, const struct job_entry *entry,
                            struct error *error)
 {
     const struct job_entry *submission = jobs_submission(&reader->jobs);
-    if (reader->rank_list || !submission || !submission->output_stem || !entry->scheduler_id)
+    if (reader->rank_list || !submission || !submission->output_is_whole || !entry->scheduler_id)
         return 0;
-    AUTO_FREE char *path = xasprintf("%s%s.out", submission->output_stem, entry->scheduler_id);
+    AUTO_FREE char *path = batch_file_of(submission, entry);
     return show_file(reader, entry, source_called(reader, path), path, (struct frame){.rank = -1},
                      error);
 }
@@ -246,6 +255,31 @@ static int show_launcher_messages(struct reader *reader, struct error *error)
     return 0;
 }
 
+/* Why a job's set-up failed is only in the batch system's file. That file repeats the ranks'
+ * output, so it is only named if any other has been shown. */
+static int turn_to_batch_file(struct reader *reader, const struct job_entry *job,
+                              struct error *error)
+{
+    const struct job_entry *submission = jobs_submission(&reader->jobs);
+    bool finished = job->state == JOB_ENDED && job->exit_code == 0 && !job->warned;
+    if (!submission || job_is_live(job) || (reader->has_source && finished))
+        return 0;
+    if (submission->output_is_whole && !reader->rank_list)
+        return 0;
+    AUTO_FREE char *path = batch_file_of(submission, job);
+    struct stat status;
+    if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    tell_user("the batch job's output is in %s", path);
+    if (reader->has_source || reader->rank_list)
+        return 0;
+    reader->has_source = true;
+    struct log_source *source = source_called(reader, path);
+    /* A file that has shrunk was begun anew after the submission. */
+    source->file_shown = status.st_size < submission->output_start ? 0 : submission->output_start;
+    return show_file(reader, job, source, path, (struct frame){.rank = -1}, error);
+}
+
 /* Its dlaunch hangs up when the run ends, so the list of jobs need not be read meanwhile. */
 static int follow_run(struct reader *reader, const struct job_entry *run, struct error *error)
 {
@@ -295,6 +329,8 @@ static int logs(const struct invocation *invocation, struct error *error)
         return -1;
     if (!reader.rank_list && show_launcher_messages(&reader, error) < 0)
         return -1;
+    if (turn_to_batch_file(&reader, job, error) < 0)
+        return -1;
     if (job->state == JOB_UNREACHABLE && (reader.follow || !reader.has_source))
         return job_refuse(job, error);
     if (reader.has_source)
@@ -302,6 +338,8 @@ static int logs(const struct invocation *invocation, struct error *error)
     job_refuse(job, error);
     if (job_is_live(job))
         return error_append(error, "\n  it has no output yet; -f waits for that");
+    if (is_array(&reader) && job->batch_system)
+        return error_append(error, "\n  for what a task's batch.setup wrote, give the task's id");
     return job->most_ranks ? error_append(error, "\n  it keeps no logs: set output.dir for that")
                            : -1;
 }

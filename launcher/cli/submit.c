@@ -54,7 +54,7 @@ static bool has_only_batch_output(const struct job *job)
 }
 
 static void list_submission(const struct batch_script *script, const char *scheduler_id,
-                            double began)
+                            double began, off_t old_output)
 {
     const struct job *job = script->job;
     const struct batch_system *system = script->system;
@@ -71,8 +71,13 @@ static void list_submission(const struct batch_script *script, const char *sched
              .began = began,
              .batch_system = xstrdup(batch_queue_name(system)),
              .cluster = is_elsewhere ? NULL : batch_queue_cluster(system),
-             .output_stem = has_only_batch_output(job) ? batch_script_output_stem(script) : NULL,
+             .output_stem = batch_script_output_stem(script),
              .has_tasks = batch_script_has_tasks(script)};
+    entry.output_is_whole = entry.output_stem && has_only_batch_output(job);
+    if (!entry.output_stem && !is_device(job->batch.output)) {
+        entry.output_file = xstrdup(job->batch.output);
+        entry.output_start = old_output;
+    }
     if (registry_write(&entry))
         return;
     AUTO_FREE char *cancel = batch_queue_cancel_line(system, scheduler_id);
@@ -93,7 +98,7 @@ static int submit_script(const struct batch_script *script, struct error *error)
     AUTO_FREE char *id = batch_queue_submit(script->system, text, script->env, error);
     if (!id)
         return -1;
-    list_submission(script, id, began);
+    list_submission(script, id, began, old_output);
     AUTO_FREE char *output = batch_script_output_path(script, id);
     AUTO_FREE char *shown = batch_script_describe_output(script, id);
     /* With --wait, stdout is the job's. */

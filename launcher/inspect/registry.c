@@ -20,9 +20,9 @@ enum { ENDED_KEPT = 100, PRUNING_SLACK = 20, DAY = 24 * 3600, LIVE_DAYS_KEPT = 3
 
 void job_entry_clear(struct job_entry *entry)
 {
-    char *texts[] = {entry->id,      entry->name,       entry->host,   entry->scheduler_id,
-                     entry->logs,    entry->cause,      entry->origin, entry->batch_system,
-                     entry->cluster, entry->output_stem};
+    char *texts[] = {entry->id,      entry->name,        entry->host,       entry->scheduler_id,
+                     entry->logs,    entry->cause,       entry->origin,     entry->batch_system,
+                     entry->cluster, entry->output_stem, entry->output_file};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         free(texts[i]);
     strlist_clear(&entry->addresses);
@@ -79,17 +79,20 @@ static json_t *pack(const struct job_entry *entry)
     AUTO_FREE char *secret =
         xasprintf("%016" PRIx64 " %016" PRIx64, entry->secret.key[0], entry->secret.key[1]);
     return json_pack(
-        "{ss so so so so si si sf sf si so ss ss si si sI ss? si sb sb ss? so so sb sb sb}", "id",
-        entry->id, "name", format_json_text(entry->name), "host", format_json_text(entry->host),
-        "scheduler_id", format_json_text(entry->scheduler_id), "logs",
-        format_json_text(entry->logs), "ranks", entry->ranks, "hosts", entry->hosts, "began",
-        entry->began, "ended", entry->ended, "exit_code", entry->exit_code, "cause",
+        "{ss so so so so si si sf sf si so ss ss si si sI ss? si sb sb ss? so so sb sb sb so sI "
+        "sb}",
+        "id", entry->id, "name", format_json_text(entry->name), "host",
+        format_json_text(entry->host), "scheduler_id", format_json_text(entry->scheduler_id),
+        "logs", format_json_text(entry->logs), "ranks", entry->ranks, "hosts", entry->hosts,
+        "began", entry->began, "ended", entry->ended, "exit_code", entry->exit_code, "cause",
         format_json_text(entry->cause), "secret", entry->ended > 0 ? "" : secret, "addresses",
         addresses, "port", entry->port, "most_ranks", entry->most_ranks, "network", entry->network,
         "origin", entry->origin, "round", entry->round, "setting_up", entry->setting_up, "warned",
         entry->warned, "batch_system", entry->batch_system, "cluster",
         format_json_text(entry->cluster), "output_stem", format_json_text(entry->output_stem),
-        "has_tasks", entry->has_tasks, "cancelled", entry->cancelled, "nested", entry->nested);
+        "has_tasks", entry->has_tasks, "cancelled", entry->cancelled, "nested", entry->nested,
+        "output_file", format_json_text(entry->output_file), "output_start", entry->output_start,
+        "output_is_whole", entry->output_is_whole);
 }
 
 /* Several processes may write one submission's entry, so each has a draft of its own. Returns the
@@ -183,6 +186,9 @@ static bool unpack(struct job_entry *entry, json_t *object)
     entry->batch_system = entry->scheduler_id ? copy_text(object, "batch_system") : NULL;
     entry->cluster = copy_text(object, "cluster");
     entry->output_stem = copy_text(object, "output_stem");
+    entry->output_file = copy_text(object, "output_file");
+    entry->output_start = json_integer_value(json_object_get(object, "output_start"));
+    entry->output_is_whole = json_is_true(json_object_get(object, "output_is_whole"));
     entry->has_tasks = json_is_true(json_object_get(object, "has_tasks"));
     entry->cancelled = json_is_true(json_object_get(object, "cancelled"));
     char *rest;

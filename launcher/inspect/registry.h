@@ -47,7 +47,10 @@ struct job_entry {
     /* Of a submission. */
     char *batch_system; /* NULL for a run */
     char *cluster;      /* see batch_queue_cluster() */
-    char *output_stem;  /* with a scheduler's id and ".out", a file with all the output; or NULL */
+    char *output_stem;  /* with a scheduler's id and ".out", the batch system's file; or NULL */
+    char *output_file;  /* in place of that, a file to which other jobs may append too; or NULL */
+    long long output_start; /* the size of that file at the submission */
+    bool output_is_whole; /* the stem's files get all that the ranks write, and no logs are kept */
     bool has_tasks;
     bool cancelled;
 

@@ -32,6 +32,21 @@ SCRIPT
   assert_equal "$(<followed)" $'preparing\nnew'
 }
 
+@test "logs shows the batch output of an ended job that has no other logs, and else names it" {
+  echo earlier >bo.log
+  under slurm 1 <<'SCRIPT'
+submit --set batch.output=bo.log -- echo named >/dev/null
+submit --set output.dir=logs --set 'setup=echo no module; false' -- true >/dev/null
+submit --set output.dir=logs --set 'batch.setup=echo no licence; false' -- true >/dev/null
+submit --set output.dir=logs -- sh -c 'echo once; false' >/dev/null
+await queue_is_empty
+for job in 1 2 3 4; do dlaunch logs $job | grep -v '^dlaunch\|^ '; done
+SCRIPT
+  assert_success
+  assert_output named "no module" "no licence" once
+  assert_equal "$(sed -n 's|.*output is in /.*/||p' <<<"$stderr" | xargs)" "bo.log true-2.out true-3.out sh-4.out"
+}
+
 @test "stop cancels a pending job, unless in doubt, and one that was scancelled is not pending" {
   under slurm 1 <<'SCRIPT'
 for name in train train other; do submit --set name=$name --set 'batch.extra=[--hold]' -- true >/dev/null; done

@@ -1,12 +1,24 @@
 /* A command given as shell syntax: as much understanding of it as starting it well needs. */
 #pragma once
 
+#include "util/buffer.h"
 #include "util/strlist.h"
+
+#define SHELL_BLANKS " \t"
+#define SHELL_OPERATORS ";&|<>()\n"
+
+/* Reads one word, without its quotes. `*literal` tells whether the shell would leave it so. */
+const char *shell_read_word(const char *text, struct buffer *word, bool *literal);
+
+/* Whether `word` is a keyword or a builtin. */
+bool shell_is_own_word(const char *word);
+
+/* Each word in `list` has a space before and after it. */
+bool shell_is_listed(const char *word, const char *list);
 
 struct script {
     struct strlist words; /* the words that need no expansion, unquoted: candidates for programs */
     char *program;        /* what it runs first and cannot do without, if that is plain to see */
-    char *overwrites;     /* a file that it sends a program's output to with >, whatever the rank */
     bool simple;          /* one program and its arguments, so the shell can exec it */
     bool needs_bash;      /* it uses `source`, which /bin/sh may lack */
     bool takes_arguments; /* words put after its end would be arguments of its last command */

@@ -88,7 +88,7 @@ static int place_ranks(struct launch *launch, void *context, struct error *error
     }
     launch->final = placing->try->final = TAKE(layout);
     if (input_check_ranks(run->job, launch->final->rank_count, error) < 0 ||
-        redirection_check_commands(run->job, launch->final, error) < 0 ||
+        (run->try == 0 && redirection_check_commands(run->job, launch->final, error) < 0) ||
         announce(run, launch->final, placing->options, error) < 0)
         return -1;
     assignment_send(&launch->relays, launch->final);

@@ -61,16 +61,30 @@ setup() {
   assert_status 2
   assert_stderr_contains "each of 2 ranks would write out from its start"
   assert_stderr_contains "set output.file: out"
+  on_this_host "${DLAUNCH[@]}" -n 2 -- sh -c 'printenv RANK | tee out'
+  assert_status 2
   assert_equal "$(<out)" precious
   on_this_host "${DLAUNCH[@]}" job.yaml -n 1
   assert_success
   assert_equal "$(<out)" 0
 }
 
+@test "a command that may well overwrite a file runs, with one warning" {
+  local command
+  touch e.sh
+  for command in 'nproc >out; uname' 'uname 2>out; uname' 'source ./e.sh; uname >out'; do
+    on_this_host "${DLAUNCH[@]}" -n 2 --set restarts=1 --set "command=$command; exit 7"
+    assert_status 7
+    assert_equal "$(grep -c 'warning: each of 2 ranks may write out' <<<"$stderr")" 1
+  done
+}
+
 @test "ranks may each write a file of their own, or append to one" {
-  echo '{command: "printenv RANK >out.$RANK; printenv RANK >>all", ranks: 2}' >job.yaml
+  echo '{command: "printenv RANK >$OWN; (flock 9; printenv RANK >>all) 9>lock", ranks: 2,
+         env: {OWN: "out.${RANK}"}}' >job.yaml
   on_this_host "${DLAUNCH[@]}" job.yaml
   assert_success
+  assert_no_stderr
   assert_equal "$(cat out.0 out.1 | xargs), $(sort all | xargs)" "0 1, 0 1"
 }
 

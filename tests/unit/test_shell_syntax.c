@@ -1,4 +1,5 @@
 /* What dlaunch makes of a command in shell syntax. */
+#include "environment/overwrite.h"
 #include "environment/shell_syntax.h"
 #include "util/program.h"
 
@@ -32,31 +33,62 @@ static void tells_simple_commands_and_their_programs(void **state)
     }
 }
 
+/* A ! marks a certain case, and a ? a likely one. */
 static void finds_a_file_that_every_rank_would_overwrite(void **state)
 {
     (void)state;
     static const struct example examples[] = {
-        {"pw.x < in > out", "out"},
-        {"./run >'my out' 2>&1", "my out"},
-        {"./run 2>err", "err"},
-        {"./run &>both", "both"},
-        {"./run >| out", "out"},
-        {"cd case && ./run | sort >out", "out"},
+        {"pw.x < in > out", "out!"},
+        {"./run >'my out' 2>&1", "my out!"},
+        {"./run 2>err >out", "out!"},
+        {"./run &>both", "both!"},
+        {"./run >| out", "out!"},
+        {"cd case && ./run | sort >out", "case/out!"},
+        {"./run 2>&1 | tee out", "out!"},
+        {"cd $PWD && ./run > out", "$PWD/out!"},
+        {"./run > ${PWD}/out", "${PWD}/out!"},
+        {"module load x; A=$RANK exec ./run $RANK >out; echo done", "out!"},
+        {"exec >out; ./run", "out!"},
+        {"(./run) >out", "out!"},
+        {"bash -lc './run >out'", "out!"},
+        {"env A=1 sh -c './run >out'", "out?"},
+        {"cd case && sh -c './run >out'", "case/out?"},
+        {"cd $RANK && sh -c './run >out'", "-"},
+        {"./run 2>err", "err?"},
+        {"nproc > cpus.txt; ./run", "cpus.txt?"},
+        {"./run; date >ended", "ended?"},
+        {"nproc >cpus; ./run >out", "out?"},
+        {"source e.sh; ./run > out", "out?"},
+        {". ./e.sh && ./run > out", "out?"},
+        {"true || exit 1; ./run >out", "out?"},
+        {"./run >$OUT", "$OUT?"},
+        {"cat <<END >in\n./run >text\nEND\n./run", "in?"},
+        {"(flock 9; ./run) 9>lock", "-"},
         {"./run >>out", "-"},
+        {"./run | tee -a out", "-"},
+        {"./run | tee out.$RANK", "-"},
         {"./run >out.$RANK", "-"},
+        {"source e.sh; ./run >$PWD/out.$SLURM_PROCID", "-"},
+        {"./run >out.$(hostname).$$", "-"},
+        {"o=out.$RANK; ./run >$o", "-"},
         {"./run >/dev/null 2>&1", "-"},
         {"./run '>' out", "-"},
         {"./run # >out", "-"},
         {"./run <>both", "-"},
         {"cd $RANK && ./run >out", "-"},
         {"[ $RANK = 0 ] && ./run >out", "-"},
+        {"if [ $RANK = 0 ]; then ./run >out; fi", "-"},
+        {"[[ a > b ]] && ((2 > 1)) && ./run", "-"},
         {"./run; echo done >flag", "-"},
+        {"./run; echo done | tee flag; >flag", "-"},
     };
     EACH_EXAMPLE(example, examples)
     {
-        SCOPED(script) script;
-        script_read(&script, example->input);
-        assert_string_equal(script.overwrites ? script.overwrites : "-", example->expected);
+        SCOPED(overwrite) file;
+        overwrite_find(&file, &(struct role){.script = (char *)example->input});
+        AUTO_FREE char *found =
+            file.word ? xasprintf("%s%c", file.path, file.certain ? '!' : '?') : xstrdup("-");
+        assert_string_equal(found, example->expected);
     }
 }
 

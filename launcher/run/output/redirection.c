@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "environment/overwrite.h"
 #include "environment/shell_syntax.h"
 #include "util/text.h"
 
@@ -83,19 +84,36 @@ static int count_writers(const struct job *job, const struct role *role,
     return ranks ? ranks : MAX(job->nodes, 1) * MAX(job->ranks_per_node, 1);
 }
 
+static void describe_overwrite(const struct overwrite *file, int writers, struct error *error)
+{
+    fail(error, EXIT_USAGE,
+         "each of %d ranks %s write %s from its start, over the others' output\n"
+         "  for a file of each rank's own, write %s.$RANK; to share one, append with >> or tee -a",
+         writers, file->certain ? "would" : "may", file->word, file->word);
+    if (file->is_stderr)
+        return;
+    /* The shell expands variables in a path, but the key does not. */
+    bool is_plain = !strchr(file->path, '$');
+    error_append(error,
+                 "\n  or, for all of the job's stdout, leave the file out of the command and set "
+                 "output.file%s%s",
+                 is_plain ? ": " : "", is_plain ? file->path : "");
+}
+
 int redirection_check_commands(const struct job *job, const struct layout *layout,
                                struct error *error)
 {
     for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
-        SCOPED(script) script;
-        script_read(&script, role->script ? role->script : "");
-        int writers = script.overwrites ? count_writers(job, role, layout, script.overwrites) : 0;
-        if (writers > 1)
-            return fail(error, EXIT_USAGE,
-                        "each of %d ranks would write %s from its start, over the others' output\n"
-                        "  for one file, take the > out of the command and set output.file: %s\n"
-                        "  for a file of each rank's own, write >%s.$RANK",
-                        writers, script.overwrites, script.overwrites, script.overwrites);
+        SCOPED(overwrite) file;
+        overwrite_find(&file, role);
+        int writers = file.word ? count_writers(job, role, layout, file.path) : 0;
+        if (writers <= 1)
+            continue;
+        struct error doubt;
+        describe_overwrite(&file, writers, file.certain ? error : &doubt);
+        if (file.certain)
+            return -1;
+        warn_user("%s", doubt.text);
     }
     return 0;
 }

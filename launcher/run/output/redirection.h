@@ -15,6 +15,7 @@ int redirection_check_record(const char *record, struct error *error);
 void redirection_discard_old_output(const struct job *job);
 
 /* Refuses a command such as `solver >out`, whose ranks would each write that file from its start.
- * Without a `layout`, it goes by the counts that the job states. */
+ * It only warns where that is not certain. Without a `layout`, it goes by the counts that the job
+ * states. */
 int redirection_check_commands(const struct job *job, const struct layout *layout,
                                struct error *error);

@@ -47,6 +47,32 @@ static int prepare_output(const char *file, const char *folder, struct error *er
                 target, strerror(errno));
 }
 
+/* Otherwise the job would fail only after its wait in the queue. The run makes missing folders, so
+ * the nearest one that exists must be writable. */
+static int check_output_file(const struct job *job, struct error *error)
+{
+    const char *file = job->output.file;
+    if (!file)
+        return 0;
+    AUTO_FREE char *copy = xstrdup(file);
+    char *nearest = copy;
+    while (access(nearest, F_OK) < 0 && errno == ENOENT)
+        nearest = dirname(nearest);
+    struct stat status;
+    int obstacle = access(nearest, W_OK) < 0 ? errno : 0;
+    if (stat(file, &status) == 0 && S_ISDIR(status.st_mode))
+        obstacle = EISDIR;
+    if (!obstacle)
+        return 0;
+    fail(error, EXIT_USAGE, "cannot write output.file %s: %s\n  name another file", file,
+         strerror(obstacle));
+    /* The set-up may mount the folder, or have it made. */
+    bool may_appear = access(file, F_OK) < 0 && (job->setup.count || job->batch.setup.count);
+    if (may_appear)
+        warn_user("%s", error->text);
+    return may_appear ? 0 : -1;
+}
+
 /* Whether the batch system's file gets all that the ranks write, and no other copy is kept. */
 static bool has_only_batch_output(const struct job *job)
 {
@@ -171,7 +197,8 @@ static int run(const struct invocation *invocation, struct error *error)
     forwarding_drop_identity(&env);
     const struct batch_system *system = batch_queue_find(job->batch.system, &env, error);
     if (!system || variables_check_job(job, error) < 0 ||
-        batch_input_settle(job, invocation->job_file, system, error) < 0)
+        batch_input_settle(job, invocation->job_file, system, error) < 0 ||
+        redirection_check_output(job, error) < 0 || check_output_file(job, error) < 0)
         return -1;
     env_unset_matching(&env, system->misleading_variables);
     env_unset(&env, ROUND_VARIABLE);

@@ -261,8 +261,8 @@ int run_job(struct job *job, const struct run_options *options, struct error *er
         setup->job_id = xstrdup(options->listing->entry.id);
     }
     /* While signals still end dlaunch, in case a folder hangs. */
-    if (!options->dry_run && (redirection_open(job, options->job_file, error) < 0 ||
-                              redirection_check_record(options->record, error) < 0))
+    if (!options->dry_run &&
+        (redirection_open(job, error) < 0 || redirection_check_record(options->record, error) < 0))
         return -1;
     struct logs *logs =
         keeps_logs ? logs_create(job->output.dir, job->name, setup->job_id, error) : NULL;

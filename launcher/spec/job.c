@@ -109,6 +109,7 @@ void job_clear(struct job *job)
     strlist_clear(&job->progress_files);
     free(job->health_check.command);
     batch_clear(&job->batch);
+    strlist_clear(&job->source_files);
     *job = (struct job){0};
 }
 

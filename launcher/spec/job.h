@@ -189,6 +189,7 @@ struct job {
     double restart_renewal;
     struct health_check_spec health_check;
     struct batch_spec batch;
+    struct strlist source_files; /* the files that the job was made from; not a key */
 };
 
 void job_clear(struct job *job);

@@ -175,6 +175,21 @@ static int apply_layers(struct draft *draft, const struct defaults *defaults,
     return 0;
 }
 
+/* This comes before the keys are reconciled, which turns a hostfile and a rankfile into other keys.
+ */
+static void list_source_files(struct draft *draft, const struct defaults *defaults,
+                              const struct job_request *request)
+{
+    struct strlist *files = &draft->job.source_files;
+    const struct source *sources[] = {defaults->site.source, defaults->user.source,
+                                      request->file.source};
+    for (size_t i = 0; i < LENGTH_OF(sources); i++)
+        if (sources[i])
+            strlist_add(files, sources[i]->name);
+    STRLIST_ADD(files, draft->hostfile);
+    STRLIST_ADD(files, draft->job.placement.layout);
+}
+
 static int check_commands(const struct job *job, const struct source *file, struct error *error)
 {
     for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
@@ -223,8 +238,10 @@ struct job *job_load(const struct job_request *request, struct error *error)
     SCOPED(defaults) defaults = {0};
     SCOPED(draft) draft = draft_start();
     if (find_defaults(&defaults, request, error) < 0 ||
-        apply_layers(&draft, &defaults, request, error) < 0 || draft_reconcile(&draft, error) < 0 ||
-        complete(&draft, request, error) < 0)
+        apply_layers(&draft, &defaults, request, error) < 0)
+        return NULL;
+    list_source_files(&draft, &defaults, request);
+    if (draft_reconcile(&draft, error) < 0 || complete(&draft, request, error) < 0)
         return NULL;
     struct job *job = xcalloc(1, sizeof(*job));
     *job = draft.job;

@@ -54,6 +54,39 @@ setup() {
   assert cmp job.yaml copy
 }
 
+@test "output.file never empties another file that the job needs, in a run or from the queue" {
+  local case
+  echo localhost >hosts
+  echo "rank 0=localhost slot=0" >rankfile
+  echo '{command: "true"}' >job.yaml
+  printf '#!/bin/sh\n' >program && chmod +x program
+  on_this_host "${DLAUNCH[@]}" -n 1 --record layout -- true
+  for case in '--layout layout -- true:layout' '--layout rankfile -- true:rankfile' \
+    '--hostfile hosts -- true:hosts' '-- ./program:program' job.yaml:job.yaml; do
+    local words=()
+    read -ra words <<<"--set batch.system=slurm --set output.file=${case#*:} ${case%:*}"
+    on_this_host dlaunch "${words[@]}"
+    assert_stderr_contains "output.file would empty $PWD/${case#*:}"
+    on_this_host dlaunch submit --dry-run "${words[@]}" </dev/null
+    assert_stderr_contains "output.file would empty $PWD/${case#*:}"
+    assert test -s "${case#*:}"
+  done
+}
+
+@test "output.file gets its folder, and submit says at once what is wrong with its path" {
+  local submit=(dlaunch submit --dry-run --set batch.system=slurm)
+  on_this_host "${submit[@]}" --set output.file=new/deep/out -- true </dev/null
+  assert_success
+  on_this_host "${DLAUNCH[@]}" -n 1 --set output.file=new/deep/out -- echo kept
+  assert_equal "$(<new/deep/out)" kept
+  on_this_host "${submit[@]}" --set output.file=new/deep/out/below -- true </dev/null
+  assert_status 2
+  on_this_host "${submit[@]}" --set output.file=new -- true </dev/null
+  assert_status 2
+  on_this_host "${submit[@]}" --set 'output.file=o.${SLURM_JOB_ID}.%j' -- true </dev/null
+  assert_stderr_contains "output.file is not expanded"
+}
+
 @test "a command in which several ranks would overwrite one file is refused, and the file is kept" {
   echo precious >out
   echo '{command: printenv RANK >out, ranks: 2}' >job.yaml

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 
 #include "environment/overwrite.h"
 #include "environment/shell_syntax.h"
+#include "util/file.h"
 #include "util/text.h"
 
 static int open_as(int stream, const char *key, const char *path, int flags, struct error *error)
@@ -32,20 +34,51 @@ static bool is_same_file(const char *path, const char *other)
            S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-int redirection_open(const struct job *job, const char *job_file, struct error *error)
+static void list_needed_files(const struct job *job, struct strlist *files)
+{
+    strlist_extend(files, job->source_files.items);
+    STRLIST_ADD(files, job->input ? job->input : "/dev/stdin");
+    STRLIST_ADD(files, job->container.image);
+    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+        SCOPED(script) script;
+        script_read(&script, role->script ? role->script : "");
+        const char *program = role->script ? script.program : role->args.items[0];
+        if (program && strchr(program, '/'))
+            strlist_add_owned(files, path_join(role->workdir, program));
+    }
+}
+
+int redirection_check_output(const struct job *job, struct error *error)
 {
     const char *output = job->output.file;
-    if (job->input && open_as(STDIN_FILENO, "input", job->input, O_RDONLY, error) < 0)
+    if (!output)
+        return 0;
+    SCOPED(strlist) needed = {0};
+    list_needed_files(job, &needed);
+    for (int i = 0; i < needed.count; i++)
+        if (is_same_file(output, needed.items[i]))
+            return fail(error, EXIT_USAGE,
+                        "output.file would empty %s, which the job reads\n  name another file",
+                        output);
+    if (strpbrk(output, "$%") && access(output, F_OK) < 0)
+        warn_user("output.file is not expanded, so the file will have this very name: %s\n"
+                  "  for logs that are new in each run, set output.dir",
+                  output);
+    return 0;
+}
+
+int redirection_open(const struct job *job, struct error *error)
+{
+    const char *output = job->output.file;
+    if (redirection_check_output(job, error) < 0 ||
+        (job->input && open_as(STDIN_FILENO, "input", job->input, O_RDONLY, error) < 0))
         return -1;
-    bool is_job_file = is_same_file(output, job_file);
-    if (is_job_file || is_same_file(output, "/dev/stdin"))
-        return fail(error, EXIT_USAGE,
-                    "output.file %s is the job's %s too, and would be emptied\n"
-                    "  name another file",
-                    output, is_job_file ? "file" : "input");
-    return output
-               ? open_as(STDOUT_FILENO, "output.file", output, O_WRONLY | O_CREAT | O_APPEND, error)
-               : 0;
+    if (!output)
+        return 0;
+    AUTO_FREE char *copy = xstrdup(output);
+    if (make_folders(dirname(copy), error) < 0)
+        return -1;
+    return open_as(STDOUT_FILENO, "output.file", output, O_WRONLY | O_CREAT | O_APPEND, error);
 }
 
 int redirection_check_record(const char *record, struct error *error)

@@ -3,9 +3,12 @@
 
 #include "layout/layout.h"
 
-/* Makes those files this process's stdin and stdout. An earlier output stays in its file for now.
- */
-int redirection_open(const struct job *job, const char *job_file, struct error *error);
+/* Refuses an output.file that the job also reads, and warns of one that looks like a pattern. */
+int redirection_check_output(const struct job *job, struct error *error);
+
+/* After that check, makes the two files this process's stdin and stdout. An earlier output stays in
+ * its file for now. */
+int redirection_open(const struct job *job, struct error *error);
 
 /* Refuses a `record` file (or NULL) that stdout or stderr leads to by now. */
 int redirection_check_record(const char *record, struct error *error);

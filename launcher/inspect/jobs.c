@@ -137,7 +137,7 @@ static void hide_submission_or_run(struct entries job)
     latest->hidden = !submission->hidden && !submission->has_tasks;
 }
 
-/* Returns whether the submission has just been found to have ended. */
+/* Returns whether the submission has just been found to have ended, or to have a new id. */
 static bool find_state_of_submission(struct entries job, struct queue_view *view)
 {
     struct job_entry *submission = submission_in(job);
@@ -147,12 +147,14 @@ static bool find_state_of_submission(struct entries job, struct queue_view *view
         submission->state = JOB_RUNNING;
         return false;
     }
+    AUTO_FREE char *id_before = xstrdup(submission->scheduler_id);
     submission_find_state(submission, view);
-    return submission->state == JOB_DEQUEUED && !submission->stands_for_task;
+    return (submission->state == JOB_DEQUEUED && !submission->stands_for_task) ||
+           !same_text(submission->scheduler_id, id_before);
 }
 
-/* Returns whether the entries should be read again: a submission that has left the queue may have
- * had a run since they were read. */
+/* Returns whether the entries should be read again: a submission that has left the queue, or is in
+ * it under a new id, may have had a run since they were read. */
 static bool find_states(struct entries all)
 {
     SCOPED(queue_view) view = {0};
@@ -334,7 +336,7 @@ const struct job_entry *jobs_choose(struct registry *jobs, const char *word, str
     struct entries latest = job_at(jobs->entries, whole(jobs));
     bool stale = find_states(latest);
     if (job_is_live(speaker_of(latest)))
-        return choose(jobs, latest, false, error);
+        return choose(jobs, latest, stale, error);
     struct entries older = {latest.end, whole(jobs).end};
     find_states(older);
     /* A job that gives no answer may well run, so no older one is shown in its place. */

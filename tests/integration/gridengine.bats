@@ -92,9 +92,16 @@ batch:
    setup: [echo $$ >pid.$JOB_ID, "while [[ $JOB_ID == 4 ]]; do sleep 0.1; done"]}
 YAML
   TIME_LIMIT=120 under gridengine 1 <<'SCRIPT'
-submit job.yaml >/dev/null
-dlaunch logs -f >followed &
-for id in 1 2; do await ls up.$id && kill -USR1 "$(<pid.$id)"; done
+submit job.yaml --set 'batch.extra=[-h]' >/dev/null
+# The whole first round passes while the follower waits for the scheduler's answer.
+mkdir slow
+printf '#!/bin/sh\ntouch asked; until [ -e up.2 ]; do sleep 0.1; done; exec %s "$@"\n' "$(command -v qstat)" >slow/qstat
+chmod +x slow/qstat
+PATH=$PWD/slow:$PATH dlaunch logs -f >followed &
+await ls asked
+qrls 1 >/dev/null
+await ls up.1 && kill -USR1 "$(<pid.1)"
+await grep 'round 1' followed && kill -USR1 "$(<pid.2)"
 wait $!
 submit job.yaml >/dev/null
 await ls up.3

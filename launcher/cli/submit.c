@@ -47,6 +47,32 @@ static int prepare_output(const char *file, const char *folder, struct error *er
                 target, strerror(errno));
 }
 
+/* Otherwise the job would fail only after its wait in the queue. The run makes missing folders, so
+ * the nearest one that exists must be writable. */
+static int check_output_file(const struct job *job, struct error *error)
+{
+    const char *file = job->output.file;
+    if (!file)
+        return 0;
+    AUTO_FREE char *copy = xstrdup(file);
+    char *nearest = copy;
+    while (access(nearest, F_OK) < 0 && errno == ENOENT)
+        nearest = dirname(nearest);
+    struct stat status;
+    int obstacle = access(nearest, W_OK) < 0 ? errno : 0;
+    if (stat(file, &status) == 0 && S_ISDIR(status.st_mode))
+        obstacle = EISDIR;
+    if (!obstacle)
+        return 0;
+    fail(error, EXIT_USAGE, "cannot write output.file %s: %s\n  name another file", file,
+         strerror(obstacle));
+    /* The set-up may mount the folder, or have it made. */
+    bool may_appear = access(file, F_OK) < 0 && (job->setup.count || job->batch.setup.count);
+    if (may_appear)
+        warn_user("%s", error->text);
+    return may_appear ? 0 : -1;
+}
+
 /* Whether the batch system's file gets all that the ranks write, and no other copy is kept. */
 static bool has_only_batch_output(const struct job *job)
 {
@@ -54,7 +80,7 @@ static bool has_only_batch_output(const struct job *job)
 }
 
 static void list_submission(const struct batch_script *script, const char *scheduler_id,
-                            double began)
+                            double began, off_t old_output)
 {
     const struct job *job = script->job;
     const struct batch_system *system = script->system;
@@ -71,8 +97,13 @@ static void list_submission(const struct batch_script *script, const char *sched
              .began = began,
              .batch_system = xstrdup(batch_queue_name(system)),
              .cluster = is_elsewhere ? NULL : batch_queue_cluster(system),
-             .output_stem = has_only_batch_output(job) ? batch_script_output_stem(script) : NULL,
+             .output_stem = batch_script_output_stem(script),
              .has_tasks = batch_script_has_tasks(script)};
+    entry.output_is_whole = entry.output_stem && has_only_batch_output(job);
+    if (!entry.output_stem && !is_device(job->batch.output)) {
+        entry.output_file = xstrdup(job->batch.output);
+        entry.output_start = old_output;
+    }
     if (registry_write(&entry))
         return;
     AUTO_FREE char *cancel = batch_queue_cancel_line(system, scheduler_id);
@@ -93,7 +124,7 @@ static int submit_script(const struct batch_script *script, struct error *error)
     AUTO_FREE char *id = batch_queue_submit(script->system, text, script->env, error);
     if (!id)
         return -1;
-    list_submission(script, id, began);
+    list_submission(script, id, began, old_output);
     AUTO_FREE char *output = batch_script_output_path(script, id);
     AUTO_FREE char *shown = batch_script_describe_output(script, id);
     /* With --wait, stdout is the job's. */
@@ -166,7 +197,8 @@ static int run(const struct invocation *invocation, struct error *error)
     forwarding_drop_identity(&env);
     const struct batch_system *system = batch_queue_find(job->batch.system, &env, error);
     if (!system || variables_check_job(job, error) < 0 ||
-        batch_input_settle(job, invocation->job_file, system, error) < 0)
+        batch_input_settle(job, invocation->job_file, system, error) < 0 ||
+        redirection_check_output(job, error) < 0 || check_output_file(job, error) < 0)
         return -1;
     env_unset_matching(&env, system->misleading_variables);
     env_unset(&env, ROUND_VARIABLE);

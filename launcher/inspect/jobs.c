@@ -1,5 +1,6 @@
 #include "inspect/jobs.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -136,7 +137,7 @@ static void hide_submission_or_run(struct entries job)
     latest->hidden = !submission->hidden && !submission->has_tasks;
 }
 
-/* Returns whether the submission has just been found to have ended. */
+/* Returns whether the submission has just been found to have ended, or to have a new id. */
 static bool find_state_of_submission(struct entries job, struct queue_view *view)
 {
     struct job_entry *submission = submission_in(job);
@@ -146,12 +147,14 @@ static bool find_state_of_submission(struct entries job, struct queue_view *view
         submission->state = JOB_RUNNING;
         return false;
     }
+    AUTO_FREE char *id_before = xstrdup(submission->scheduler_id);
     submission_find_state(submission, view);
-    return submission->state == JOB_DEQUEUED && !submission->stands_for_task;
+    return (submission->state == JOB_DEQUEUED && !submission->stands_for_task) ||
+           !same_text(submission->scheduler_id, id_before);
 }
 
-/* Returns whether the entries should be read again: a submission that has left the queue may have
- * had a run since they were read. */
+/* Returns whether the entries should be read again: a submission that has left the queue, or is in
+ * it under a new id, may have had a run since they were read. */
 static bool find_states(struct entries all)
 {
     SCOPED(queue_view) view = {0};
@@ -245,20 +248,22 @@ static bool names_task_of(const struct job_entry *array, const char *word)
 
 enum naming { BY_NAME = 1 << 0, BY_SCHEDULER_ID = 1 << 1, BY_ID = 1 << 2 };
 
-/* A number is a scheduler's id, although the ids of an earlier release may start with it. */
-static bool starts_id(const char *word, const char *id)
+/* A word such as 12 or 12_3 may mean a job of the scheduler's that is not in the list. So it is
+ * never taken for a name, nor for the start of an id, although the ids of 0.1.0 may start with
+ * digits. */
+static bool is_number(const char *word)
 {
-    bool is_number = word[strspn(word, "0123456789")] == '\0';
-    return is_number ? strcmp(word, id) == 0 : text_starts_with(id, word);
+    return isdigit((unsigned char)word[0]) && word[strspn(word, "0123456789_")] == '\0';
 }
 
 static unsigned ways_named(const struct job_entry *entry, const char *word)
 {
-    bool by_scheduler =
-        same_text(entry->scheduler_id, word) || (entry->batch_system && names_task_of(entry, word));
-    bool by_id = starts_id(word, entry->id) || same_text(entry->origin, word);
-    return (same_text(entry->name, word) ? BY_NAME : 0) | (by_scheduler ? BY_SCHEDULER_ID : 0) |
-           (by_id ? BY_ID : 0);
+    bool by_name = !is_number(word) && same_text(entry->name, word);
+    bool by_scheduler = (!entry->nested && same_text(entry->scheduler_id, word)) ||
+                        (entry->batch_system && names_task_of(entry, word));
+    bool by_id = same_text(entry->id, word) || same_text(entry->origin, word) ||
+                 (!is_number(word) && text_starts_with(entry->id, word));
+    return (by_name ? BY_NAME : 0) | (by_scheduler ? BY_SCHEDULER_ID : 0) | (by_id ? BY_ID : 0);
 }
 
 /* Marks all of the job that `word` does not name in one of the `ways` to be dropped. */
@@ -298,6 +303,11 @@ static int read_candidates(struct registry *jobs, const char *word, struct error
 {
     read_by_job(jobs);
     unsigned ways = word ? keep_those_that_fit(jobs, word) : BY_NAME;
+    if (jobs->count == 0 && word && is_number(word))
+        return fail(error, EXIT_USAGE,
+                    "no listed job has the scheduler's id %.80s\n"
+                    "  a number is never taken for a name; give the id that \"dlaunch ps\" shows",
+                    word);
     if (jobs->count == 0 && word)
         return fail(error, EXIT_USAGE, "no job has the name or id \"%.80s\"\n  see \"dlaunch ps\"",
                     word);
@@ -326,7 +336,7 @@ const struct job_entry *jobs_choose(struct registry *jobs, const char *word, str
     struct entries latest = job_at(jobs->entries, whole(jobs));
     bool stale = find_states(latest);
     if (job_is_live(speaker_of(latest)))
-        return choose(jobs, latest, false, error);
+        return choose(jobs, latest, stale, error);
     struct entries older = {latest.end, whole(jobs).end};
     find_states(older);
     /* A job that gives no answer may well run, so no older one is shown in its place. */
@@ -383,6 +393,8 @@ static int refuse_several(struct entries all, int count, struct error *error)
                      job_state_name(speaker));
         if (speaker->scheduler_id)
             error_append(error, ", job %s of the scheduler", speaker->scheduler_id);
+        if (speaker->state == JOB_UNREACHABLE)
+            job_advise_forgetting(speaker, error);
     }
     return shown > CANDIDATES_SHOWN ? error_append(error, "\n  see \"dlaunch ps\" for the rest")
                                     : -1;

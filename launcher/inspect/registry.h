@@ -41,12 +41,16 @@ struct job_entry {
     char *origin; /* the id of its submission, or else of its first round; or NULL */
     int round;
     bool setting_up; /* it takes signals, but answers no questions yet */
+    bool nested;     /* a rank of another run started it, within the same job of the scheduler */
     bool warned;     /* that time was short */
 
     /* Of a submission. */
     char *batch_system; /* NULL for a run */
     char *cluster;      /* see batch_queue_cluster() */
-    char *output_stem;  /* with a scheduler's id and ".out", a file with all the output; or NULL */
+    char *output_stem;  /* with a scheduler's id and ".out", the batch system's file; or NULL */
+    char *output_file;  /* in place of that, a file to which other jobs may append too; or NULL */
+    long long output_start; /* the size of that file at the submission */
+    bool output_is_whole; /* the stem's files get all that the ranks write, and no logs are kept */
     bool has_tasks;
     bool cancelled;
 

@@ -92,9 +92,16 @@ batch:
    setup: [echo $$ >pid.$JOB_ID, "while [[ $JOB_ID == 4 ]]; do sleep 0.1; done"]}
 YAML
   TIME_LIMIT=120 under gridengine 1 <<'SCRIPT'
-submit job.yaml >/dev/null
-dlaunch logs -f >followed &
-for id in 1 2; do await ls up.$id && kill -USR1 "$(<pid.$id)"; done
+submit job.yaml --set 'batch.extra=[-h]' >/dev/null
+# The whole first round passes while the follower waits for the scheduler's answer.
+mkdir slow
+printf '#!/bin/sh\ntouch asked; until [ -e up.2 ]; do sleep 0.1; done; exec %s "$@"\n' "$(command -v qstat)" >slow/qstat
+chmod +x slow/qstat
+PATH=$PWD/slow:$PATH dlaunch logs -f >followed &
+await ls asked
+qrls 1 >/dev/null
+await ls up.1 && kill -USR1 "$(<pid.1)"
+await grep 'round 1' followed && kill -USR1 "$(<pid.2)"
 wait $!
 submit job.yaml >/dev/null
 await ls up.3
@@ -108,6 +115,18 @@ SCRIPT
   assert_success
   assert_output "4 cancelled" "2 failed"
   assert_equal "$(grep -o '^round .\|max_rounds is 2' followed | xargs)" "round 0 round 1 max_rounds is 2"
+}
+
+@test "stop spares the job that a rebuilt cluster has given the number of a listed one" {
+  under gridengine 1 <<<"submit --set name=train --set 'batch.extra=[-h]' -- true"
+  assert_output 1
+  under gridengine 1 <<'SCRIPT'
+qsub -terse -h -N train -b y true
+dlaunch stop train || echo "ended $?"
+qstat | grep -c train
+SCRIPT
+  assert_success
+  assert_output 1 "ended 2" 1
 }
 
 @test "the script itself warns the ranks before the limit" {

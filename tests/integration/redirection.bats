@@ -54,6 +54,39 @@ setup() {
   assert cmp job.yaml copy
 }
 
+@test "output.file never empties another file that the job needs, in a run or from the queue" {
+  local case
+  echo localhost >hosts
+  echo "rank 0=localhost slot=0" >rankfile
+  echo '{command: "true"}' >job.yaml
+  printf '#!/bin/sh\n' >program && chmod +x program
+  on_this_host "${DLAUNCH[@]}" -n 1 --record layout -- true
+  for case in '--layout layout -- true:layout' '--layout rankfile -- true:rankfile' \
+    '--hostfile hosts -- true:hosts' '-- ./program:program' job.yaml:job.yaml; do
+    local words=()
+    read -ra words <<<"--set batch.system=slurm --set output.file=${case#*:} ${case%:*}"
+    on_this_host dlaunch "${words[@]}"
+    assert_stderr_contains "output.file would empty $PWD/${case#*:}"
+    on_this_host dlaunch submit --dry-run "${words[@]}" </dev/null
+    assert_stderr_contains "output.file would empty $PWD/${case#*:}"
+    assert test -s "${case#*:}"
+  done
+}
+
+@test "output.file gets its folder, and submit says at once what is wrong with its path" {
+  local submit=(dlaunch submit --dry-run --set batch.system=slurm)
+  on_this_host "${submit[@]}" --set output.file=new/deep/out -- true </dev/null
+  assert_success
+  on_this_host "${DLAUNCH[@]}" -n 1 --set output.file=new/deep/out -- echo kept
+  assert_equal "$(<new/deep/out)" kept
+  on_this_host "${submit[@]}" --set output.file=new/deep/out/below -- true </dev/null
+  assert_status 2
+  on_this_host "${submit[@]}" --set output.file=new -- true </dev/null
+  assert_status 2
+  on_this_host "${submit[@]}" --set 'output.file=o.${SLURM_JOB_ID}.%j' -- true </dev/null
+  assert_stderr_contains "output.file is not expanded"
+}
+
 @test "a command in which several ranks would overwrite one file is refused, and the file is kept" {
   echo precious >out
   echo '{command: printenv RANK >out, ranks: 2}' >job.yaml
@@ -61,16 +94,30 @@ setup() {
   assert_status 2
   assert_stderr_contains "each of 2 ranks would write out from its start"
   assert_stderr_contains "set output.file: out"
+  on_this_host "${DLAUNCH[@]}" -n 2 -- sh -c 'printenv RANK | tee out'
+  assert_status 2
   assert_equal "$(<out)" precious
   on_this_host "${DLAUNCH[@]}" job.yaml -n 1
   assert_success
   assert_equal "$(<out)" 0
 }
 
+@test "a command that may well overwrite a file runs, with one warning" {
+  local command
+  touch e.sh
+  for command in 'nproc >out; uname' 'uname 2>out; uname' 'source ./e.sh; uname >out'; do
+    on_this_host "${DLAUNCH[@]}" -n 2 --set restarts=1 --set "command=$command; exit 7"
+    assert_status 7
+    assert_equal "$(grep -c 'warning: each of 2 ranks may write out' <<<"$stderr")" 1
+  done
+}
+
 @test "ranks may each write a file of their own, or append to one" {
-  echo '{command: "printenv RANK >out.$RANK; printenv RANK >>all", ranks: 2}' >job.yaml
+  echo '{command: "printenv RANK >$OWN; (flock 9; printenv RANK >>all) 9>lock", ranks: 2,
+         env: {OWN: "out.${RANK}"}}' >job.yaml
   on_this_host "${DLAUNCH[@]}" job.yaml
   assert_success
+  assert_no_stderr
   assert_equal "$(cat out.0 out.1 | xargs), $(sort all | xargs)" "0 1, 0 1"
 }
 

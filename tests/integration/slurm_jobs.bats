@@ -32,6 +32,21 @@ SCRIPT
   assert_equal "$(<followed)" $'preparing\nnew'
 }
 
+@test "logs shows the batch output of an ended job that has no other logs, and else names it" {
+  echo earlier >bo.log
+  under slurm 1 <<'SCRIPT'
+submit --set batch.output=bo.log -- echo named >/dev/null
+submit --set output.dir=logs --set 'setup=echo no module; false' -- true >/dev/null
+submit --set output.dir=logs --set 'batch.setup=echo no licence; false' -- true >/dev/null
+submit --set output.dir=logs -- sh -c 'echo once; false' >/dev/null
+await queue_is_empty
+for job in 1 2 3 4; do dlaunch logs $job | grep -v '^dlaunch\|^ '; done
+SCRIPT
+  assert_success
+  assert_output named "no module" "no licence" once
+  assert_equal "$(sed -n 's|.*output is in /.*/||p' <<<"$stderr" | xargs)" "bo.log true-2.out true-3.out sh-4.out"
+}
+
 @test "stop cancels a pending job, unless in doubt, and one that was scancelled is not pending" {
   under slurm 1 <<'SCRIPT'
 for name in train train other; do submit --set name=$name --set 'batch.extra=[--hold]' -- true >/dev/null; done
@@ -44,11 +59,50 @@ states
 # Another cluster that shares the home folder has a job 3 of its own.
 sed -i 's/"cluster": "test"/"cluster": "other"/' "$XDG_STATE_HOME"/dlaunch/jobs/*.live
 dlaunch stop 3 || echo "elsewhere $?"
+dlaunch stop --forget 3
+states
 squeue --noheader --format=%i
 SCRIPT
   assert_success
-  assert_output "refused 2" "no ranks 2" pending,pending,cancelled pending,cancelled,cancelled "elsewhere 125" 3
+  assert_output "refused 2" "no ranks 2" pending,pending,cancelled pending,cancelled,cancelled "elsewhere 125" \
+    "left queue,cancelled,cancelled" 3
   assert_matches "$stderr" 'train, pending, job 2 of the scheduler.*train, pending, job 1 of the scheduler'
+}
+
+@test "stop spares the jobs that a rebuilt cluster has given the numbers of listed ones" {
+  under slurm 1 <<'SCRIPT'
+for name in train other; do submit --set name=$name --set 'batch.extra=[--hold]' -- true >/dev/null; done
+submit --set name=sweep --set 'batch.extra=[--hold, --array=0-1]' -- true >/dev/null
+await_next_second
+SCRIPT
+  assert_success
+  under slurm 1 <<'SCRIPT'
+sbatch -Q -J train --wrap 'sleep 100'
+salloc -Q -n 1 --no-shell
+sbatch -Q --hold --array=0-1 --wrap true
+for job in train 2 3_1; do dlaunch stop $job || echo "ended $?"; done
+states
+squeue --noheader --array --format=%i | sort | xargs
+scancel --me
+await queue_is_empty
+SCRIPT
+  assert_success
+  assert_output "ended 2" "ended 2" "ended 2" "left queue,left queue,left queue" "1 2 3_0 3_1"
+}
+
+@test "stop knows its job under another name and comment, and after a requeue" {
+  under slurm 1 <<'SCRIPT'
+submit --set name=train --set 'batch.extra=[--job-name=mine, --comment=mine]' \
+  --set 'batch.setup=touch up; sleep 60 & wait' -- true >/dev/null
+await ls up
+await_next_second
+scontrol requeuehold 1
+await is_in_state pending
+dlaunch stop train
+squeue --noheader --states=all --format='%j %T'
+SCRIPT
+  assert_success
+  assert_output "mine CANCELLED"
 }
 
 @test "a cancelled job that is slow to end is not called pending" {
@@ -244,6 +298,21 @@ dlaunch logs own
 SCRIPT
   assert_success
   assert_output succeeded "round 0" "round 1"
+}
+
+@test "the scheduler's id means the outer job, where a rank has started a dlaunch of its own" {
+  local nest='--launcher local -n 1 --set name=outer -- dlaunch --launcher local -n 1 --set name=inner --'
+  NEST=$nest under slurm 1 <<'SCRIPT'
+printf '%s\n' '#!/bin/sh' 'touch up.$SLURM_JOB_ID' 'exec sleep 60' >wait && chmod +x wait
+submit $NEST ./wait >/dev/null
+sbatch -Q --wrap "dlaunch $NEST ./wait"
+await ls up.{1,2}
+for job in 1 2; do dlaunch stop $job 2>&1 | cut -d' ' -f2-5; done
+await queue_is_empty
+states
+SCRIPT
+  assert_success
+  assert_output "sent SIGTERM to outer" "sent SIGTERM to outer" failed,failed,failed,failed
 }
 
 @test "of the copies that srun starts, only the one that runs the job is listed" {

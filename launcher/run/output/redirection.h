@@ -3,9 +3,12 @@
 
 #include "layout/layout.h"
 
-/* Makes those files this process's stdin and stdout. An earlier output stays in its file for now.
- */
-int redirection_open(const struct job *job, const char *job_file, struct error *error);
+/* Refuses an output.file that the job also reads, and warns of one that looks like a pattern. */
+int redirection_check_output(const struct job *job, struct error *error);
+
+/* After that check, makes the two files this process's stdin and stdout. An earlier output stays in
+ * its file for now. */
+int redirection_open(const struct job *job, struct error *error);
 
 /* Refuses a `record` file (or NULL) that stdout or stderr leads to by now. */
 int redirection_check_record(const char *record, struct error *error);
@@ -15,6 +18,7 @@ int redirection_check_record(const char *record, struct error *error);
 void redirection_discard_old_output(const struct job *job);
 
 /* Refuses a command such as `solver >out`, whose ranks would each write that file from its start.
- * Without a `layout`, it goes by the counts that the job states. */
+ * It only warns where that is not certain. Without a `layout`, it goes by the counts that the job
+ * states. */
 int redirection_check_commands(const struct job *job, const struct layout *layout,
                                struct error *error);

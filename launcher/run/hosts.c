@@ -323,8 +323,8 @@ int hosts_resolve(struct job *job, const struct strlist *env, struct allocation 
     const struct scheduler *scheduler = allocation->scheduler;
     if (!scheduler && !job->hosts.count && hosts_take_default(job, env, error) < 0)
         return -1;
-    if (scheduler && scheduler->find_gpus)
-        scheduler->find_gpus(allocation, env, job_uses_gpus(job));
+    if (scheduler && scheduler->complete)
+        scheduler->complete(allocation, env, job_uses_gpus(job));
     if (scheduler ? fit_into_allocation(job, allocation, error) < 0
                   : !job->hosts.count && take_this_host(job, error) < 0)
         return -1;

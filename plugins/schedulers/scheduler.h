@@ -78,8 +78,9 @@ struct scheduler {
     const char *const *host_variables;     /* of one host: neither forwarded nor overridden */
     const char *const *job_variables;      /* its own: forwarded whatever forward_env says */
     const char *const *step_variables;     /* set for each rank: they win over the caller's */
-    /* Fills granted_gpus and launcher_env. `wanted` says that the job places ranks on GPUs. */
-    void (*find_gpus)(struct allocation *allocation, const struct strlist *env, bool wanted);
+    /* Adds what only a server knows: granted_gpus, launcher_env, and slots that the variables leave
+     * in doubt. `wants_gpus` says that the job places ranks on GPUs. */
+    void (*complete)(struct allocation *allocation, const struct strlist *env, bool wants_gpus);
     /* Where every host must run the command: see allocation_stand_by(). */
     bool (*stand_by)(const struct allocation *allocation);
     /* The program that signals a job's processes on each host, when the job is taken away. */

@@ -64,11 +64,32 @@ static void trim_to_task_count(struct host_set *hosts, int tasks)
     }
 }
 
-/* Slurm shows more tasks than there are only after these options. Without them, a SLURM_NTASKS that
- * disagrees was inherited from the job that submitted this one. */
-static bool may_overstate_tasks(const struct strlist *env)
+/* Slurm shows more tasks than there are only after --ntasks-per-node or --ntasks-per-gpu. Returns
+ * SLURM_NTASKS if that seems to have happened, and else 0. */
+static int find_lower_task_count(const struct host_set *hosts, const struct strlist *env)
 {
-    return env_get(env, "SLURM_NTASKS_PER_NODE") || env_get(env, "SLURM_NTASKS_PER_GPU");
+    if (!env_get(env, "SLURM_NTASKS_PER_NODE") && !env_get(env, "SLURM_NTASKS_PER_GPU"))
+        return 0;
+    AUTO_FREE int *shown = parse_counts(env_get(env, "SLURM_TASKS_PER_NODE"), hosts->count);
+    long total = 0;
+    for (int i = 0; shown && i < hosts->count; i++)
+        total += shown[i];
+    int tasks = 0;
+    text_to_int(env_get(env, "SLURM_NTASKS"), 1, RANK_LIMIT, &tasks);
+    return tasks < total ? tasks : 0;
+}
+
+/* A job inherits the variables of those options, and SLURM_NTASKS, from the job that submitted it.
+ * Only the controller knows whether the options are the job's own. */
+static void complete_allocation(struct allocation *allocation, const struct strlist *env,
+                                bool wants_gpus)
+{
+    int tasks = find_lower_task_count(&allocation->hosts, env);
+    AUTO_FREE char *report = slurm_find_gpus(allocation, env, wants_gpus, tasks > 0);
+    bool is_inherited =
+        report && strstr(report, " NtasksPerN:B:S:C=0:") && !strstr(report, " NtasksPerTRES");
+    if (tasks && !is_inherited)
+        trim_to_task_count(&allocation->hosts, tasks);
 }
 
 /* A job that a heterogeneous job submits inherits the description of that job's components. */
@@ -121,10 +142,6 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
         host->granted_cpus = cpus ? cpus[i] : 0;
         host->slots = tasks ? tasks[i] : host->granted_cpus / cpus_per_task;
     }
-    int task_count;
-    if (tasks && may_overstate_tasks(env) &&
-        text_to_int(env_get(env, "SLURM_NTASKS"), 1, RANK_LIMIT, &task_count))
-        trim_to_task_count(&allocation->hosts, task_count);
     if (is_later_task_of_step(env))
         allocation->copy_advice = "run dlaunch without srun before it";
     allocation->other_components = count_other_components(env);
@@ -239,7 +256,7 @@ const struct scheduler slurm_scheduler = {
     .step_variables = (const char *const[]){"SLURM_CPU_BIND*", "SLURM_MEM_BIND*",
                                             "SLURM_LAUNCH_NODE_IPADDR", "SLURM_MPI_TYPE",
                                             "SLURM_PRIO_PROCESS", "PALS_*", "SLINGSHOT_*", NULL},
-    .find_gpus = slurm_find_gpus,
+    .complete = complete_allocation,
     .signalling_daemon = "slurmstepd",
     .time_to_save = slurm_time_to_save,
     .mend_launcher_env = mend_launcher_env,

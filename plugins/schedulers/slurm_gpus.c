@@ -137,14 +137,15 @@ static bool has_id_of_array(const struct allocation *allocation)
 
 /* No variable tells how many GPUs the job holds on each host, so the controller is asked. Nor does
  * any tell a task of an array from a job that such a task has submitted. */
-void slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted)
+char *slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted,
+                      bool wants_report)
 {
     wanted |= shows_gpu_request(env);
     /* salloc's shell is in no step, and has no variable for --gres. */
     bool may_hold_gpus = wanted || !env_get(env, "SLURMD_NODENAME");
     bool doubts_array = allocation->array_id && !has_id_of_array(allocation);
-    if (!(may_hold_gpus || doubts_array) || !env_get(env, "SLURM_CLUSTER_NAME"))
-        return;
+    if (!(may_hold_gpus || doubts_array || wants_report) || !env_get(env, "SLURM_CLUSTER_NAME"))
+        return NULL;
     AUTO_FREE char *scontrol = program_find("scontrol", env_get(env, "PATH"));
     char *id = has_id_of_array(allocation) ? allocation->array_id : allocation->job_id;
     SCOPED(buffer) report = {0};
@@ -159,7 +160,7 @@ void slurm_find_gpus(struct allocation *allocation, const struct strlist *env, b
         if (doubts_array && !strstr(buffer_text(&report), " ArrayJobId="))
             free(TAKE(allocation->array_id));
         slurm_read_gpus(allocation, env, buffer_text(&report));
-        return;
+        return buffer_take(&report);
     }
     const char *reason = code < 0 ? error.text : buffer_text(&report);
     if (wanted)
@@ -167,6 +168,7 @@ void slurm_find_gpus(struct allocation *allocation, const struct strlist *env, b
                   (int)strcspn(reason, "\n"), reason);
     if (shows_gpu_request(env))
         env_put(&allocation->launcher_env, ALL_GPUS);
+    return NULL;
 }
 
 void slurm_forget_gpu_request(struct strlist *env)

@@ -3,8 +3,11 @@
 
 #include "schedulers/scheduler.h"
 
-/* As `find_gpus` in struct scheduler. */
-void slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted);
+/* Fills granted_gpus and launcher_env. `wanted` says that the job places ranks on GPUs. Returns the
+ * controller's report on the job, or NULL; the caller frees it. With `wants_report`, the controller
+ * is asked even about a job that has no GPUs. */
+char *slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted,
+                      bool wants_report);
 
 /* The same, from what `scontrol --details show job` printed. */
 void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *report);

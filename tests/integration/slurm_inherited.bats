@@ -41,6 +41,28 @@ SCRIPT
   assert_output "1_4 1" "1_5 1" "none 16" node0 node1
 }
 
+@test "a job has its own task count, whatever the job that submitted it asked for" {
+  use_launcher openmpi4
+  export LAUNCHER OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  cat >count <<'SCRIPT'
+#!/bin/sh
+echo "$("$@" uname -n | wc -l) $(dlaunch -- uname -n | wc -l)" >>seen
+SCRIPT
+  chmod +x count
+  TIME_LIMIT=180 under slurm 2 <<'SCRIPT'
+run() { sbatch -Q "$@" && await queue_is_empty; }
+for parent in "-N2 --ntasks-per-node=1" "-N1 --ntasks-per-node=8" "-N2 --gres=gpu:1 --ntasks-per-gpu=1"; do
+  run $parent --wrap "sbatch -Q -N2 --exclusive count env -u SLURM_NTASKS_PER_GPU $LAUNCHER --bind-to none"
+done
+run -N2 -n3 --ntasks-per-node=2 count srun
+run -N2 -n3 --gres=gpu:2 --ntasks-per-gpu=1 count srun
+cat seen
+SCRIPT
+  # The counts differ between versions of Slurm, but always agree with the bare launcher's.
+  assert_equal "$(awk '$1 > 0 && $1 == $2' seen)" "$output"
+  assert_equal "${#lines[@]}" 5
+}
+
 @test "an option that srun refuses ends the start at once, in srun's words" {
   use_launchers srun openmpi4 openmpi5 mpich4
   under slurm 2 <<'SCRIPT'

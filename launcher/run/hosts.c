@@ -243,9 +243,13 @@ static int fit_into_allocation(struct job *job, const struct allocation *allocat
     const struct host_set *all = &allocation->hosts;
     if (check_ownership(job, allocation, error) < 0)
         return -1;
-    int local = -1; /* the host that nolocal leaves out */
-    for (int i = 0; job->placement.map_by.nolocal && local < 0 && i < all->count; i++)
-        local = is_this_host(all->items[i].name) ? i : -1;
+    bool nolocal = job->placement.map_by.nolocal;
+    int here = -1;
+    for (int i = 0; (nolocal || allocation->is_in_rank) && here < 0 && i < all->count; i++)
+        here = is_this_host(all->items[i].name) ? i : -1;
+    int local = nolocal ? here : -1; /* the host that is left out */
+    /* A rank's job begins on the rank's host, or those of all ranks would crowd the first one. */
+    int first = nolocal ? 0 : MAX(here, 0);
     AUTO_FREE char *holder =
         xasprintf("%sthe %s allocation has", local < 0 ? "" : "without this host ",
                   allocation->scheduler->title);
@@ -259,7 +263,7 @@ static int fit_into_allocation(struct job *job, const struct allocation *allocat
         return -1;
     if (job->hosts.count == 0) {
         for (int i = 0; i < count; i++) {
-            granted[i] = &all->items[i + (local >= 0 && i >= local)];
+            granted[i] = &all->items[(first + i + (local >= 0 && i >= local)) % all->count];
             host_set_add(&job->hosts, granted[i]->name, 0);
         }
     }

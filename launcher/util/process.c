@@ -139,6 +139,17 @@ char *process_name(pid_t pid)
     return xstrndup(buffer_text(&name), strcspn(buffer_text(&name), "\n"));
 }
 
+bool process_has_ancestor(const char *name)
+{
+    for (struct process above = {.pid = getppid()}; read_process(&above);
+         above = (struct process){.pid = above.parent}) {
+        AUTO_FREE char *found = process_name(above.pid);
+        if (strcmp(found, name) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool process_has_variable(const struct process *process, const void *start)
 {
     enum { ENVIRONMENT_LIMIT = 16 << 20 };

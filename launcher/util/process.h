@@ -46,6 +46,9 @@ struct process *process_list(int *count);
 /* Its program's name, or "" if it is gone or hidden. The caller frees it. */
 char *process_name(pid_t pid);
 
+/* Whether a program of that name is this process's parent, or that one's, and so on. */
+bool process_has_ancestor(const char *name);
+
 /* Whether it was started with a NAME=VALUE that begins with the text `start`. */
 bool process_has_variable(const struct process *process, const void *start);
 

@@ -40,11 +40,12 @@ static int check_cpus(const struct machine *machine, const char *scheduler, stru
 }
 
 /* One too many is another job's. */
-static int check_gpus(const struct machine *machine, int granted, const char *scheduler,
-                      struct error *error)
+static int check_gpus(const struct machine *machine, int granted,
+                      const struct allocation *allocation, struct error *error)
 {
+    const char *scheduler = allocation->scheduler->title;
     int shown = hwloc_bitmap_weight(machine->allowed_gpus);
-    if (shown == granted)
+    if (shown == granted || (shown < granted && allocation->is_in_rank))
         return 0;
     return fail(error, EXIT_INTERNAL, "%s granted %d GPU%s on %s, but the ranks there see %d\n%s",
                 scheduler, granted, plural(granted), machine->host.name, shown,
@@ -58,6 +59,8 @@ int grants_check(const struct job *job, const struct allocation *allocation,
     /* A launcher that binds the ranks itself hides the CPUs that it gave to none. */
     bool checks_cpus = !job->placement.oversubscribe && !placement_is_native(&job->placement);
     checks_cpus &= !hardware_is_only_described();
+    /* A job that a rank starts has only that rank's CPUs and GPUs on the rank's host. */
+    checks_cpus &= !allocation->is_in_rank;
     bool checks_gpus = allocation->granted_gpus && job_uses_gpus(job);
     int position = 0;
     for (int i = 0; allocation->scheduler && i < inventory->machine_count; i++) {
@@ -67,7 +70,7 @@ int grants_check(const struct job *job, const struct allocation *allocation,
             continue;
         position = allocation_find_host(allocation, machine->host.name, position);
         if (checks_gpus && position >= 0 &&
-            check_gpus(machine, allocation->granted_gpus[position], scheduler, error) < 0)
+            check_gpus(machine, allocation->granted_gpus[position], allocation, error) < 0)
             return -1;
         if (checks_cpus && check_cpus(machine, scheduler, error) < 0)
             return -1;

@@ -65,17 +65,29 @@ static const struct scheduler *read_id_and_round(struct allocation *allocation,
     if (!scheduler)
         return NULL;
     allocation->scheduler = scheduler;
+    /* The variable alone would also reach the jobs that a rank submits, and the tasks of its srun.
+     */
+    allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && process_has_ancestor("dlaunch-shim");
     allocation->job_id = copy_of_variable(env, scheduler->id_variable);
     const char *counter = scheduler->batch ? scheduler->batch->round_variable : NULL;
     text_to_int(env_get(env, counter ? counter : ROUND_VARIABLE), 0, INT_MAX, &allocation->round);
     return scheduler;
 }
 
+/* A rank looks like a task of the scheduler's, but the job that it starts is its own. */
+static int read_grant(struct allocation *allocation, const struct strlist *env, struct error *error)
+{
+    int status = allocation->scheduler->read(allocation, env, error);
+    if (allocation->is_in_rank)
+        allocation->copy_advice = NULL;
+    return status;
+}
+
 void allocation_identify(struct allocation *allocation, const struct strlist *env)
 {
     const struct scheduler *scheduler = read_id_and_round(allocation, env);
     if (scheduler && !scheduler->asks_server)
-        scheduler->read(allocation, env, &(struct error){0});
+        read_grant(allocation, env, &(struct error){0});
 }
 
 int allocation_read(struct allocation *allocation, const struct strlist *env, struct error *error)
@@ -84,7 +96,7 @@ int allocation_read(struct allocation *allocation, const struct strlist *env, st
     if (!scheduler)
         return 0;
     allocation->retired_file = copy_of_variable(env, RETIRED_FILE_VARIABLE);
-    if (scheduler->read(allocation, env, error) < 0 || check_hosts(&allocation->hosts, error) < 0)
+    if (read_grant(allocation, env, error) < 0 || check_hosts(&allocation->hosts, error) < 0)
         return fail(error, EXIT_INTERNAL, "cannot read the %s allocation: %s", scheduler->title,
                     error->text);
     return read_warn_signal(allocation, env, error);
@@ -108,7 +120,7 @@ bool allocation_stand_by(const struct strlist *env)
     SCOPED(allocation) allocation = {0};
     struct error ignored; /* the run will meet it again */
     return scheduler && scheduler->stand_by && allocation_read(&allocation, env, &ignored) == 0 &&
-           scheduler->stand_by(&allocation);
+           !allocation.is_in_rank && scheduler->stand_by(&allocation);
 }
 
 int allocation_find_host(const struct allocation *allocation, const char *name, int start)

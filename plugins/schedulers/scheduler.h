@@ -13,6 +13,7 @@ struct allocation {
     int *granted_gpus;                 /* on each of `hosts`; NULL when unknown, or if none */
     int other_components;              /* of a heterogeneous job, whose hosts are left out */
     struct strlist launcher_env;       /* variables that make a launcher's steps see them all */
+    bool is_in_rank;                   /* a rank of another dlaunch has started this process */
     /* Set where this process is one of several copies, and not the first: how to start just one. */
     const char *copy_advice;
     const char

@@ -84,7 +84,8 @@ static int find_lower_task_count(const struct host_set *hosts, const struct strl
 static void complete_allocation(struct allocation *allocation, const struct strlist *env,
                                 bool wants_gpus)
 {
-    int tasks = find_lower_task_count(&allocation->hosts, env);
+    /* In a rank, SLURM_NTASKS is the size of the outer job. */
+    int tasks = allocation->is_in_rank ? 0 : find_lower_task_count(&allocation->hosts, env);
     AUTO_FREE char *report = slurm_find_gpus(allocation, env, wants_gpus, tasks > 0);
     bool is_inherited =
         report && strstr(report, " NtasksPerN:B:S:C=0:") && !strstr(report, " NtasksPerTRES");

@@ -47,11 +47,12 @@ static hwloc_bitmap_t parse_gpus(const char *resources)
     return gpus;
 }
 
-/* Open MPI starts the ranks of its own host itself. From salloc's shell they are in no step. */
+/* Open MPI starts the ranks of its own host itself. From salloc's shell they are in no step. A
+ * rank has been confined already, and perhaps to fewer GPUs. */
 static void confine_this_host(struct allocation *allocation, const struct strlist *env,
                               hwloc_const_bitmap_t gpus)
 {
-    if (env_get(env, "SLURMD_NODENAME"))
+    if (env_get(env, "SLURMD_NODENAME") || allocation->is_in_rank)
         return;
     SCOPED(buffer) list = {0};
     FOR_EACH_BIT (gpu, gpus)

@@ -71,6 +71,20 @@ write_job() {
   assert_equal "$(ls)" job.yaml
 }
 
+@test "a syntax error has the line number that bash alone gives it" {
+  local script=('export A=1' 'export B=2' 'fi') bare
+  bare=$(printf '%s\n' "${script[@]}" | bash 2>&1 | grep -o 'line .*token.*')
+  write_job "${script[@]}"
+  on_this_host dlaunch job.yaml -n 1 -- true
+  assert_status 125
+  assert_stderr_contains "$bare"
+  refute_contains "$stderr" "its line"
+  write_job true absent-program
+  on_this_host dlaunch job.yaml -n 1 -- true
+  assert_stderr_contains "setup: line 2: absent-program"
+  assert_stderr_contains "at its line 2: absent-program"
+}
+
 @test "a sourced script may fail inside, and a cd is pointed out" {
   printf '%s\n' false 'export ARGUMENTS=$#' >vendor.sh
   write_job 'source vendor.sh' 'cd /'

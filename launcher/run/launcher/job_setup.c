@@ -12,30 +12,33 @@
 #include "util/text.h"
 
 /* $0 is the file for the result, and $1 the file with the lines, which ps must not show. The result
- * is the umask, a NUL and the environment; or the index of the line that failed. */
+ * is the umask, a NUL and the environment; or the index of the line that failed. The script is one
+ * line, since bash numbers the user's lines in its messages from the line that has the `eval`. */
 static const char script[] =
     /* These are functions of the caller's shell, which no child inherits unless it is exported. */
-    "declare -F module >/dev/null || module() {\n"
-    "  unset -f module; local init\n"
-    "  for init in \"${MODULESHOME:-}/init/bash\" /etc/profile.d/{lmod,z00_lmod,modules}.sh; do\n"
-    "    if [[ -r $init ]]; then source \"$init\"; break; fi\n"
-    "  done\n"
-    "  module \"$@\"\n"
-    "}\n"
-    "dlaunch_hook() { unset -f \"$1\"; eval \"$(\"${@:2}\")\"; }\n"
-    "declare -F conda >/dev/null || conda() {\n"
-    "  dlaunch_hook conda \"${CONDA_EXE:-conda}\" shell.bash hook; conda \"$@\"\n"
-    "}\n"
-    "declare -F micromamba >/dev/null || micromamba() {\n"
-    "  dlaunch_hook micromamba \"${MAMBA_EXE:-micromamba}\" shell hook -s bash; micromamba \"$@\"\n"
-    "}\n"
-    "readonly dlaunch_result=$0; BASH_ARGV0=setup\n"
-    "dlaunch_lines=$(<\"$1\") || exit\n"
-    /* Not `set -e`, which the scripts that vendors ship for sourcing do not survive. */
+    "declare -F module >/dev/null || module() {"
+    "  unset -f module; local init;"
+    "  for init in \"${MODULESHOME:-}/init/bash\" /etc/profile.d/{lmod,z00_lmod,modules}.sh; do"
+    "    if [[ -r $init ]]; then source \"$init\"; break; fi;"
+    "  done;"
+    "  module \"$@\";"
+    "};"
+    "dlaunch_hook() { unset -f \"$1\"; eval \"$(\"${@:2}\")\"; };"
+    "declare -F conda >/dev/null || conda() {"
+    "  dlaunch_hook conda \"${CONDA_EXE:-conda}\" shell.bash hook; conda \"$@\";"
+    "};"
+    "declare -F micromamba >/dev/null || micromamba() {"
+    "  dlaunch_hook micromamba \"${MAMBA_EXE:-micromamba}\" shell hook -s bash; micromamba \"$@\";"
+    "};"
+    "readonly dlaunch_result=$0; BASH_ARGV0=setup;"
+    "dlaunch_lines=$(<\"$1\") || exit;"
+    /* Not `set -e`, which the scripts that vendors ship for sourcing do not survive. After a syntax
+     * error it is the `eval` that fails. dlaunch_top is unset by then, so no line is blamed. */
     "trap 'dlaunch_status=$? dlaunch_line=$LINENO; if ((${#BASH_SOURCE[@]} == 0)); then "
-    "echo $((dlaunch_line - dlaunch_top)) >|\"$dlaunch_result\"; exit $dlaunch_status; fi' ERR\n"
-    "eval \"set --; dlaunch_top=\\$LINENO; $dlaunch_lines\"\n"
-    "{ umask; printf '\\0'; /usr/bin/env -0; } >|\"$dlaunch_result\"\n";
+    "echo ${dlaunch_top:+$((dlaunch_line - dlaunch_top))} >|\"$dlaunch_result\"; "
+    "exit $dlaunch_status; fi' ERR;"
+    "set --; dlaunch_top=$LINENO eval -- \"$dlaunch_lines\";"
+    "{ umask; printf '\\0'; /usr/bin/env -0; } >|\"$dlaunch_result\"";
 
 /* Bash sets these for itself. */
 static const char *const shell_variables[] = {"_", "PWD", "OLDPWD", "SHLVL", "dlaunch_*", NULL};

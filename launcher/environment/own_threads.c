@@ -38,6 +38,21 @@ static void note_option(struct search *search, const char *word, const char *val
     search->has_fixed_ntomp |= is_ntomp && isdigit((unsigned char)*value);
 }
 
+/* A command that only prints the variable gives mdrun no count. */
+static bool only_prints_variable(const char *line)
+{
+    SCOPED(strlist) commands = {0};
+    strlist_split(&commands, line, ";&|");
+    for (int i = 0; i < commands.count; i++) {
+        const char *command = commands.items[i] + strspn(commands.items[i], " \t");
+        bool prints = text_starts_with(command, "echo ") || text_starts_with(command, "printf ") ||
+                      text_starts_with(command, "print(");
+        if (strstr(command, "OMP_NUM_THREADS") && (!prints || strstr(command, "-nt")))
+            return false;
+    }
+    return true;
+}
+
 static void note_line(struct search *search, const char *line)
 {
     SCOPED(strlist) words = {0};
@@ -45,7 +60,7 @@ static void note_line(struct search *search, const char *line)
     for (int i = 0; i < words.count && words.items[i][0] != '#'; i++) {
         const char *word = words.items[i];
         search->names_mdrun |= strcasestr(word, "mdrun") != NULL;
-        search->reads_variable |= strstr(word, "OMP_NUM_THREADS") != NULL;
+        search->reads_variable |= strstr(word, "OMP_NUM_THREADS") && !only_prints_variable(line);
         note_option(search, word, i + 1 < words.count ? words.items[i + 1] : "");
     }
 }

@@ -39,7 +39,8 @@ threads_are() {
   assert_success
 
   mkdir case
-  printf '%s\n' 'threads=1' "gmx_mpi_d mdrun -s ../topol.tpr \\" '  -ntomp $threads' >case/run.sh
+  printf '%s\n' 'threads=1' 'echo "OMP_NUM_THREADS=$OMP_NUM_THREADS"' \
+    "gmx_mpi_d mdrun -s ../topol.tpr \\" '  -ntomp $threads' >case/run.sh
   on_this_host dlaunch -n 1 --set 'command=cd case && bash run.sh'
   assert_success
   assert_stderr_contains "Using 1 OpenMP thread"
@@ -82,7 +83,8 @@ threads_are() {
   printf '%s\n' '# gmx mdrun -ntomp 1' 'gmx mdrun' >run.sh
   local command
   for command in 'gmx_mpi mdrun' 'gmx mdrun -ntmpi 1' 'gmx_mpi mdrun -ntomp $OMP_NUM_THREADS -ntomp_pme 2' \
-    'n=${OMP_NUM_THREADS:-1}; gmx mdrun -ntomp $n' 'pw.x -nt 2' 'sh run.sh'; do
+    'n=${OMP_NUM_THREADS:-1}; gmx mdrun -ntomp $n' 'pw.x -nt 2' 'sh run.sh' \
+    'echo start; n=$OMP_NUM_THREADS; gmx mdrun -ntomp $n' 'echo gmx mdrun -ntomp $OMP_NUM_THREADS | sh'; do
     threads_are 4 "$command"
   done
   threads_are 2 'gmx mdrun -ntomp 2' --set env.OMP_NUM_THREADS=2

@@ -280,6 +280,8 @@ static int export_line(const struct invocation *invocation, struct error *error)
     bool as_it_is =
         recorded && knows_its_cpus(recorded) && !topology && !invocation_flag(invocation, "hosts");
     AUTO(job) *job = as_it_is ? NULL : load_job(invocation, recorded, error);
+    if (job)
+        job->launcher.export_target = exporter->name;
     AUTO(layout) *planned = job ? plan_job(job, topology, error) : NULL;
     if (!as_it_is && !planned)
         return -1;

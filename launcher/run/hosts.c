@@ -6,11 +6,15 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "environment/variables.h"
 #include "launchers/default_hosts.h"
 #include "run/launcher/choice.h"
 #include "run/launcher/mpi_library.h"
 #include "util/address.h"
+#include "util/env.h"
 #include "util/hostlist.h"
+#include "util/program.h"
+#include "util/text.h"
 
 #define ASK_FOR_LESS "  ask for less, request a larger allocation, or set placement.oversubscribe"
 
@@ -299,21 +303,74 @@ static int take_named_hosts(struct job *job, const char *holder, struct error *e
     return 0;
 }
 
-int hosts_take_default(struct job *job, const struct strlist *env, struct error *error)
+/* Choosing the launcher may take a run of Python, which an ordinary start is spared. So this looks
+ * at the files of every launcher on PATH, and of one that the job names. */
+static bool may_have_default_hosts(const struct launcher_spec *spec, const struct strlist *env)
 {
-    if (!default_hosts_are_set(env))
-        return 0;
+    SCOPED(strlist) programs = {0};
+    launcher_list_candidates(&programs);
+    AUTO_FREE char *named = program_find(spec->name, getenv("PATH"));
+    AUTO_FREE char *origin = default_hosts_find_any(named, &spec->args, env);
+    for (int i = 0; !origin && i < programs.count; i++)
+        origin = default_hosts_find_any(programs.items[i], &spec->args, env);
+    return origin != NULL;
+}
+
+/* A plan or an export needs no launcher to be installed, so its name may have to stand for it. A
+ * run meets the same failure again, and reports it then. */
+static struct launcher *find_reader(const struct job *job, const struct strlist *env)
+{
+    struct launcher_spec spec = job->launcher;
+    const char *target = spec.export_target;
+    AUTO_FREE char *flavour = target ? xstrndup(target, strcspn(target, "0123456789")) : NULL;
+    int major = 0;
+    if (target) {
+        spec.name = flavour;
+        text_to_int(target + strlen(flavour), 1, INT_MAX, &major);
+    }
+    struct error ignored;
     SCOPED(mpi_library) library = {0};
-    if (mpi_library_of_job(&library, job, env, error) < 0)
+    mpi_library_of_job(&library, job, env, &ignored);
+    AUTO(launcher) *found = launcher_choose(&spec, &library, &(struct allocation){0}, &ignored);
+    if (found && (!major || found->major == major))
+        return TAKE(found);
+    struct launcher *absent = xcalloc(1, sizeof(*absent));
+    *absent = (struct launcher){.flavour = flavour_named(spec.name), .major = major};
+    return absent;
+}
+
+static void warn_of_unused_default(const struct launcher_spec *spec, const struct launcher *chosen,
+                                   const struct strlist *env)
+{
+    bool is_our_choice =
+        chosen->path && !spec->export_target && strcasecmp(spec->name, "auto") == 0;
+    AUTO_FREE char *origin = is_our_choice ? default_hosts_find_any(NULL, &spec->args, env) : NULL;
+    if (origin)
+        warn_user(
+            "the job runs on this machine alone, since its launcher, %s %s, does not read %s\n"
+            "  name hosts or a hostfile, or choose a launcher with --launcher",
+            chosen->flavour->title, chosen->version, origin);
+}
+
+int hosts_take_default(struct job *job, const struct strlist *callers_env, struct error *error)
+{
+    SCOPED(strlist) env = {0};
+    strlist_extend(&env, callers_env->items);
+    variables_add_guess(&env, &job->roles[0].env);
+    /* The launcher has the caller's home folder, whatever the ranks are given. */
+    if (env_get(callers_env, "HOME"))
+        env_set(&env, "HOME", env_get(callers_env, "HOME"));
+    if (!may_have_default_hosts(&job->launcher, &env))
+        return 0;
+    AUTO(launcher) *launcher = find_reader(job, callers_env);
+    AUTO_FREE char *origin = NULL;
+    if (default_hosts_read(launcher, &job->launcher.args, &env, &job->hosts, &origin, error) < 0)
         return -1;
-    AUTO(launcher) *launcher =
-        launcher_choose(&job->launcher, &library, &(struct allocation){0}, error);
-    const char *variable = NULL;
-    if (!launcher || default_hosts_read(launcher, env, &job->hosts, &variable, error) < 0)
-        return -1;
+    if (!origin)
+        warn_of_unused_default(&job->launcher, launcher, &env);
     if (job->hosts.count == 0)
         return 0;
-    AUTO_FREE char *holder = xasprintf("%s names", variable);
+    AUTO_FREE char *holder = xasprintf("%s names", origin);
     return take_named_hosts(job, holder, error);
 }
 

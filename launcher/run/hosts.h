@@ -1,5 +1,5 @@
-/* Step one of a run: the hosts are the job's, else the batch allocation's, else those that a
- * variable gives the launcher, else this machine. */
+/* Step one of a run: the hosts are the job's, else the batch allocation's, else the launcher's
+ * default hosts, else this machine. */
 #pragma once
 
 #include "schedulers/scheduler.h"
@@ -13,7 +13,7 @@ int hosts_resolve(struct job *job, const struct strlist *env, struct allocation 
                   struct error *error);
 
 /* For a job that names no hosts, outside of an allocation: gives it those that its launcher would
- * take from a variable such as HYDRA_HOST_FILE, if any. hosts_resolve() calls this itself. */
+ * take from a setting such as HYDRA_HOST_FILE, if any. hosts_resolve() calls this itself. */
 int hosts_take_default(struct job *job, const struct strlist *env, struct error *error);
 
 /* For a run outside any batch job. */

@@ -38,7 +38,8 @@ struct launcher_spec {
     char *name; /* "auto", a flavour, or a program's name or path; always set */
     struct strlist args;
     char *shim;
-    bool allow_mismatch; /* run although the command is linked to another flavour's MPI */
+    bool allow_mismatch;       /* run although the command is linked to another flavour's MPI */
+    const char *export_target; /* no key: what `export --to` names, such as "openmpi5"; or NULL */
 };
 
 struct placement {

@@ -52,6 +52,7 @@ static struct job *build_job(const struct example *example)
     job->ranks = example->ranks;
     job->ranks_per_node = example->ranks_per_node;
     job->placement.oversubscribe = example->oversubscribe;
+    job->launcher.name = xstrdup("auto");
     struct role *role = ARRAY_ADD(job->roles, job->role_count);
     role->cpus_per_rank = example->cpus_per_rank;
     role->gpus_per_rank = example->gpus_per_rank;

@@ -7,6 +7,14 @@ setup() {
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   printf '%s\n' "node1 slots=2" "node2 slots=1" >slots
   printf '%s\n' node1:2 node2:1 >colons
+  # For three ranks of a bare launcher. Open MPI 5 may never return if a rank ends before the
+  # others have started, so they wait for each other.
+  cat >meet <<'SCRIPT'
+#!/bin/sh
+uname -n | tee -a arrived
+until [ $(($(wc -l <arrived) % 3)) -eq 0 ]; do sleep 0.02; done
+SCRIPT
+  chmod +x meet
 }
 
 # check_variable LAUNCHER NAME=VALUE: the bare launcher, run and plan all use the variable's hosts,
@@ -14,7 +22,7 @@ setup() {
 check_variable() {
   use_launcher "$1"
   cat >cases <<'SCRIPT'
-"$1" -n 3 uname -n | sort | xargs
+"$1" -n 3 ./meet | sort | xargs
 dlaunch --launcher "$1" -- uname -n | sort | xargs
 dlaunch plan --launcher "$1" -- true | awk 'NR > 1 { print $2 }' | xargs
 dlaunch plan --launcher "$1" --topology "core:4 pu:1" -- true | awk 'NR > 1 { print $2 }' | xargs
@@ -51,7 +59,7 @@ check_site() {
   cp -r "$2" site
   cat >cases <<'SCRIPT'
 mount --bind site "$2" || exit
-both() { "$1" -n 3 --bind-to none uname -n | sort | xargs && dlaunch --launcher "$1" -- uname -n | sort | xargs; }
+both() { "$1" -n 3 --bind-to none ./meet | sort | xargs && dlaunch --launcher "$1" -- uname -n | sort | xargs; }
 cp slots "site/$3-default-hostfile"
 both "$1"
 echo "node2 slots=3" >other
@@ -72,7 +80,7 @@ check_options() {
   use_launcher "$1"
   echo "roles: {a: {ranks: 1, command: uname -n}, b: {ranks: 2, command: uname -n}}" >roles.yaml
   cat >cases <<'SCRIPT'
-"$1" $2 -n 3 uname -n | sort | xargs
+"$1" $2 -n 3 ./meet | sort | xargs
 dlaunch --launcher "$1" --set "launcher.args=[${2// /, }]" -- uname -n | sort | xargs
 dlaunch --launcher "$1" --set "launcher.args=[${2// /, }]" roles.yaml | sort | xargs
 SCRIPT

@@ -46,9 +46,15 @@ SCRIPT
   export LAUNCHER OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   cat >count <<'SCRIPT'
 #!/bin/sh
-echo "$("$@" uname -n | wc -l) $(dlaunch -- uname -n | wc -l)" >>seen
+echo "$("$@" ./meet | wc -l) $(dlaunch -- uname -n | wc -l)" >>seen
 SCRIPT
-  chmod +x count
+  # Open MPI 5 may never return if a rank ends before the others have started.
+  cat >meet <<'SCRIPT'
+#!/bin/sh
+uname -n | tee -a "arrived.$SLURM_JOB_ID"
+until [ "$(wc -l <"arrived.$SLURM_JOB_ID")" -ge "${OMPI_COMM_WORLD_SIZE:-1}" ]; do sleep 0.02; done
+SCRIPT
+  chmod +x count meet
   TIME_LIMIT=180 under slurm 2 <<'SCRIPT'
 run() { sbatch -Q "$@" && await queue_is_empty; }
 for parent in "-N2 --ntasks-per-node=1" "-N1 --ntasks-per-node=8" "-N2 --gres=gpu:1 --ntasks-per-gpu=1"; do

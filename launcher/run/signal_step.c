@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,7 +21,7 @@ static bool is_needed(const struct setup *setup)
     bool ranks_are_tasks = setup->launcher->flavour->scheduler;
     /* A job inside a rank gets its signals from the outer job. */
     return scheduler && scheduler->prepare_idle_step && !ranks_are_tasks &&
-           !getenv("DLAUNCH_JOB_ID");
+           !setup->allocation->is_in_rank;
 }
 
 static void on_reports(void *owner)

@@ -388,14 +388,14 @@ const struct flavour openmpi_flavour = {
     .read_aborter = read_aborter,
     .adjust_process = adjust_process,
     .rank_variable = "OMPI_COMM_WORLD_RANK",
-    .identity_variables =
-        NAMES("OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV",
-              "OMPI_COMMAND", "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_NUM_APP_CTX",
-              "OMPI_WORLD_*", "OMPI_MCA_ess*", "OMPI_MCA_pmix", "OMPI_MCA_initial_wdir",
-              "OMPI_MCA_num_procs", "OMPI_MCA_orte_*_uri", "OMPI_MCA_orte_ess_*",
-              "OMPI_MCA_orte_*session_dir", "OMPI_MCA_orte_app_num", "OMPI_MCA_orte_launch",
-              "OMPI_MCA_orte_num_nodes", "OMPI_MCA_orte_bound_at_launch",
-              "OMPI_MCA_orte_precondition_transports", "PMIX_RANK", "PMIX_NAMESPACE", "PMIX_ID",
-              "PMIX_SERVER_*", "PMIX_DSTORE_*", "PMIX_HOSTNAME", "PRTE_LAUNCHED"),
+    .identity_variables = NAMES(
+        "OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV",
+        "OMPI_COMMAND", "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_NUM_APP_CTX",
+        "OMPI_WORLD_*", "OMPI_MCA_ess*", "OMPI_MCA_pmix", "OMPI_MCA_initial_wdir",
+        "OMPI_MCA_num_procs", "OMPI_MCA_orte_*_uri", "OMPI_MCA_orte_ess_*",
+        "OMPI_MCA_orte_*session_dir", "OMPI_MCA_orte_app_num", "OMPI_MCA_orte_launch",
+        "OMPI_MCA_orte_num_nodes", "OMPI_MCA_orte_bound_at_launch",
+        "OMPI_MCA_orte_precondition_transports", "PMIX_RANK", "PMIX_NAMESPACE", "PMIX_ID",
+        "PMIX_SERVER_*", "PMIX_DSTORE_*", "PMIX_HOSTNAME", "PMIX_SECURITY_MODE", "PRTE_LAUNCHED"),
     .own_variables = NAMES("OMPI_*", "OPAL_*", "PMIX_*", "PRTE_*"),
 };

@@ -46,12 +46,13 @@ compare() {
 @test "failures under srun" { compare srun c:mpi-error:2 c:signal:1; }
 
 # check_notice LAUNCHER STATUS PHRASE: under the variables that the caller has set, dlaunch shows the
-# library's notice that mpirun shows, once. Open MPI 4's mpirun garbles one notice in ten through a
-# race between its threads, so it runs as a batch process here, as it does under dlaunch.
+# library's notice that mpirun shows, once. Open MPI 4's mpirun has two races. It may garble a notice,
+# so it runs as a batch process, as it does under dlaunch. It may hang if it kills a rank in MPI_Init,
+# so a job that fails there has one rank.
 check_notice() {
   use_launcher "$1"
   use_mpi_program ring
-  on_this_host chrt --batch 0 "$LAUNCHER" --allow-run-as-root --oversubscribe -n 2 "$MPI_PROGRAM"
+  on_this_host chrt --batch 0 "$LAUNCHER" --allow-run-as-root --oversubscribe -n $(($2 ? 1 : 2)) "$MPI_PROGRAM"
   assert_status "$2"
   assert_stderr_contains "$3"
   on_this_host dlaunch --launcher "$LAUNCHER" --oversubscribe -n 2 -- "$MPI_PROGRAM"

@@ -365,6 +365,21 @@ TEST(a_fatal_mpi_error_is_the_failure_of_the_rank_that_reports_it)
     assert_int_equal(outcome()->cause.rank, 1);
 }
 
+TEST(an_abort_is_the_ranks_failure_even_if_the_launcher_hangs_over_it)
+{
+    start();
+    AT(1, EVENT_LAUNCHER_NOTICE,
+       .text = "[a:7] *** An error occurred in MPI_Init\n"
+               "[a:7] *** reported by process [3526098945,1]\n");
+    AT(1, EVENT_SHIM_LOST, .rank = 0);
+    AT(3, EVENT_LAUNCHER_TERMINATED);
+    assert_int_equal(outcome()->error.exit_code, 1);
+    assert_int_equal(outcome()->cause.rank, 1);
+    assert_contains(outcome()->error.text, "a code that the launcher never gave");
+    AT(4, EVENT_LAUNCHER_ENDED, .number = EXIT_STATUS(6));
+    assert_int_equal(outcome()->error.exit_code, 6);
+}
+
 TEST(a_crash_after_an_abort_keeps_the_aborts_code)
 {
     start();
@@ -455,6 +470,7 @@ int main(void)
         CASE(ranks_that_outlast_the_grace_are_said_to_have_been_killed),
         CASE(a_scheduler_may_extend_the_grace),
         CASE(a_scheduler_may_shorten_the_grace),
+        CASE(an_abort_is_the_ranks_failure_even_if_the_launcher_hangs_over_it),
         CASE(a_crash_after_an_abort_keeps_the_aborts_code),
         CASE(a_peer_that_exits_with_the_aborts_code_is_not_blamed),
         CASE(a_call_after_finalize_is_not_taken_for_a_lost_peer),

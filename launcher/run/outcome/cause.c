@@ -177,6 +177,13 @@ static bool is_sequel_of_abort(const struct cause *cause, const struct abort_not
             exit_code_of(cause->event.number) == (notice->code & 0xff));
 }
 
+/* One that was only slow still gives the job's code when it is told to end. */
+static bool launcher_hung(const struct progress *progress)
+{
+    return progress->seen[EVENT_LAUNCHER_TERMINATED] &&
+           !(progress->seen[EVENT_LAUNCHER_ENDED] && WIFEXITED(progress->launcher_status));
+}
+
 static bool is_explained_by_abort(const struct history *history, const struct progress *progress,
                                   const struct cause *cause, struct abort_notice *notice)
 {
@@ -185,7 +192,7 @@ static bool is_explained_by_abort(const struct history *history, const struct pr
     const struct rank_progress *rank = &progress->ranks[notice->rank];
     bool chose_a_code = rank->exited && !rank->stopped && WIFEXITED(rank->status);
     bool is_sequel = notice->code != NO_NUMBER && is_sequel_of_abort(cause, notice);
-    if (notice->code == NO_NUMBER)
+    if (notice->code == NO_NUMBER && (chose_a_code || !launcher_hung(progress)))
         notice->code = exit_code_of(chose_a_code ? rank->status : progress->launcher_status);
     if (chose_a_code && (notice->code & 0xff) != WEXITSTATUS(rank->status))
         return false;

@@ -141,10 +141,13 @@ static void explain_rank(const struct facts *facts, struct error *error)
 static void explain_abort(const struct facts *facts, struct error *error)
 {
     const struct cause *cause = facts->cause;
-    int code = cause->abort.code & 0xff;
+    bool has_code = cause->abort.code != NO_NUMBER;
+    int code = has_code ? cause->abort.code & 0xff : EXIT_FAILURE;
     AUTO_FREE char *who = describe_rank(facts->history, cause->rank);
     fail(error, code ? code : EXIT_INTERNAL, "%s ", who);
-    if (cause->abort.reason == ABORT_CALLED)
+    if (!has_code)
+        error_append(error, "aborted the job, with a code that the launcher never gave,");
+    else if (cause->abort.reason == ABORT_CALLED)
         error_append(error, "called MPI_Abort with code %d", cause->abort.code);
     else if (cause->abort.reason == ABORT_ON_ERROR)
         error_append(error, "had a fatal MPI error, with code %d,", code);

@@ -10,6 +10,7 @@
 
 #include "hardware/binding.h"
 #include "hardware/bitmap.h"
+#include "libraries/library.h"
 #include "protocol/dial.h"
 #include "relay/collector.h"
 #include "relay/host.h"
@@ -171,12 +172,14 @@ static void report_gone(struct member *member, bool outlived)
     double silence;
     AUTO_FREE char *tail =
         collector_end_rank(relay->collector, member->rank, member->stopped, &silence);
+    /* A program may go on to exit 0 after its MPI_Abort has returned. */
+    bool may_have_failed = !member->succeeded || mpi_read_abort(tail, &(struct abort_notice){0});
     member->gone = true;
     report_send(relay->front_end, (struct report){.kind = REPORT_GONE,
                                                   .rank = member->rank,
                                                   .number = outlived,
                                                   .silence = silence,
-                                                  .text = member->succeeded ? NULL : tail});
+                                                  .text = may_have_failed ? tail : NULL});
 }
 
 static void on_delivered(void *owner, int rank)

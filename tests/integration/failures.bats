@@ -41,7 +41,7 @@ compare() {
 @test "failures under Open MPI 5" { compare openmpi5 c:mpi-error:2 c:exit:2 python:traceback:1; }
 @test "failures under Hydra 4" { compare mpich4 c:truncate:1 c++:exception:1; }
 @test "failures under Hydra 5" { compare mpich5 fortran:mpi-error:2 python:abort:1; }
-@test "failures under MVAPICH" { compare mvapich c:mpi-error:1; }
+@test "failures under MVAPICH" { compare mvapich c:mpi-error:1 fortran:abort:1; }
 @test "failures under Intel MPI" { compare intelmpi c:mpi-error:2; }
 @test "failures under srun" { compare srun c:mpi-error:2 c:signal:1; }
 
@@ -93,4 +93,24 @@ check_notice() {
     assert_status 6
     refute_contains "$stderr" "starting the job again"
   done
+}
+
+# MPICH 5's MPI_Abort prints a notice, tells Hydra and returns. In a few runs of a hundred the program
+# exits before Hydra acts. Here that order is forced: rank 0 tells Hydra once rank 1 has exited.
+@test "an abort keeps its code and its rank when the program runs on to exit 0" {
+  use_launcher mpich5
+  cat >abort.sh <<'END'
+if ((RANK == 1)); then
+  echo "Abort(7) on node 1 (rank 1 in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 7)" >&2
+  echo $$ >aborter
+  exit 0
+fi
+until [[ -s aborter && ! -e /proc/$(<aborter) ]]; do sleep 0.05; done
+echo "cmd=abort exitcode=7" >&"$PMI_FD"
+exec sleep 600
+END
+  on_this_host dlaunch --launcher "$LAUNCHER" --oversubscribe -n 2 -- bash abort.sh
+  assert_status 7
+  assert_stderr_contains "dlaunch: rank 1 ("
+  assert_stderr_contains "called MPI_Abort with code 7"
 }

@@ -389,6 +389,39 @@ TEST(a_crash_after_an_abort_keeps_the_aborts_code)
     assert_int_equal(outcome()->cause.rank, 1);
 }
 
+static const char ABORT_OF_RANK_1[] =
+    "Abort(7) on node 1 (rank 1 in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 7)\n";
+
+TEST(a_rank_that_runs_on_after_its_abort_keeps_the_aborts_code)
+{
+    start();
+    end_rank(1, EVENT_RANK_EXITED, 1, EXIT_STATUS(3), ABORT_OF_RANK_1);
+    AT(1, EVENT_LAUNCHER_ENDED, .number = EXIT_STATUS(7));
+    assert_int_equal(outcome()->error.exit_code, 7);
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
+TEST(the_launcher_is_not_blamed_for_an_abort_whose_rank_ran_on)
+{
+    start();
+    AT(1, EVENT_LAUNCHER_ENDED, .number = EXIT_STATUS(7));
+    end_rank(1, EVENT_RANK_EXITED, 1, 0, ABORT_OF_RANK_1);
+    assert_int_equal(outcome()->error.exit_code, 7);
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
+TEST(an_abort_fails_the_job_even_if_every_rank_then_exits_0)
+{
+    start();
+    for (int rank = 0; rank < 2; rank++)
+        end_rank(1, EVENT_RANK_EXITED, rank, 0, rank == 1 ? ABORT_OF_RANK_1 : NULL);
+    assert_step(1, EVENT_FINISHED);
+    assert_int_equal(outcome()->error.exit_code, 0);
+    AT(1, EVENT_LAUNCHER_ENDED, .number = EXIT_STATUS(7));
+    assert_int_equal(outcome()->error.exit_code, 7);
+    assert_int_equal(outcome()->cause.rank, 1);
+}
+
 TEST(a_peer_that_exits_with_the_aborts_code_is_not_blamed)
 {
     start();
@@ -472,6 +505,9 @@ int main(void)
         CASE(a_scheduler_may_shorten_the_grace),
         CASE(an_abort_is_the_ranks_failure_even_if_the_launcher_hangs_over_it),
         CASE(a_crash_after_an_abort_keeps_the_aborts_code),
+        CASE(a_rank_that_runs_on_after_its_abort_keeps_the_aborts_code),
+        CASE(the_launcher_is_not_blamed_for_an_abort_whose_rank_ran_on),
+        CASE(an_abort_fails_the_job_even_if_every_rank_then_exits_0),
         CASE(a_peer_that_exits_with_the_aborts_code_is_not_blamed),
         CASE(a_call_after_finalize_is_not_taken_for_a_lost_peer),
         CASE(a_failure_after_the_warning_is_pointed_out),

@@ -184,17 +184,29 @@ static bool launcher_hung(const struct progress *progress)
            !(progress->seen[EVENT_LAUNCHER_ENDED] && WIFEXITED(progress->launcher_status));
 }
 
+/* MPICH's MPI_Abort may return, and the program then exits with some other code before it is
+ * killed. The launcher's code tells such an abort from a notice that was merely printed. */
+static bool launcher_confirms(const struct progress *progress, const struct abort_notice *notice)
+{
+    int status = progress->launcher_status;
+    return notice->code != NO_NUMBER && status != 0 && WIFEXITED(status) &&
+           WEXITSTATUS(status) == (notice->code & 0xff);
+}
+
 static bool is_explained_by_abort(const struct history *history, const struct progress *progress,
                                   const struct cause *cause, struct abort_notice *notice)
 {
     if (!find_abort(history, progress, notice))
         return false;
+    bool is_confirmed = launcher_confirms(progress, notice);
+    if (cause->kind == CAUSE_FINISHED)
+        return is_confirmed;
     const struct rank_progress *rank = &progress->ranks[notice->rank];
     bool chose_a_code = rank->exited && !rank->stopped && WIFEXITED(rank->status);
     bool is_sequel = notice->code != NO_NUMBER && is_sequel_of_abort(cause, notice);
     if (notice->code == NO_NUMBER && (chose_a_code || !launcher_hung(progress)))
         notice->code = exit_code_of(chose_a_code ? rank->status : progress->launcher_status);
-    if (chose_a_code && (notice->code & 0xff) != WEXITSTATUS(rank->status))
+    if (chose_a_code && !is_confirmed && (notice->code & 0xff) != WEXITSTATUS(rank->status))
         return false;
     return cause_is_symptom(cause->kind) || could_be_a_reaction(history, progress, cause) ||
            is_sequel || (notice->rank == cause->rank && chose_a_code);
@@ -267,12 +279,15 @@ static int find_early_leaver(const struct progress *progress, const struct cause
 struct cause cause_find(const struct history *history, struct progress *progress)
 {
     struct cause seen = find_seen_cause(history, progress);
-    if (seen.kind != CAUSE_RANK_FAILED && !cause_is_symptom(seen.kind))
+    bool is_finished = seen.kind == CAUSE_FINISHED;
+    if (!is_finished && seen.kind != CAUSE_RANK_FAILED && !cause_is_symptom(seen.kind))
         return seen;
 
     struct abort_notice notice;
     if (is_explained_by_abort(history, progress, &seen, &notice))
         return (struct cause){CAUSE_ABORT, notice.rank, notice, false, -1, seen.event};
+    if (is_finished)
+        return seen;
     int unfinalized = find_unfinalized(history, progress, &seen);
     if (unfinalized >= 0)
         return (struct cause){CAUSE_NO_FINALIZE, unfinalized, {0}, false, -1, seen.event};

@@ -45,6 +45,11 @@ compare() {
 @test "failures under Intel MPI" { compare intelmpi c:mpi-error:2; }
 @test "failures under srun" { compare srun c:mpi-error:2 c:signal:1; }
 
+# Even as a batch process, Open MPI 4's mpirun garbles about one notice in a thousand, and says so.
+skip_if_garbled() {
+  if [[ $stderr == *ORTE_ERROR_LOG*show_help.c* ]]; then skip "mpirun has garbled the library's notice"; fi
+}
+
 # check_notice LAUNCHER STATUS PHRASE: under the variables that the caller has set, dlaunch shows the
 # library's notice that mpirun shows, once. Open MPI 4's mpirun has two races. It may garble a notice,
 # so it runs as a batch process, as it does under dlaunch. It may hang if it kills a rank in MPI_Init,
@@ -54,11 +59,20 @@ check_notice() {
   use_mpi_program ring
   on_this_host chrt --batch 0 "$LAUNCHER" --allow-run-as-root --oversubscribe -n $(($2 ? 1 : 2)) "$MPI_PROGRAM"
   assert_status "$2"
+  skip_if_garbled
   assert_stderr_contains "$3"
   on_this_host dlaunch --launcher "$LAUNCHER" --oversubscribe -n 2 -- "$MPI_PROGRAM"
   assert_status "$2"
+  skip_if_garbled
   assert_stderr_contains "$3"
   refute_contains "$stderr" shim
+}
+
+@test "Open MPI 4's mpirun runs as a batch process, which keeps it from garbling notices" {
+  use_launcher openmpi4
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 -- sh -c 'chrt -p $(ps -o ppid= -p $PPID)'
+  assert_success
+  assert_output_contains SCHED_BATCH
 }
 
 @test "a mistyped component is named under Open MPI 4" {
@@ -76,6 +90,7 @@ check_notice() {
   umask 027
   on_this_host "${job[@]}" --set output.dir=failed --set restarts=1 -- "$FAIL.c" mpi-error
   assert_status 6
+  skip_if_garbled
   assert_equal "$(grep -c 'MPI_ERR_RANK: invalid rank$' failed/*/launcher.err)" 2
   assert_equal "$(stat -c %a failed/*/{launcher.err,rank-0.out} | xargs)" "640 640"
   on_this_host "${job[@]}" --set output.dir=quiet -- true

@@ -61,6 +61,7 @@ static bool add_for_rank(struct progress *progress, const struct event *event)
         progress->gone += take(&rank->gone);
         return false;
     case EVENT_SHIM_SIGNALLED:
+        progress->shim_heard_scheduler |= event->text && *event->text;
         return !rank->exited;
     case EVENT_SHIM_ORPHANED:
         return !rank->exited || rank->stopped;

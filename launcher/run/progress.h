@@ -34,6 +34,7 @@ struct progress {
     int final_warning;           /* TERM or INT, if the stop began with that as the warning */
     bool scheduler_signalled;    /* if the interrupt is the scheduler's signal to a step */
     double scheduler_limit;      /* the seconds that it leaves after the interrupt */
+    bool shim_heard_scheduler;   /* if some shim got a signal from the scheduler's daemon */
     int killed;                  /* the ranks that were left when dlaunch sent KILL */
     int launcher_status;
 };

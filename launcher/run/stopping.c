@@ -42,7 +42,8 @@ void stopping_begin(struct relays *relays)
 void stopping_send_deferred_signal(struct relays *relays)
 {
     const struct run *run = relays->run;
-    if (!run->setup->allocation->scheduler->signals_descendants())
+    if (!run->progress.shim_heard_scheduler ||
+        !run->setup->allocation->scheduler->signals_descendants())
         relays_tell_all(relays, MESSAGE_PROGRAMS_MISSED, 0);
     relays_tell_all(relays, MESSAGE_STOP, signal_for_ranks(&run->progress));
 }

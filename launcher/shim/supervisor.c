@@ -222,13 +222,16 @@ static const char *scheduler_daemon_of(struct signal_sender sender)
 }
 
 /* On some clusters that daemon signals the program too, and a second signal could cut its save
- * short. The front-end finds out whether this cluster is one of them. */
+ * short. The front-end finds out whether this cluster is one of them. Any TERM may hide the
+ * daemon's: Hydra passes on its own at the same moment, and the kernel merges the two. */
 static void on_call_to_stop(struct supervisor *self, int signal, struct signal_sender sender)
 {
     const char *daemon = scheduler_daemon_of(sender);
     struct descendants *program = &self->descendants;
-    if (daemon && program->leader > 0 && !program->exited && !program->signalled)
-        self->relies_on_scheduler = program->stopping = program->signalled = true;
+    bool is_running = program->leader > 0 && !program->exited;
+    if (is_running && !program->signalled && (daemon || signal == SIGTERM))
+        self->relies_on_scheduler = program->signalled = true;
+    program->stopping |= is_running && daemon;
     tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = signal, .text = daemon});
 }
 

@@ -44,6 +44,20 @@ SCRIPT
 @test "preemption leaves time to save under Open MPI 4" { check_saving openmpi4 scontrol requeuehold; }
 @test "preemption leaves time to save under srun" { full_suite_only && check_saving srun scontrol requeuehold; }
 
+@test "a TERM that reaches only the shims is passed on to the programs" {
+  use_launcher mpich4
+  export LAUNCHER
+  under slurm 2 <<'SCRIPT'
+job=$(submit --launcher "$LAUNCHER" -N 2 -n 2 --set batch.output=job.out -- \
+  sh -c 'echo $PPID >shim.$RANK; exec slow-saver.py 0')
+await ls up.0 up.1
+kill "$(<shim.0)" "$(<shim.1)"
+await queue_is_empty
+SCRIPT
+  assert_success
+  assert_saved_after SIGTERM
+}
+
 @test "the programs get TERM where Slurm signals only its own tasks" {
   export SLURM_TEST_PROCTRACK=pgid
   check_saving srun scancel

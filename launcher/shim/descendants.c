@@ -16,6 +16,9 @@
 /* Helpers such as a `tee` end by themselves a moment after their program. */
 static const double LEFTOVER_PATIENCE = 0.5;
 
+/* No signal tells that the last process has left the group, as by setsid, so the shim looks. */
+static const double GROUP_LOOK_INTERVAL = 0.25;
+
 static long count_oom_kills(void)
 {
     SCOPED(buffer) counters = {0};
@@ -104,6 +107,12 @@ bool descendants_reap(struct descendants *descendants, struct report *exit)
     }
     descendants->childless = pid < 0;
     return found;
+}
+
+double descendants_next_look(const struct descendants *descendants)
+{
+    bool awaits_group = descendants->leader > 0 && descendants->exited && descendants->stopping;
+    return fmin(descendants->deadline, awaits_group ? clock_now() + GROUP_LOOK_INTERVAL : NEVER);
 }
 
 bool descendants_advance(struct descendants *descendants)

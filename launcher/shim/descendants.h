@@ -42,5 +42,8 @@ void descendants_stop(struct descendants *descendants, int signal);
 /* Reaps. Returns true, and fills in `exit`, at the one time that it finds the leader has ended. */
 bool descendants_reap(struct descendants *descendants, struct report *exit);
 
+/* When descendants_advance() is next due, if no signal comes before. */
+double descendants_next_look(const struct descendants *descendants);
+
 /* Takes the steps that are due. Returns true once no process is left. */
 bool descendants_advance(struct descendants *descendants);

@@ -324,7 +324,7 @@ static void supervise(struct supervisor *self)
 {
     check_in(self);
     while (self->descendants.leader > 0 || !(self->released || self->abandoned)) {
-        loop_turn(self->loop, self->descendants.deadline);
+        loop_turn(self->loop, descendants_next_look(&self->descendants));
         if (self->descendants.leader == 0)
             self->descendants.deadline = NEVER;
         else if (descendants_advance(&self->descendants))

@@ -78,6 +78,19 @@ check() {
   assert_stderr_contains "rank 0 exited while processes that it had started were still running"
 }
 
+@test "a child that leaves a stopped rank's group does not use up the grace" {
+  cat >job.yaml <<'YAML'
+ranks: 2
+grace: 1h
+command: |
+  if [ $RANK = 1 ]; then until [ -e ready ]; do sleep 0.05; done; exit 7; fi
+  (trap '' TERM; touch ready; while kill -0 $$; do sleep 0.05; done; sleep 0.2; exec setsid sleep 1000) &
+  wait
+YAML
+  on_this_host dlaunch job.yaml
+  assert_status 7
+}
+
 @test "a host that stays silent is named when start_timeout runs out" {
   use_launcher mpich4
   printf '#!/bin/sh\n[ "$(hostname)" != node2 ] || exec tail -f /dev/null --pid=$PPID\nexec "%s"\n' \

@@ -1,6 +1,6 @@
 /* dlaunch diff: compares two layout files. */
 #include "cli/command.h"
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "layout/render/render.h"
 
 static int diff(const struct invocation *invocation, struct error *error)

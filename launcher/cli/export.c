@@ -13,7 +13,7 @@
 #include "environment/shell_syntax.h"
 #include "exporters/exporter.h"
 #include "exporters/job_keys.h"
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "run/records/masked_job.h"
 #include "spec/expansion.h"
 #include "spec/load.h"

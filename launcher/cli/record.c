@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "layout/record/destination.h"
+#include "layout/file/destination.h"
 #include "recording/recorder.h"
 #include "run/launcher/recognition.h"
 #include "util/env.h"

@@ -1,6 +1,6 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
 #include "cli/command.h"
-#include "layout/record/destination.h"
+#include "layout/file/destination.h"
 #include "run/inspect/listing.h"
 #include "run/launcher/job_setup.h"
 #include "run/records/masked_job.h"

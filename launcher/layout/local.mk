@@ -18,14 +18,14 @@ libcommon_a_SOURCES += %D%/spare.c
 libcommon_a_SOURCES += %D%/stated.c %D%/stated.h
 libcommon_a_SOURCES += %D%/view.c %D%/view.h
 
-libcommon_a_SOURCES += %D%/record/destination.c %D%/record/destination.h
-libcommon_a_SOURCES += %D%/record/differences.c
-libcommon_a_SOURCES += %D%/record/file.h
-libcommon_a_SOURCES += %D%/record/file_read.c
-libcommon_a_SOURCES += %D%/record/file_write.c
-libcommon_a_SOURCES += %D%/record/for_job.c
-libcommon_a_SOURCES += %D%/record/json_stream.c %D%/record/json_stream.h
-libcommon_a_SOURCES += %D%/record/replay.c
+libcommon_a_SOURCES += %D%/file/destination.c %D%/file/destination.h
+libcommon_a_SOURCES += %D%/file/differences.c
+libcommon_a_SOURCES += %D%/file/file.h
+libcommon_a_SOURCES += %D%/file/for_job.c
+libcommon_a_SOURCES += %D%/file/json_stream.c %D%/file/json_stream.h
+libcommon_a_SOURCES += %D%/file/read.c
+libcommon_a_SOURCES += %D%/file/replay.c
+libcommon_a_SOURCES += %D%/file/write.c
 
 libcommon_a_SOURCES += %D%/render/explain.c
 libcommon_a_SOURCES += %D%/render/render.h

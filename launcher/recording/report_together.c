@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "layout/record/destination.h"
+#include "layout/file/destination.h"
 #include "recording/report.h"
 #include "recording/sighting.h"
 #include "shim/standalone/rendezvous.h"

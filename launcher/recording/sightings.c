@@ -4,7 +4,7 @@
 
 #include "hardware/bitmap.h"
 #include "layout/build.h"
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "recording/sighting.h"
 
 int sightings_add(struct sightings *sightings, struct sighting *sighting, struct error *error)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "layout/render/render.h"
 #include "run/assignment.h"
 #include "run/hardware_guess.h"

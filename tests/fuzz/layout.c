@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "hardware/probe.h"
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "layout/render/render.h"
 #include "spec/load.h"
 

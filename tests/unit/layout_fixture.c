@@ -1,7 +1,7 @@
 #include "layout_fixture.h"
 
 #include "hardware/probe.h"
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "spec/load.h"
 
 #ifndef SOURCE_ROOT

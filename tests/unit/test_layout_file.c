@@ -1,5 +1,5 @@
 /* Layout files: reading them, replaying them, and recording what a launcher chose. */
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 
 #include "layout_fixture.h"
 

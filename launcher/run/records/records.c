@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"

@@ -1,4 +1,4 @@
-#include "layout/record/json_stream.h"
+#include "layout/file/json_stream.h"
 
 #include <errno.h>
 #include <string.h>

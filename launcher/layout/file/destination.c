@@ -1,8 +1,8 @@
-#include "layout/record/destination.h"
+#include "layout/file/destination.h"
 
 #include <sys/stat.h>
 
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 
 int layout_check_destination(const char *path, struct error *error)
 {

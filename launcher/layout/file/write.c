@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 #include "util/file.h"
 
 const char *const layout_vendor_names[] = {

@@ -9,8 +9,8 @@
 
 #include "hardware/bitmap.h"
 #include "layout/build.h"
-#include "layout/record/file.h"
-#include "layout/record/json_stream.h"
+#include "layout/file/file.h"
+#include "layout/file/json_stream.h"
 #include "util/text.h"
 
 struct reader {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layout/record/file.h"
+#include "layout/file/file.h"
 
 static char *kept_path;
 static struct layout *kept;

@@ -35,10 +35,21 @@ struct draft draft_start(void)
 
 void draft_clear(struct draft *draft)
 {
-    job_clear(&draft->job);
-    role_clear(&draft->program);
-    free(draft->roles.items);
-    free(draft->hostfile);
+    for (const struct key *key = keys; key->name; key++)
+        field_clear(draft_field(draft, &draft->program, key));
+    struct job *job = &draft->job;
+    for (int i = 0; i < job->role_count; i++)
+        role_clear(&job->roles[i]);
+    free(job->roles);
+    strlist_clear(&job->source_files);
+}
+
+/* The table of keys finds a job's fields within a draft. */
+void job_destroy(struct job *job)
+{
+    if (job)
+        draft_clear(&(struct draft){.job = *job});
+    free(job);
 }
 
 void draft_forget(struct draft *draft, const char *name)

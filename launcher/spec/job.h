@@ -193,7 +193,6 @@ struct job {
     struct strlist source_files; /* the files that the job was made from; not a key */
 };
 
-void job_clear(struct job *job);
 void job_destroy(struct job *job);
 DEFINE_AUTO(job)
 

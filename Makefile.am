@@ -23,6 +23,7 @@ unit_tests =
 man_pages =
 EXTRA_DIST = CHANGELOG.md LICENSE docs packaging scripts tests/bench tests/fuzz tests/install tests/leaks.supp
 CLEANFILES =
+MAINTAINERCLEANFILES = $(man_pages)
 
 include launcher/util/local.mk
 include launcher/lib/local.mk
@@ -62,7 +63,6 @@ SUFFIXES = .scd .fuzzer
 if HAVE_MAN_PAGES
 dist_man_MANS = $(man_pages)
 endif
-MAINTAINERCLEANFILES = $(man_pages)
 
 .scd:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SCDOC) <$< >$@.new && mv $@.new $@

@@ -1,6 +1,10 @@
 EXTRA_DIST += %D%/examples
-EXTRA_DIST += %D%/completion.bash
+EXTRA_DIST += %D%/completion.bash %D%/job.schema.in.json
 dist_pkgdata_DATA = %D%/defaults.yaml %D%/job.schema.json
+MAINTAINERCLEANFILES += %D%/job.schema.json
+
+%D%/job.schema.json: %D%/job.schema.in.json $(key_sources) | $(key_reference)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(key_reference) schema <$(srcdir)/%D%/job.schema.in.json >$@.new && mv $@.new $@
 
 installed_completion = $(DESTDIR)$(datadir)/bash-completion/completions/dlaunch
 installed_defaults = $(DESTDIR)$(sysconfdir)/dlaunch/defaults.yaml

@@ -53,21 +53,11 @@ void help_print_command(FILE *out, const struct command *command)
     }
 }
 
-static void print_values(FILE *out, const struct key *key)
-{
-    if (!key->choices)
-        fputs(key->type->name, out);
-    for (int i = 0; key->choices && key->choices[i]; i++)
-        fprintf(out, "%s%s", i > 0 ? " or " : "", key->choices[i]);
-    if (key->most > 0)
-        fprintf(out, " from %d to %d", key->least, key->most);
-}
-
 void help_print_keys(FILE *out)
 {
     for (const struct key *key = keys; key->name; key++) {
-        fprintf(out, "%s: ", key->name);
-        print_values(out, key);
+        AUTO_FREE char *values = key_describe_values(key);
+        fprintf(out, "%s: %s", key->name, values);
         if (key->fallback)
             fprintf(out, "; default %s", key->fallback);
         if (key->scope != SCOPE_JOB)

@@ -177,8 +177,8 @@ static void release_command(void *data)
 }
 
 const struct value_type command_type = {TEXT_OR_LIST("a shell command or a list of words"),
-                                        .release = release_command, .read = read_command,
-                                        .write = write_command};
+                                        .release = release_command, .schema = "command",
+                                        .read = read_command, .write = write_command};
 
 static int check_variable(const struct node *entry, struct error *error)
 {
@@ -233,6 +233,7 @@ const struct value_type env_type = {.name = "a mapping of names to text",
                                     .merges = true,
                                     .size = sizeof(struct strlist),
                                     .release = release_list,
+                                    .schema = "env",
                                     .read = read_env,
                                     .write = write_env};
 
@@ -304,11 +305,14 @@ static struct node *write_cpu_list(struct field field)
 }
 
 const struct value_type resource_lists_type = {
-    TEXT_OR_LIST("a list for each local rank, as in [0-3, 4-7]"), STRLIST_FIELD,
+    TEXT_OR_LIST("a list for each local rank, as in [0-3, 4-7]"), STRLIST_FIELD, .schema = "lists",
     .read = read_resource_lists};
 const struct value_type cpu_list_type = {TEXT_OR_LIST("none or CPUs as in 0-1,64"),
-                                         .size = sizeof(char *), .release = release_text,
-                                         .read = read_cpu_list, .write = write_cpu_list};
+                                         .size = sizeof(char *),
+                                         .release = release_text,
+                                         .schema = "lists",
+                                         .read = read_cpu_list,
+                                         .write = write_cpu_list};
 
 /* N or N-M. */
 static bool parse_range(const char *text, int least, int most, int *first, int *last)
@@ -341,8 +345,11 @@ static struct node *write_rank_list(struct field field)
 }
 
 const struct value_type rank_list_type = {TEXT_OR_LIST("all, none or ranks as in 0,4-7"),
-                                          .size = sizeof(char *), .release = release_text,
-                                          .read = read_rank_list, .write = write_rank_list};
+                                          .size = sizeof(char *),
+                                          .release = release_text,
+                                          .schema = "ranks",
+                                          .read = read_rank_list,
+                                          .write = write_rank_list};
 
 /* In the order of their bits. */
 static const char *const restart_causes[] = {"exit", "signal", "host", "launcher", "stall"};
@@ -388,9 +395,9 @@ static struct node *write_restart_on(struct field field)
     return node_of_words(&words);
 }
 
-const struct value_type restart_on_type = {TEXT_OR_LIST("a list of causes and exit codes"),
-                                           .size = sizeof(struct restart_spec),
-                                           .read = read_restart_on, .write = write_restart_on};
+const struct value_type restart_on_type = {
+    TEXT_OR_LIST("a list of causes and exit codes"), .size = sizeof(struct restart_spec),
+    .schema = "restart_on", .read = read_restart_on, .write = write_restart_on};
 
 static int read_roles(struct field field, const struct node *value, struct error *error)
 {
@@ -410,4 +417,5 @@ const struct value_type roles_type = {.name = "a mapping of names to roles",
                                       .merges = true,
                                       .size = sizeof(struct role_entries),
                                       .release = release_roles,
+                                      .schema = "roles",
                                       .read = read_roles};

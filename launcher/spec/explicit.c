@@ -222,5 +222,6 @@ const struct value_type rank_table_type = {.name = "a list with a host for each 
                                            .kinds = TAKES_TEXT | TAKES_LIST,
                                            .size = sizeof(struct rank_table),
                                            .release = release_table,
+                                           .schema = "rank_table",
                                            .read = read_table,
                                            .write = write_table};

@@ -15,19 +15,24 @@
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 const struct key keys[] = {
-    {"name", &text_type, JOB(name), .help = "The job's name, in messages and in the queue."},
+    {"name", &text_type, JOB(name), .otherwise = "the file's name",
+     .help = "The job's name, in messages and in the queue."},
     {"command", &command_type, SCOPE_SHARED, 0,
      .help = "What each rank runs. Text is shell syntax; a list runs as it is."},
-    {"workdir", &path_type, SHARED(workdir), .help = "The folder in which ranks start."},
-    {"nodes", &count_type, JOB(nodes), RANGE(1, HOST_LIMIT), .help = "How many hosts to use."},
-    {"min_nodes", &count_type, JOB(min_nodes), RANGE(1, HOST_LIMIT),
+    {"workdir", &path_type, SHARED(workdir), .otherwise = "where dlaunch was started",
+     .help = "The folder in which ranks start."},
+    {"nodes", &count_type, JOB(nodes), RANGE(1, HOST_LIMIT), .otherwise = "all the hosts",
+     .help = "How many hosts to use."},
+    {"min_nodes", &count_type, JOB(min_nodes), RANGE(1, HOST_LIMIT), .topic = "failures",
      .help = "With no spare left, restart on fewer hosts, down to this many."},
-    {"spares", &count_type, JOB(spares), RANGE(0, HOST_LIMIT), .fallback = "0",
+    {"spares", &count_type, JOB(spares), RANGE(0, HOST_LIMIT), .fallback = "0", .topic = "failures",
      .help = "How many hosts to keep back, to take the place of those that fail."},
     {"ranks", &count_type, SHARED(ranks), RANGE(1, RANK_LIMIT), .help = "How many ranks to start."},
     {"ranks_per_node", &count_type, JOB(ranks_per_node), RANGE(1, RANK_LIMIT),
      .help = "How many ranks each host gets."},
-    {"hosts", &hosts_type, JOB(hosts), .help = "The hosts and their slots, as in gpu[01-04]:8."},
+    {"hosts", &hosts_type, JOB(hosts),
+     .otherwise = "the allocation's, else those in a launcher's variable, else this machine",
+     .help = "The hosts and their slots, as in gpu[01-04]:8."},
     {"hostfile", &path_type, DRAFT(hostfile), .help = "A file that lists the hosts."},
     {"env", &env_type, SHARED(env), .help = "Variables for the ranks; ${NAME} expands for each."},
     {"forward_env", &patterns_type, JOB(forward_env), .fallback = "all",
@@ -36,37 +41,38 @@ const struct key keys[] = {
      .help = "The frameworks whose variables are set."},
     {"mpi", &boolean_type, JOB(mpi), .fallback = "true",
      .help = "False says that the job's programs use no MPI."},
-    {"setup", &script_type, JOB(setup),
+    {"setup", &script_type, JOB(setup), .topic = "setup",
      .help = "Lines for bash, run once first; what they export reaches every rank."},
-    {"host_setup", &script_type, JOB(host_setup),
+    {"host_setup", &script_type, JOB(host_setup), .topic = "setup",
      .help = "Lines for bash, run on each host before any rank starts."},
-    {"host_cleanup", &script_type, JOB(host_cleanup),
+    {"host_cleanup", &script_type, JOB(host_cleanup), .topic = "setup",
      .help = "Lines for bash, run on each host after its last rank ends."},
     {"host_setup_timeout", &time_limit_type, JOB(host_setup_timeout), .fallback = "10m",
-     .help = "How long host_setup and host_cleanup may each take."},
-    {"timeout", &time_limit_type, JOB(timeout), .fallback = "none",
+     .topic = "setup", .help = "How long host_setup and host_cleanup may each take."},
+    {"timeout", &time_limit_type, JOB(timeout), .fallback = "none", .topic = "failures",
      .help = "Stop the job after this long."},
-    {"start_timeout", &time_limit_type, JOB(start_timeout), .fallback = "5m",
+    {"start_timeout", &time_limit_type, JOB(start_timeout), .fallback = "5m", .topic = "failures",
      .help = "How long to wait for every rank to check in."},
-    {"host_timeout", &time_limit_type, JOB(host_timeout), .fallback = "30s",
+    {"host_timeout", &time_limit_type, JOB(host_timeout), .fallback = "30s", .topic = "failures",
      .help = "How long a host may be unreachable before it counts as lost."},
-    {"stall_timeout", &time_limit_type, JOB(stall_timeout), .fallback = "none",
+    {"stall_timeout", &time_limit_type, JOB(stall_timeout), .fallback = "none", .topic = "failures",
      .help = "End a try in which no rank has made progress for this long."},
-    {"progress_files", &paths_type, JOB(progress_files),
+    {"progress_files", &paths_type, JOB(progress_files), .topic = "failures",
      .help = "Files whose changes count as progress, as output does."},
-    {"stdin", &stdin_type, JOB(stdin_rank), .fallback = "0",
+    {"stdin", &stdin_type, JOB(stdin_rank), .fallback = "0", .topic = "input",
      .help = "The rank that reads dlaunch's input, or all, or none."},
-    {"input", &path_type, JOB(input), .help = "A file to read in place of dlaunch's stdin."},
-    {"attach", &boolean_type, JOB(attach), .fallback = "false",
+    {"input", &path_type, JOB(input), .topic = "input",
+     .help = "A file to read in place of dlaunch's stdin."},
+    {"attach", &boolean_type, JOB(attach), .fallback = "false", .topic = "input",
      .help = "Let dlaunch attach open a terminal on any rank."},
-    {"grace", &duration_type, JOB(grace), .fallback = "10s",
+    {"grace", &duration_type, JOB(grace), .fallback = "10s", .topic = "failures",
      .help = "How long ranks get between TERM and KILL."},
     {"restarts", &count_type, JOB(restarts), RANGE(0, 1000000), .fallback = "0",
-     .help = "How often to run the whole job again after a failure."},
-    {"restart_on", &restart_on_type, JOB(restart_on), .fallback = "all",
+     .topic = "failures", .help = "How often to run the whole job again after a failure."},
+    {"restart_on", &restart_on_type, JOB(restart_on), .fallback = "all", .topic = "failures",
      .help = "The causes and exit codes after which the job restarts."},
     {"restart_renewal", &time_limit_type, JOB(restart_renewal), .fallback = "none",
-     .help = "A try that ran this long renews the budget of restarts."},
+     .topic = "failures", .help = "A try that ran this long renews the budget of restarts."},
     {"roles", &roles_type, DRAFT(roles), .help = "The job's programs by name, in rank order."},
     {"daemon", &boolean_type, ROLE(daemon), .fallback = "false",
      .help = "Stop this role once the other roles have ended."},
@@ -80,7 +86,7 @@ const struct key keys[] = {
     {"launcher.path", &program_type, JOB(launcher.name), .fallback = "auto",
      .stands_for_section = true, .help = "The launcher: auto, a flavour, or a program."},
     {"launcher.args", &words_type, JOB(launcher.args), .help = "More arguments for the launcher."},
-    {"launcher.shim", &path_type, JOB(launcher.shim),
+    {"launcher.shim", &path_type, JOB(launcher.shim), .otherwise = "beside dlaunch",
      .help = "Where dlaunch-shim is on every host."},
     {"launcher.allow_mismatch", &boolean_type, JOB(launcher.allow_mismatch), .fallback = "false",
      .help = "Run a command that is linked to another flavour's MPI library."},
@@ -148,7 +154,7 @@ const struct key keys[] = {
     {"network.interface", &text_type, JOB(network.interface),
      .help = "The network to use: an interface's name, or a subnet."},
     {"network.master_port", &count_type, JOB(network.master_port), RANGE(1, 65535),
-     .help = "MASTER_PORT, in place of a free port."},
+     .otherwise = "a free port", .help = "MASTER_PORT, in place of a free port."},
     {"network.port_range", &port_range_type, JOB(network.port_range),
      .help = "The range of every port that dlaunch picks, as in 20000-20999."},
     {"network.hold_ports", &boolean_type, JOB(network.hold_ports), .fallback = "true",
@@ -234,6 +240,17 @@ const struct key *key_first_in_section(const char *section, bool in_role)
 bool key_applies(const struct key *key, bool in_role)
 {
     return key->scope != (in_role ? SCOPE_JOB : SCOPE_ROLE);
+}
+
+char *key_describe_values(const struct key *key)
+{
+    SCOPED(strlist) choices = {0};
+    strlist_extend(&choices, (char *const *)key->choices);
+    if (key->choices)
+        return strlist_join(&choices, " or ");
+    if (key->most > 0)
+        return xasprintf("%s from %d to %d", key->type->name, key->least, key->most);
+    return xstrdup(key->type->name);
 }
 
 /* The keys and sections that may be written directly in `section`. */

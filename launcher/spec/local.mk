@@ -12,5 +12,14 @@ libcommon_a_SOURCES += %D%/source.c %D%/source.h
 libcommon_a_SOURCES += %D%/spelling.c %D%/spelling.h
 libcommon_a_SOURCES += %D%/values.c %D%/values.h %D%/collections.c %D%/scalars.c
 
+noinst_PROGRAMS = %D%/key_reference
+%C%_key_reference_LDADD = $(common_libraries)
+
+# A release comes with its schema and its man page, so that building it needs no scdoc and runs no
+# program of its own. Those two files therefore depend on these sources, and not on the program.
+key_reference = %D%/key_reference$(EXEEXT)
+key_sources = %D%/key_reference.c %D%/keys.c %D%/scalars.c %D%/collections.c %D%/explicit.c
+key_sources += %D%/job.h %D%/policy.h launcher/util/hostlist.h
+
 # Where the site's defaults are.
 AM_CPPFLAGS += -DPREFIX='"$(prefix)"' -DBINDIR='"$(bindir)"' -DSYSCONFDIR='"$(sysconfdir)"'

@@ -131,9 +131,10 @@ static struct node *write_cpus(struct field field)
     return *(int *)field.data == CPUS_AUTO ? node_of_text("auto") : write_count(field);
 }
 
-const struct value_type count_type = {SCALAR("a whole number", int), .read = read_count,
-                                      .write = write_count};
-const struct value_type cpus_type = {SCALAR("auto or a whole number", int), .read = read_cpus,
+const struct value_type count_type = {SCALAR("a whole number", int), .schema = "count",
+                                      .read = read_count, .write = write_count};
+const struct value_type cpus_type = {SCALAR("auto or a whole number", int),
+                                     .schema = "count_or_auto", .read = read_cpus,
                                      .write = write_cpus};
 
 static int index_of_word(const char *const *words, const char *typed)
@@ -177,8 +178,8 @@ static struct node *write_choice(struct field field)
     return node_of_text(field.key->choices[*(unsigned *)field.data]);
 }
 
-const struct value_type boolean_type = {SCALAR("true or false", bool), .read = read_boolean,
-                                        .write = write_boolean};
+const struct value_type boolean_type = {SCALAR("true or false", bool), .schema = "boolean",
+                                        .read = read_boolean, .write = write_boolean};
 const struct value_type choice_type = {SCALAR("a word", unsigned), .read = read_choice,
                                        .write = write_choice};
 
@@ -217,12 +218,13 @@ static struct node *write_duration(struct field field)
     return isinf(seconds) ? node_of_text("none") : node_printf("%.15gs", seconds);
 }
 
-const struct value_type duration_type = {SCALAR("a length of time", double), .read = read_duration,
-                                         .write = write_duration};
+const struct value_type duration_type = {SCALAR("a length of time", double), .schema = "duration",
+                                         .read = read_duration, .write = write_duration};
 const struct value_type time_limit_type = {SCALAR("a length of time or none", double),
-                                           .read = read_time_limit, .write = write_duration};
+                                           .schema = "time_limit", .read = read_time_limit,
+                                           .write = write_duration};
 const struct value_type wall_time_type = {SCALAR("a length of time", double),
-                                          .read = read_wall_time};
+                                          .schema = "time_with_unit", .read = read_wall_time};
 
 /* K, M, G and T are powers of 1024, as batch systems have them. */
 static int read_memory(struct field field, const struct node *value, struct error *error)
@@ -253,8 +255,10 @@ static int read_signal(struct field field, const struct node *value, struct erro
     return 0;
 }
 
-const struct value_type memory_type = {SCALAR("a size", uint64_t), .read = read_memory};
-const struct value_type signal_type = {SCALAR("USR1, USR2, INT or TERM", int), .read = read_signal};
+const struct value_type memory_type = {SCALAR("a size", uint64_t), .schema = "size",
+                                       .read = read_memory};
+const struct value_type signal_type = {SCALAR("USR1, USR2, INT or TERM", int), .schema = "signal",
+                                       .read = read_signal};
 
 /* A size needs its unit, since ulimit counts in KiB or blocks and the kernel in bytes. */
 static int read_limit(struct field field, const struct node *value, struct error *error)
@@ -286,10 +290,10 @@ static struct node *write_limit(struct field field)
 
 const struct value_type size_limit_type = {
     SCALAR("0, unlimited or a size with its unit, as in 512M", struct limit_spec),
-    .read = read_limit, .write = write_limit};
+    .schema = "size_limit", .read = read_limit, .write = write_limit};
 const struct value_type count_limit_type = {
-    SCALAR("a whole number or unlimited", struct limit_spec), .read = read_limit,
-    .write = write_limit};
+    SCALAR("a whole number or unlimited", struct limit_spec), .schema = "count_limit",
+    .read = read_limit, .write = write_limit};
 
 static int read_stdin(struct field field, const struct node *value, struct error *error)
 {
@@ -309,8 +313,8 @@ static struct node *write_stdin(struct field field)
     return rank >= 0 ? node_printf("%d", rank) : node_of_text(rank == STDIN_ALL ? "all" : "none");
 }
 
-const struct value_type stdin_type = {SCALAR("a rank, all or none", int), .read = read_stdin,
-                                      .write = write_stdin};
+const struct value_type stdin_type = {SCALAR("a rank, all or none", int), .schema = "stdin",
+                                      .read = read_stdin, .write = write_stdin};
 
 static int read_port_range(struct field field, const struct node *value, struct error *error)
 {
@@ -330,7 +334,8 @@ static struct node *write_port_range(struct field field)
 }
 
 const struct value_type port_range_type = {SCALAR("a range of ports", struct port_range),
-                                           .read = read_port_range, .write = write_port_range};
+                                           .schema = "port_range", .read = read_port_range,
+                                           .write = write_port_range};
 
 static int read_map_by(struct field field, const struct node *value, struct error *error)
 {
@@ -366,9 +371,9 @@ static struct node *write_bind_to(struct field field)
     return node_of_text(text);
 }
 
-const struct value_type map_by_type = {SCALAR("a policy", struct map_by), .read = read_map_by,
-                                       .write = write_map_by};
-const struct value_type rank_by_type = {SCALAR("a policy", struct rank_policy),
+const struct value_type map_by_type = {SCALAR("a policy", struct map_by), .schema = "map_by",
+                                       .read = read_map_by, .write = write_map_by};
+const struct value_type rank_by_type = {SCALAR("a policy", struct rank_policy), .schema = "rank_by",
                                         .read = read_rank_by, .write = write_rank_by};
-const struct value_type bind_to_type = {SCALAR("a policy", struct bind_policy),
+const struct value_type bind_to_type = {SCALAR("a policy", struct bind_policy), .schema = "bind_to",
                                         .read = read_bind_to, .write = write_bind_to};

@@ -9,10 +9,21 @@ check_keys() {
   assert_success
 }
 
-@test "the schema has the table's keys, defaults and ranges" { check_keys schema; }
 @test "the schema and the parser accept and refuse the same files" { check_keys parser; }
 @test "the schema and the parser accept every example, and the sample defaults" { check_keys examples; }
-@test "the reference and its man page describe every key" { check_keys manual; }
+
+@test "the manual's tables of keys are those that make key-tables writes" {
+  "$DLAUNCH_BUILD/launcher/spec/key_reference" manual <"$ROOT/docs/job-file.md" >fresh.md
+  diff -u "$ROOT/docs/job-file.md" fresh.md
+}
+
+@test "a key that no table of the manual would hold is an error" {
+  sed 's/keys: input wrap/keys: input/' "$ROOT/docs/job-file.md" >page.md
+  # shellcheck disable=SC2016
+  on_this_host sh -c '"$1" manual <page.md' sh "$DLAUNCH_BUILD/launcher/spec/key_reference"
+  assert_status 2
+  assert_stderr_contains "no table of the manual has the key wrap.ranks"
+}
 
 @test "the man page of dlaunch has every subcommand and flag" {
   local page subcommand flag count=0

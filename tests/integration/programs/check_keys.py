@@ -1,9 +1,10 @@
-"""Checks the JSON Schema and the manual against the key table and the parser of dlaunch.
+"""Checks the JSON Schema against the parser of dlaunch.
 
 Usage: check_keys.py CHECK ROOT. Prints each disagreement, and fails if there is one.
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -13,9 +14,7 @@ import jsonschema
 import yaml
 
 ROOT = Path(sys.argv[2])
-SCHEMA = json.loads((ROOT / "config/job.schema.json").read_text())
-KEY = re.compile(r"^(?P<name>\S+): (?P<values>[^;\n]*)(?:; default (?P<default>[^;\n]*))?"
-                 r"(?:; (?P<role>also|only) in a role)?\n +(?P<help>.*)", re.M)
+SCHEMA = json.loads(Path(os.environ["DLAUNCH_BUILD"], "config/job.schema.json").read_text())
 
 # Each is tried as a job file's only line beside a command.
 VALID = """
@@ -72,62 +71,6 @@ spares: -1
 """
 
 
-def table():
-    text = subprocess.check_output(["dlaunch", "help", "keys"], text=True)
-    keys = [match.groupdict() for match in KEY.finditer(text)]
-    assert len(keys) * 2 == len(text.splitlines()) > 0
-    return keys
-
-
-def leaves(schema, prefix=""):
-    for name, value in schema["properties"].items():
-        if "properties" in value:
-            yield from leaves(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
-def as_written(value):
-    if isinstance(value, list):
-        return ", ".join(value)
-    return value if value is None or isinstance(value, str) else json.dumps(value)
-
-
-def compare_schema(schema, keys):
-    described = dict(leaves(schema))
-    for name in described.keys() ^ {key["name"] for key in keys}:
-        yield f"{name} is in only one of the schema and the table"
-    for key in keys:
-        entry = described.get(key["name"], {})
-        bounds = f"from {entry.get('minimum')} to {entry.get('maximum')}"
-        if (entry.get("description") != key["help"]
-                or as_written(entry.get("default")) != key["default"]
-                or ("number from" in key["values"] and bounds not in key["values"])):
-            yield f"the schema has {entry}, and the table {key}"
-
-
-def check_schema():
-    jsonschema.Draft7Validator.check_schema(SCHEMA)
-    yield from compare_schema(SCHEMA, [key for key in table() if key["role"] != "only"])
-    yield from compare_schema(SCHEMA["definitions"]["role"], [k for k in table() if k["role"]])
-
-
-def check_manual():
-    page = (ROOT / "docs/job-file.md").read_text()
-    man_page = " ".join((ROOT / "docs/man/dlaunch-job.5.scd").read_text().split())
-    # A role's key may have the name of one of the job's.
-    rows = {(name, meaning): (values, default) for name, values, default, meaning in
-            re.findall(r"^\| `(\S+)` \| ([^|]*) \| ([^|]*) \| ([^|]*) \|$", page, re.M)}
-    for key in table():
-        values, default = rows.pop((key["name"], key["help"]), ("?", ""))
-        if (not key["values"].endswith(values)
-                or (key["default"] and default != f"`{key['default']}`")):
-            yield f"job-file.md does not describe {key}"
-        if f"*{key['name']}*: {key['values']} {key['help']}" not in man_page:
-            yield f"dlaunch-job.5.scd does not describe {key}"
-    yield from (f"job-file.md has the unknown key {name}" for name in rows)
-
-
 def verdicts(text):
     """Whether the schema and the parser accept a job file."""
     # The missing launcher ends a job that loads.
@@ -139,6 +82,10 @@ def verdicts(text):
 
 
 def check_parser():
+    jsonschema.Draft7Validator.check_schema(SCHEMA)
+    for name in set(re.findall(r'"#/definitions/(\w+)"', json.dumps(SCHEMA))):
+        if name not in SCHEMA["definitions"]:
+            yield f"job.schema.in.json does not define {name}"
     for lines, valid in (VALID, True), (INVALID, False):
         for line in lines.strip().splitlines():
             found = verdicts(f"command: x\n{line}\n")

@@ -32,10 +32,14 @@ include launcher/hardware/local.mk
 include launcher/layout/local.mk
 include launcher/environment/local.mk
 include launcher/protocol/local.mk
-include launcher/run/local.mk
-include launcher/run/launcher/local.mk
+include launcher/run/core/local.mk
 include launcher/run/output/local.mk
-include launcher/run/inspect/local.mk
+include launcher/run/prepare/local.mk
+include launcher/run/local.mk
+include launcher/run/launch/local.mk
+include launcher/run/hosts/local.mk
+include launcher/run/observers/local.mk
+include launcher/run/job/local.mk
 include launcher/inspect/local.mk
 include launcher/recording/local.mk
 include launcher/batch/local.mk

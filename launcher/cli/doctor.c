@@ -5,11 +5,11 @@
 #include "cli/command.h"
 #include "environment/variables.h"
 #include "jobmaps/jobmap.h"
-#include "run/host_findings.h"
-#include "run/hosts.h"
-#include "run/launcher/choice.h"
-#include "run/launcher/job_setup.h"
-#include "run/records/masked_job.h"
+#include "run/hosts/checkup.h"
+#include "run/prepare/job_hosts.h"
+#include "run/prepare/job_setup.h"
+#include "run/prepare/launcher_choice.h"
+#include "run/prepare/masked_job.h"
 #include "util/clock.h"
 #include "util/hostlist.h"
 
@@ -77,7 +77,7 @@ static int check_launchers(bool one_is_needed)
 static int check_installation(void)
 {
     puts("This installation");
-    AUTO_FREE char *shim = setup_own_shim();
+    AUTO_FREE char *shim = path_of_own_shim();
     int failures = shim
                        ? say(GOOD, "the shim is %s", shim)
                        : say(BAD, "dlaunch-shim is missing\n  install it in the folder of dlaunch");
@@ -203,20 +203,20 @@ static int check_job(struct job *job, struct error *error)
     SCOPED(allocation) allocation = {0};
     if (variables_check_job(job, error) < 0 || hosts_resolve(job, &env, &allocation, error) < 0)
         return say(BAD, "%s", error->text);
-    AUTO(setup) *setup = setup_create(job, &allocation, error);
-    if (!setup)
+    AUTO(run_context) *context = run_context_create(job, &allocation, error);
+    if (!context)
         return say(BAD, "%s", error->text);
-    const struct launcher *launcher = setup->launcher;
+    const struct launcher *launcher = context->launcher;
     say(GOOD, "it starts with %s %s, %s", launcher->flavour->title, launcher->version,
         launcher->path);
-    if (setup->library.kind)
-        say(GOOD, "its command %s %s", setup->library.guessed ? "seems to load" : "is linked to",
-            setup->library.path);
+    if (context->library.kind)
+        say(GOOD, "its command %s %s", context->library.guessed ? "seems to load" : "is linked to",
+            context->library.path);
 
     puts("Hosts");
     fflush(stdout);
     SCOPED(findings) findings = {0};
-    if (checkup_hosts(setup, &findings, error) < 0)
+    if (checkup_hosts(context, &findings, error) < 0)
         return error->exit_code > EXIT_SIGNAL_BASE ? -1 : say(BAD, "%s", error->text);
     int failures = 0;
     for (int i = 0; i < findings.count; i++)
@@ -227,7 +227,7 @@ static int check_job(struct job *job, struct error *error)
 
 static int run(const struct invocation *invocation, struct error *error)
 {
-    if (invocation->job && records_refuse_masked_job(invocation->job, error) < 0)
+    if (invocation->job && refuse_masked_job(invocation->job, error) < 0)
         return -1;
     if (invocation->job && job_setup_apply(invocation->job, error) < 0)
         return error->exit_code > EXIT_SIGNAL_BASE ? -1 : say(BAD, "%s", error->text);

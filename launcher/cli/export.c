@@ -14,7 +14,7 @@
 #include "exporters/exporter.h"
 #include "exporters/job_keys.h"
 #include "layout/file/file.h"
-#include "run/records/masked_job.h"
+#include "run/prepare/masked_job.h"
 #include "spec/expansion.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
@@ -144,7 +144,7 @@ static int add_programs(struct bare_line *bare, const struct job *job, char *con
                         struct error *error)
 {
     if (!*command) {
-        if (records_refuse_masked_job(job, error) < 0)
+        if (refuse_masked_job(job, error) < 0)
             return -1;
         bare->input = job->stdin_rank == STDIN_NONE ? "/dev/null" : job->input;
         bare->output = job->output.file;

@@ -8,7 +8,7 @@
 #include "importers/forecast.h"
 #include "importers/script.h"
 #include "importers/shell.h"
-#include "run/launcher/recognition.h"
+#include "run/prepare/recognition.h"
 #include "spec/spelling.h"
 #include "util/program.h"
 

@@ -11,11 +11,11 @@
 #include "layout/file/destination.h"
 #include "layout/file/file.h"
 #include "layout/render/render.h"
-#include "run/hosts.h"
-#include "run/launcher/job_setup.h"
-#include "run/planning.h"
-#include "run/records/masked_job.h"
-#include "run/tries.h"
+#include "run/hosts/planning.h"
+#include "run/job/run_job.h"
+#include "run/prepare/job_hosts.h"
+#include "run/prepare/job_setup.h"
+#include "run/prepare/masked_job.h"
 #include "spec/spelling.h"
 #include "util/text.h"
 
@@ -165,8 +165,7 @@ static int plan(const struct invocation *invocation, struct error *error)
     if (layout_check_destination(record, error) < 0)
         return -1;
     bool runs_setup = job->setup.count > 0 && !invocation_flag(invocation, "topology");
-    if (runs_setup &&
-        (records_refuse_masked_job(job, error) < 0 || job_setup_apply(job, error) < 0))
+    if (runs_setup && (refuse_masked_job(job, error) < 0 || job_setup_apply(job, error) < 0))
         return -1;
     if (invocation_flag(invocation, "dry-run"))
         return print_command_line(invocation, error);

@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "layout/file/destination.h"
 #include "recording/recorder.h"
-#include "run/launcher/recognition.h"
+#include "run/prepare/recognition.h"
 #include "util/env.h"
 #include "util/program.h"
 

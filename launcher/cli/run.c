@@ -1,10 +1,10 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
 #include "cli/command.h"
+#include "inspect/listing.h"
 #include "layout/file/destination.h"
-#include "run/inspect/listing.h"
-#include "run/launcher/job_setup.h"
-#include "run/records/masked_job.h"
-#include "run/tries.h"
+#include "run/job/run_job.h"
+#include "run/prepare/job_setup.h"
+#include "run/prepare/masked_job.h"
 
 static int run(const struct invocation *invocation, struct error *error)
 {
@@ -15,7 +15,7 @@ static int run(const struct invocation *invocation, struct error *error)
         .dry_run = invocation_flag(invocation, "dry-run"),
         .verbose = invocation_flag(invocation, "verbose"),
     };
-    if (records_refuse_masked_job(invocation->job, error) < 0 ||
+    if (refuse_masked_job(invocation->job, error) < 0 ||
         layout_check_destination(options.record, error) < 0)
         return -1;
     SCOPED(listing) listing = {0};

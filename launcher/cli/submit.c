@@ -17,7 +17,7 @@
 #include "inspect/registry.h"
 #include "layout/file/destination.h"
 #include "run/output/redirection.h"
-#include "run/records/masked_job.h"
+#include "run/prepare/masked_job.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
 #include "util/env.h"
@@ -188,8 +188,7 @@ static void list_run_flags(const struct invocation *invocation, const char *fold
 static int run(const struct invocation *invocation, struct error *error)
 {
     struct job *job = invocation->job;
-    if (records_refuse_masked_job(job, error) < 0 ||
-        redirection_check_commands(job, NULL, error) < 0 ||
+    if (refuse_masked_job(job, error) < 0 || redirection_check_commands(job, NULL, error) < 0 ||
         layout_check_destination(invocation_flag(invocation, "record"), error) < 0)
         return -1;
     SCOPED(strlist) env = {0};

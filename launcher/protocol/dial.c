@@ -121,7 +121,7 @@ static int connect_and_prove(const struct briefing *briefing, struct handshake *
             fd = connect_over_network(briefing);
         if (fd < 0)
             return -1;
-        if (handshake->purpose == PURPOSE_PULSE)
+        if (handshake->purpose == PURPOSE_KEEPALIVE)
             net_keep_alive(fd, briefing->host_timeout);
         else
             net_keep_known(fd);

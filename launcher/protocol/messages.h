@@ -33,10 +33,10 @@ enum message_type {
     MESSAGE_PROGRAMS_MISSED, /* a scheduler's signal to a shim may have missed its program */
     MESSAGE_RELEASE,         /* the shim may exit */
     /* Between the front-end and a relay. */
-    MESSAGE_PULSE,   /* the only one on a pulse connection: the host's name */
-    MESSAGE_SAMPLE,  /* struct sample_request */
-    MESSAGE_SAMPLES, /* the answer: see samples.h */
-    MESSAGE_TYPED,   /* struct typing */
+    MESSAGE_KEEPALIVE, /* the only one on a keepalive connection: the host's name */
+    MESSAGE_SAMPLE,    /* struct sample_request */
+    MESSAGE_SAMPLES,   /* the answer: see samples.h */
+    MESSAGE_TYPED,     /* struct typing */
     /* From a relay: nothing of host_setup or host_cleanup is running any more. */
     MESSAGE_HOST_CLEAN,
     /* From a relay to its shims only. */

@@ -10,10 +10,10 @@
 #include <unistd.h>
 
 #include "protocol/channel.h"
+#include "protocol/listener.h"
 #include "recording/sighting.h"
 #include "recording/ticket.h"
-#include "run/launcher/process.h"
-#include "run/listener.h"
+#include "run/launch/process.h"
 #include "util/address.h"
 #include "util/clock.h"
 #include "util/file.h"

@@ -36,7 +36,7 @@ struct relay {
     struct loop *loop;
     struct watch listener;
     struct channel *front_end; /* NULL without one */
-    struct channel *pulse;     /* NULL on the front-end's own host too */
+    struct channel *keepalive; /* NULL on the front-end's own host too */
     struct collector *collector;
     struct sampler *sampler;
     struct buffer hardware;
@@ -345,25 +345,25 @@ static void on_output_broken(void *owner)
         on_front_end_closed(relay, 0);
 }
 
-static void on_pulse_closed(void *owner, int reason)
+static void on_keepalive_closed(void *owner, int reason)
 {
     struct relay *relay = owner;
-    channel_destroy(TAKE(relay->pulse));
+    channel_destroy(TAKE(relay->keepalive));
     if (reason && relay->front_end)
         on_front_end_closed(relay, reason);
 }
 
-static int connect_pulse(struct relay *relay, int control)
+static int connect_keepalive(struct relay *relay, int control)
 {
-    static const struct channel_handlers handlers = {on_front_end_message, on_pulse_closed};
+    static const struct channel_handlers handlers = {on_front_end_message, on_keepalive_closed};
     AUTO_FREE char *address = address_of_socket(control);
     if (!address)
         return 0;
-    int fd = dial_front_end(relay->briefing, PURPOSE_PULSE, &relay->trouble);
+    int fd = dial_front_end(relay->briefing, PURPOSE_KEEPALIVE, &relay->trouble);
     if (fd < 0)
         return -1;
-    relay->pulse = channel_create(relay->loop, fd, &handlers, relay);
-    channel_send_text(relay->pulse, MESSAGE_PULSE, this_host_name());
+    relay->keepalive = channel_create(relay->loop, fd, &handlers, relay);
+    channel_send_text(relay->keepalive, MESSAGE_KEEPALIVE, this_host_name());
     return 0;
 }
 
@@ -372,7 +372,7 @@ static void connect_front_end(struct relay *relay)
     static const struct channel_handlers handlers = {on_front_end_message, on_front_end_closed};
     static const struct collector_handlers listeners = {on_delivered, on_output_broken};
     AUTO_CLOSE int control = dial_front_end(relay->briefing, PURPOSE_CONTROL, &relay->trouble);
-    int output = control < 0 || connect_pulse(relay, control) < 0
+    int output = control < 0 || connect_keepalive(relay, control) < 0
                      ? -1
                      : dial_front_end(relay->briefing, PURPOSE_OUTPUT, &relay->trouble);
     relay->collector = collector_create(relay->loop, output, relay->briefing, &listeners, relay);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "run/inspect/inspector.h"
-#include "run/launch.h"
+#include "run/launch/launch.h"
+#include "run/observers/inspector.h"
 #include "run/output/notices.h"
 #include "util/clock.h"
 #include "util/process.h"
@@ -12,7 +12,7 @@
 /* Hosts that never fall silent must not hold off a timer for ever. */
 enum { CATCH_UP_TURNS = 4096 };
 
-void run_record(struct run *run, struct event event)
+void run_add_event(struct run *run, struct event event)
 {
     event.time = clock_now();
     event.try = run->try;
@@ -22,7 +22,7 @@ void run_record(struct run *run, struct event event)
 
 void run_fail(struct run *run, const struct error *error)
 {
-    RUN_RECORD(run, EVENT_FAILED, .rank = -1, .number = error->exit_code, .text = error->text);
+    ADD_EVENT(run, EVENT_FAILED, .rank = -1, .number = error->exit_code, .text = error->text);
 }
 
 const struct event *run_call_to_end(const struct run *run)
@@ -34,10 +34,10 @@ const struct event *run_call_to_end(const struct run *run)
 static void pass_on(struct run *run, int signal)
 {
     bool warning =
-        signal == run->setup->allocation->warn_signal || signal == run->job->batch.warn_signal;
-    RUN_RECORD(run, warning ? EVENT_WARNED : EVENT_SIGNALLED, .number = signal);
+        signal == run->context->allocation->warn_signal || signal == run->job->batch.warn_signal;
+    ADD_EVENT(run, warning ? EVENT_WARNED : EVENT_SIGNALLED, .number = signal);
     if (run->launch && run->progress.seen[EVENT_STARTED] && !run->progress.seen[EVENT_RELEASED])
-        relays_tell_all(&run->launch->relays, MESSAGE_SIGNAL, signal);
+        host_links_tell_all(&run->launch->links, MESSAGE_SIGNAL, signal);
     else if (!warning)
         warn_user("%s came while no program was running, so none got it", signal_name(signal));
 }
@@ -47,8 +47,8 @@ void run_take_schedulers_signal(struct run *run, int signal)
     if (signal == SIGUSR1 || signal == SIGUSR2)
         pass_on(run, signal);
     else if (!run->progress.interrupt)
-        RUN_RECORD(run, EVENT_INTERRUPTED, .number = signal,
-                   .text = run->setup->allocation->scheduler->signalling_daemon);
+        ADD_EVENT(run, EVENT_INTERRUPTED, .number = signal,
+                  .text = run->context->allocation->scheduler->signalling_daemon);
 }
 
 /* TERM or INT is the warning only the first time, and only from the batch script. A scheduler that
@@ -56,7 +56,7 @@ void run_take_schedulers_signal(struct run *run, int signal)
 static bool is_final_warning(const struct run *run, int signal, struct signal_sender sender)
 {
     return (signal == SIGTERM || signal == SIGINT) &&
-           signal == run->setup->allocation->warn_signal && sender.pid == getppid() &&
+           signal == run->context->allocation->warn_signal && sender.pid == getppid() &&
            !run_call_to_end(run);
 }
 
@@ -66,17 +66,17 @@ static void on_signal(void *owner)
     struct signal_sender sender;
     for (int signal; (signal = signals_next_from(run->signals.fd, &sender));) {
         if (is_final_warning(run, signal, sender))
-            RUN_RECORD(run, EVENT_WARNED, .number = signal);
+            ADD_EVENT(run, EVENT_WARNED, .number = signal);
         else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP)
-            RUN_RECORD(run, EVENT_INTERRUPTED, .number = signal);
+            ADD_EVENT(run, EVENT_INTERRUPTED, .number = signal);
         else if (signal == SIGALRM) /* from Flux at its time limit, or from the batch script */
-            RUN_RECORD(run, EVENT_INTERRUPTED, .number = SIGTERM);
+            ADD_EVENT(run, EVENT_INTERRUPTED, .number = SIGTERM);
         else if (signal == SIGUSR1 || signal == SIGUSR2)
             pass_on(run, signal);
         else if (signal == SIGQUIT)
             inspector_report(run->inspector);
         else if (signal == SIGCONT)
-            RUN_RECORD(run, EVENT_RESUMED);
+            ADD_EVENT(run, EVENT_RESUMED);
         else if (signal == SIGCHLD && run->launch)
             launch_reap(run->launch);
     }
@@ -100,13 +100,13 @@ static int watch_signals(void)
                                  SIGTTIN, SIGXFSZ, SIGQUIT, SIGALRM, hangup_unless_ignored(), 0});
 }
 
-struct run *run_create(const struct setup *setup)
+struct run *run_create(const struct run_context *context)
 {
     struct run *run = xcalloc(1, sizeof(*run));
-    *run = (struct run){.setup = setup,
-                        .job = setup->job,
-                        .progress.job = setup->job,
-                        .deadline = clock_now() + setup->job->timeout,
+    *run = (struct run){.context = context,
+                        .job = context->job,
+                        .progress.job = context->job,
+                        .deadline = clock_now() + context->job->timeout,
                         .loop = loop_create()};
     process_raise_file_limit();
     run->notices = notices_create(run->loop);

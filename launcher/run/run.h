@@ -9,12 +9,12 @@
 
 #include <signal.h>
 
+#include "run/core/progress.h"
 #include "run/output/logs.h"
-#include "run/progress.h"
-#include "run/setup.h"
+#include "run/prepare/context.h"
 
 struct run {
-    const struct setup *setup;
+    const struct run_context *context;
     const struct job *job;
     struct events events;
     struct progress progress; /* of the latest launch */
@@ -31,13 +31,13 @@ struct run {
 };
 
 /* From now on, signals wait to be read by run_wait(). */
-struct run *run_create(const struct setup *setup);
+struct run *run_create(const struct run_context *context);
 void run_destroy(struct run *run);
 DEFINE_AUTO(run)
 
 /* Fills in the time and the try. */
-void run_record(struct run *run, struct event event);
-#define RUN_RECORD(run, ...) run_record(run, (struct event){.kind = __VA_ARGS__})
+void run_add_event(struct run *run, struct event event);
+#define ADD_EVENT(run, ...) run_add_event(run, (struct event){.kind = __VA_ARGS__})
 
 /* Records a failure of dlaunch's own, which ends the launch. */
 void run_fail(struct run *run, const struct error *error);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "environment/world.h"
-#include "run/lifecycle.h"
-#include "run/relays.h"
+#include "run/core/lifecycle.h"
+#include "run/launch/host_links.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -24,11 +24,11 @@ static void feed_front_end(const uint8_t *data, size_t size)
     struct job job = {.roles = &(struct role){0}, .role_count = 1, .host_timeout = 30};
     AUTO(loop) *loop = loop_create();
     struct run run = {.job = &job, .progress.job = &job, .loop = loop};
-    RUN_RECORD(&run, EVENT_LAUNCH_BEGAN, .number = RANKS);
+    ADD_EVENT(&run, EVENT_LAUNCH_BEGAN, .number = RANKS);
     AUTO(inventory) *inventory = inventory_create(&(struct host_set){0});
-    SCOPED(relays) relays;
-    relays_init(&relays, &run, inventory);
-    relays_add(&relays, ends[0]);
+    SCOPED(host_links) links;
+    host_links_init(&links, &run, inventory);
+    host_links_add(&links, ends[0]);
     while (run.progress.relays > 0) {
         loop_turn(loop, NEVER);
         lifecycle_next(&run.progress, &(struct launch_limits){0});

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "run/hosts.h"
+#include "run/prepare/job_hosts.h"
 #include "util/env.h"
 #include "util/file.h"
 

@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "run/lifecycle.h"
-#include "run/outcome/outcome.h"
+#include "run/core/lifecycle.h"
+#include "run/core/outcome.h"
 #include "spec/load.h"
 #include "util/clock.h"
 

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "run/outcome/outcome.h"
+#include "run/core/outcome.h"
 #include "spec/load.h"
 #include "util/file.h"
 

@@ -37,7 +37,7 @@ struct output {
     struct display *display;
     struct logs *logs;
     struct notices *notices;
-    struct feed *feed;
+    struct recent_output *recent;
     struct watch stop;
     int news[2];
     pthread_t thread;
@@ -49,8 +49,8 @@ struct output {
 static void handle_frame(struct connection *connection, const struct frame *frame)
 {
     struct output *output = connection->output;
-    if (output->feed)
-        feed_add(output->feed, frame, output->rank_count);
+    if (output->recent)
+        recent_output_add(output->recent, frame, output->rank_count);
     /* Only in a write may this thread be stuck, and so only there may it be cancelled. */
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
     if (output->logs)
@@ -165,9 +165,9 @@ void output_add(struct output *output, int fd)
     *ARRAY_ADD(output->connections, output->connection_count) = connection;
 }
 
-void output_feed(struct output *output, struct feed *feed)
+void output_feed(struct output *output, struct recent_output *recent)
 {
-    output->feed = feed;
+    output->recent = recent;
 }
 
 int output_start(struct output *output, struct error *error)

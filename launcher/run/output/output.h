@@ -2,9 +2,9 @@
  * slows the ranks, but never a signal. */
 #pragma once
 
-#include "run/output/feed.h"
 #include "run/output/logs.h"
 #include "run/output/notices.h"
+#include "run/output/recent_output.h"
 
 /* `logs` may be NULL. */
 struct output *output_create(const struct output_spec *spec, int rank_count, struct logs *logs,
@@ -13,7 +13,7 @@ struct output *output_create(const struct output_spec *spec, int rank_count, str
 /* Takes over a relay's output connection. Only before output_start(). */
 void output_add(struct output *output, int fd);
 /* Has everything added to `feed` as well. Likewise. */
-void output_feed(struct output *output, struct feed *feed);
+void output_feed(struct output *output, struct recent_output *recent);
 int output_start(struct output *output, struct error *error);
 
 /* A pipe on which the thread's news arrives, as ints: an errno value when stdout or stderr cannot

@@ -1,0 +1,148 @@
+#include "inspect/listing.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "inspect/submission.h"
+#include "inspect/unlisted.h"
+#include "run/prepare/context.h"
+#include "schedulers/scheduler.h"
+#include "util/address.h"
+#include "util/text.h"
+
+/* Neither the ranks nor a dlaunch that they start must take it for their own. */
+static char *take_variable(const char *name)
+{
+    const char *value = getenv(name);
+    char *copy = value && *value ? xstrdup(value) : NULL;
+    unsetenv(name);
+    return copy;
+}
+
+/* A batch script of the user's own has no submission, so its rounds find each other by name. */
+static char *find_first_round(const struct job_entry *run)
+{
+    SCOPED(registry) jobs = {0};
+    SCOPED(strlist) continued = {0};
+    registry_read(&jobs);
+    for (int i = 0; i < jobs.count; i++) {
+        const struct job_entry *other = &jobs.entries[i];
+        if (other->batch_system || other->nested)
+            continue;
+        if (!other->scheduler_id || strcmp(other->name, run->name) != 0 ||
+            strcmp(other->scheduler_id, run->scheduler_id) != 0)
+            continue;
+        if (other->round >= run->round)
+            strlist_add(&continued, job_key(other));
+        else if (strlist_find(&continued, job_key(other)) < 0)
+            return xstrdup(job_key(other));
+    }
+    return NULL;
+}
+
+/* A job that a rank has submitted inherits the variable too, but has another id in the scheduler.
+ */
+static bool is_nested(const struct job_entry *run)
+{
+    const char *outer_id = getenv("DLAUNCH_JOB_ID");
+    SCOPED(job_entry) outer = {0};
+    if (!outer_id || !run->scheduler_id || !registry_load(&outer, outer_id))
+        return false;
+    return outer.scheduler_id && strcmp(outer.scheduler_id, run->scheduler_id) == 0;
+}
+
+static void identify_in_scheduler(struct listing *listing, const struct job *job)
+{
+    struct job_entry *entry = &listing->entry;
+    SCOPED(strlist) env = {0};
+    SCOPED(allocation) allocation = {0};
+    strlist_extend(&env, environ);
+    allocation_identify(&allocation, &env);
+    entry->scheduler_id = allocation.array_id ? TAKE(allocation.array_id) : TAKE(allocation.job_id);
+    entry->round = allocation.round;
+    listing->is_extra_copy = allocation.copy_advice && job->hosts.count == 0;
+    entry->origin = take_variable(SUBMISSION_VARIABLE);
+    entry->nested = is_nested(entry);
+    if (!entry->origin && !entry->nested && entry->scheduler_id && entry->round > 0)
+        entry->origin = find_first_round(entry);
+}
+
+void listing_begin(struct listing *listing, const struct job *job)
+{
+    plug_closed_streams();
+    *listing = (struct listing){.entry = {.id = registry_new_id(),
+                                          .name = xstrdup(job->name),
+                                          .host = xstrdup(this_host_name()),
+                                          .network = registry_network(),
+                                          .began = registry_now(),
+                                          .setting_up = true},
+                                .unlisted_mark = -1,
+                                .requeue_file = take_variable(REQUEUE_FILE_VARIABLE)};
+    struct job_entry *entry = &listing->entry;
+    AUTO_FREE char *max_rounds = take_variable(MAX_ROUNDS_VARIABLE);
+    text_to_int(max_rounds, 1, INT_MAX, &listing->max_rounds);
+    identify_in_scheduler(listing, job);
+    if (listing->is_extra_copy)
+        return;
+    listing->setup_service = setup_service_create(entry, job, &listing->told_to_end);
+    if (!listing->setup_service)
+        listing->unlisted_mark = unlisted_mark(entry->name, entry->id);
+    else if (!listing_publish(listing)) /* Nobody could get in, so no port stays open. */
+        setup_service_destroy(TAKE(listing->setup_service));
+    submission_note_start(entry);
+}
+
+bool listing_publish(struct listing *listing)
+{
+    const struct job_entry *entry = &listing->entry;
+    listing->listed |= registry_write(entry);
+    if (listing->listed)
+        close_on_return(&listing->unlisted_mark);
+    else if (listing->unlisted_mark < 0)
+        listing->unlisted_mark = unlisted_mark(entry->name, entry->id);
+    return listing->listed;
+}
+
+void listing_end_setup(struct listing *listing)
+{
+    listing->entry.setting_up = false;
+    /* If this write fails, the old entry leads nowhere, and the run is as good as unlisted. */
+    listing->listed = false;
+    listing_publish(listing);
+    setup_service_destroy(TAKE(listing->setup_service));
+}
+
+/* After these, the script, the ranks or the scheduler may have queued the job again. */
+static bool may_run_again(const struct listing *listing)
+{
+    return listing->entry.warned || listing->interrupted ||
+           listing->entry.exit_code >= EXIT_INTERNAL;
+}
+
+void listing_end(struct listing *listing, const struct error *failure)
+{
+    struct job_entry *entry = &listing->entry;
+    if (entry->ended > 0 || (listing->is_extra_copy && !listing->listed))
+        return;
+    entry->ended = registry_now();
+    entry->exit_code = failure ? failure->exit_code : 0;
+    if (failure && failure->text[0])
+        entry->cause = xstrndup(failure->text, strcspn(failure->text, "\n"));
+    else if (entry->warned)
+        entry->cause = xstrdup("warned that time was short");
+    registry_write(entry);
+    if (!may_run_again(listing))
+        submission_note_end(entry);
+    registry_prune();
+}
+
+void listing_clear(struct listing *listing)
+{
+    if (!listing->entry.id)
+        return;
+    setup_service_destroy(listing->setup_service);
+    close_on_return(&listing->unlisted_mark);
+    job_entry_clear(&listing->entry);
+    free(listing->requeue_file);
+}

@@ -1,0 +1,30 @@
+/* A run's entry in the list of jobs, from before `setup` until the run's end. */
+#pragma once
+
+#include "inspect/setup_service.h"
+
+struct listing {
+    struct job_entry entry;
+    struct setup_service *setup_service; /* NULL once the inspector answers */
+    bool listed;
+    bool is_extra_copy; /* of several that a scheduler has started; only the first runs the job */
+    int unlisted_mark;  /* held while it is not listed; else -1 */
+    atomic_bool told_to_end; /* by `dlaunch stop` or `dlaunch signal` */
+    bool interrupted;        /* by a signal from anyone */
+    char *requeue_file;      /* the batch script's, or NULL */
+    int max_rounds;          /* the same script's, or 0 */
+};
+
+/* Never fails: a run that cannot be listed goes on without. */
+void listing_begin(struct listing *listing, const struct job *job);
+
+/* Writes the entry as it now stands. Returns whether the run is listed, by this or an earlier call.
+ */
+bool listing_publish(struct listing *listing);
+
+/* The entry leads to the inspector from now on. */
+void listing_end_setup(struct listing *listing);
+
+/* Lists the run as ended, unless it is already; `failure` is NULL if it has succeeded. */
+void listing_end(struct listing *listing, const struct error *failure);
+void listing_clear(struct listing *listing);

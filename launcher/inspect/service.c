@@ -1,0 +1,279 @@
+#include "inspect/service.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "hardware/bitmap.h"
+#include "inspect/overview.h"
+#include "inspect/request.h"
+#include "inspect/stacks.h"
+#include "inspect/status.h"
+#include "run/launch/launch.h"
+#include "run/output/input.h"
+#include "util/clock.h"
+
+enum { TEXT_PIECE = 1 << 20, NO_RANK = -1 };
+
+static const double PARTING_TIME = 1;
+
+struct caller {
+    struct service *service;
+    struct channel *channel;
+    enum view view;
+    struct follower *follower;
+    bool wants_more;
+    int attached_rank;
+    LIST_ENTRY(caller) link;
+};
+
+struct service {
+    struct run *run;
+    struct sampling *sampling;
+    struct recent_output *recent;
+    atomic_bool *told_to_end;
+    struct watch output_news;
+    LIST_HEAD(, caller) callers;
+};
+
+#define FOR_EACH_CALLER(caller, service)                                                           \
+    for (struct caller *caller = LIST_FIRST(&(service)->callers); caller;                          \
+         caller = LIST_NEXT(caller, link))
+
+/* `refusal` may be NULL. */
+static void send_done(struct caller *caller, const struct error *refusal)
+{
+    SCOPED(buffer) message = {0};
+    wire_put_int(&message, refusal ? refusal->exit_code : 0);
+    buffer_add_text(&message, refusal ? refusal->text : "");
+    channel_send(caller->channel, REPLY_DONE, &message);
+}
+
+static void send_text(struct caller *caller, const struct buffer *text)
+{
+    for (size_t done = 0; done < text->length; done += TEXT_PIECE) {
+        size_t left = text->length - done;
+        channel_pass_on(caller->channel, REPLY_TEXT,
+                        &(struct wire){.data = text->data + done,
+                                       .length = left < TEXT_PIECE ? left : TEXT_PIECE});
+    }
+    send_done(caller, NULL);
+}
+
+static void on_usage(void *owner, const struct snapshot *snapshot)
+{
+    struct caller *caller = owner;
+    SCOPED(buffer) text = {0};
+    if (caller->view == VIEW_JSON) {
+        buffer_add_text(&text, "{");
+        overview_write_json(&text, caller->service->run);
+        buffer_add_text(&text, ",\n \"ranks\": ");
+        status_write_json(&text, snapshot);
+        buffer_add_text(&text, "}\n");
+    } else {
+        overview_write_text(&text, caller->service->run);
+        if (snapshot->rank_count > 0)
+            status_write_table(&text, snapshot, caller->view == VIEW_MERGED);
+    }
+    send_text(caller, &text);
+}
+
+static void on_stacks(void *owner, const struct snapshot *snapshot)
+{
+    struct caller *caller = owner;
+    SCOPED(buffer) text = {0};
+    if (caller->view == VIEW_JSON) {
+        buffer_add_text(&text, "{\"groups\": ");
+        stacks_write_json(&text, snapshot);
+        buffer_add_text(&text, "}\n");
+    } else if (snapshot->rank_count > 0) {
+        stacks_write_text(&text, snapshot);
+    } else {
+        buffer_add_text(&text, "no rank is running at the moment\n");
+    }
+    send_text(caller, &text);
+}
+
+static void send_frames(struct caller *caller)
+{
+    SCOPED(buffer) frames = {0};
+    if (caller->follower && caller->wants_more)
+        recent_output_take(caller->service->recent, caller->follower, &frames);
+    if (frames.length > 0) {
+        channel_send(caller->channel, REPLY_FRAMES, &frames);
+        caller->wants_more = false;
+    }
+}
+
+static void on_output_news(void *owner)
+{
+    struct service *service = owner;
+    eventfd_read(service->output_news.fd, &(eventfd_t){0});
+    FOR_EACH_CALLER(caller, service)
+    send_frames(caller);
+}
+
+static void follow(struct caller *caller, hwloc_bitmap_t ranks)
+{
+    recent_output_unfollow(caller->service->recent, caller->follower);
+    caller->follower = recent_output_follow(caller->service->recent, ranks);
+}
+
+static void answer_logs(struct caller *caller, struct wire *request)
+{
+    const char *list;
+    bool goes_on;
+    wire_borrowed_text(request, &list);
+    wire_bool(request, &goes_on);
+    hwloc_bitmap_t ranks = hwloc_bitmap_alloc();
+    hwloc_bitmap_list_sscanf(ranks, list ? list : "");
+    follow(caller, ranks);
+    caller->wants_more = true;
+    send_frames(caller);
+    if (goes_on)
+        return;
+    recent_output_unfollow(caller->service->recent, TAKE(caller->follower));
+    send_done(caller, NULL);
+}
+
+/* NULL unless the rank's program is running. */
+static struct host_link *host_of(const struct run *run, int rank)
+{
+    const struct progress *progress = &run->progress;
+    bool runs = run->launch && progress->seen[EVENT_STARTED] && rank >= 0 &&
+                rank < progress->rank_count && !progress->ranks[rank].gone;
+    return runs ? run->launch->links.ranks[rank].host : NULL;
+}
+
+static int check_attach(const struct run *run, int rank, struct error *error)
+{
+    if (!run->job->attach)
+        return fail(error, EXIT_USAGE,
+                    "this job's ranks have no terminals\n  start it with --set attach=true");
+    int reader = input_reader(run->job);
+    if (reader == rank || reader == STDIN_ALL)
+        return fail(error, EXIT_USAGE,
+                    "rank %d reads the file or pipe that is dlaunch's stdin, and no terminal\n"
+                    "  start the job with --stdin none",
+                    rank);
+    return host_of(run, rank) ? 0 : fail(error, EXIT_USAGE, "rank %d is not running", rank);
+}
+
+static void answer_attach(struct caller *caller, int rank)
+{
+    struct error refusal;
+    if (check_attach(caller->service->run, rank, &refusal) < 0) {
+        send_done(caller, &refusal);
+        return;
+    }
+    hwloc_bitmap_t ranks = hwloc_bitmap_alloc();
+    hwloc_bitmap_only(ranks, (unsigned)rank);
+    follow(caller, ranks);
+    caller->attached_rank = rank;
+    send_done(caller, NULL);
+}
+
+static void pass_on_keys(const struct caller *caller, struct wire *request)
+{
+    const struct host_link *host = host_of(caller->service->run, caller->attached_rank);
+    struct typing typing = {0};
+    typing_transfer(request, &typing);
+    typing.rank = caller->attached_rank;
+    SCOPED(buffer) message = {0};
+    typing_transfer(WIRE_TO(&message), &typing);
+    channel_send(host && !request->failed ? host->channel : NULL, MESSAGE_TYPED, &message);
+}
+
+static bool answer_signal(struct caller *caller, int signal)
+{
+    send_done(caller, NULL);
+    if (ends_run(signal))
+        *caller->service->told_to_end = true;
+    return may_be_asked_for(signal) && kill(getpid(), signal) == 0;
+}
+
+static bool on_request(void *owner, int type, struct wire *body)
+{
+    struct caller *caller = owner;
+    struct sampling *sampling = caller->service->sampling;
+    if (type == ASK_STATUS || type == ASK_STACKS)
+        WIRE_ENUM(body, &caller->view, VIEW_MERGED, VIEW_JSON);
+    switch (type) {
+    case ASK_STATUS:
+        sampling_begin(sampling, SAMPLE_USAGE, USAGE_SECONDS, on_usage, caller);
+        return true;
+    case ASK_STACKS:
+        sampling_begin(sampling, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, caller);
+        return true;
+    case ASK_SIGNAL:
+        return answer_signal(caller, wire_get_int(body, 0, NSIG));
+    case ASK_LOGS:
+        answer_logs(caller, body);
+        return true;
+    case ASK_ATTACH:
+        answer_attach(caller, wire_get_int(body, 0, RANK_LIMIT));
+        return true;
+    case ASK_MORE:
+        caller->wants_more = true;
+        send_frames(caller);
+        return true;
+    case ASK_TYPE:
+        pass_on_keys(caller, body);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void on_caller_left(void *owner, int reason)
+{
+    (void)reason;
+    struct caller *caller = owner;
+    sampling_cancel(caller->service->sampling, caller);
+    recent_output_unfollow(caller->service->recent, caller->follower);
+    channel_destroy(caller->channel);
+    LIST_REMOVE(caller, link);
+    free(caller);
+}
+
+void service_admit(struct service *service, int fd)
+{
+    static const struct channel_handlers handlers = {on_request, on_caller_left};
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+    *caller = (struct caller){service, channel_create(service->run->loop, fd, &handlers, caller),
+                              .attached_rank = NO_RANK};
+    LIST_INSERT_HEAD(&service->callers, caller, link);
+}
+
+struct service *service_create(struct run *run, struct sampling *sampling,
+                               struct recent_output *recent, atomic_bool *told_to_end)
+{
+    struct service *service = xcalloc(1, sizeof(*service));
+    *service =
+        (struct service){run, sampling, recent, told_to_end,
+                         .output_news = {recent_output_news(recent), on_output_news, service, 0}};
+    loop_watch(run->loop, &service->output_news, EPOLLIN);
+    return service;
+}
+
+void service_destroy(struct service *service)
+{
+    struct loop *loop = service->run->loop;
+    FOR_EACH_CALLER(caller, service)
+    {
+        caller->wants_more = true;
+        send_frames(caller);
+        channel_finish(caller->channel);
+    }
+    for (double deadline = clock_now() + PARTING_TIME;
+         !LIST_EMPTY(&service->callers) && clock_now() < deadline;)
+        loop_turn(loop, deadline);
+    for (struct caller *next, *caller = LIST_FIRST(&service->callers); caller; caller = next) {
+        next = LIST_NEXT(caller, link);
+        on_caller_left(caller, 0);
+    }
+    loop_watch(loop, &service->output_news, 0);
+    free(service);
+}

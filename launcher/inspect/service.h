@@ -1,0 +1,17 @@
+/* Answers the commands of inspect/request.h. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "inspect/sampling.h"
+#include "run/output/recent_output.h"
+
+/* Sets `*told_to_end` when it is asked for a signal that ends the run. */
+struct service *service_create(struct run *run, struct sampling *sampling,
+                               struct recent_output *recent, atomic_bool *told_to_end);
+
+/* Takes over the connection of one who has proved the secret. */
+void service_admit(struct service *service, int fd);
+
+/* Gives those who follow the output a moment to take the last of it. */
+void service_destroy(struct service *service);

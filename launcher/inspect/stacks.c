@@ -1,0 +1,277 @@
+#include "inspect/stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/format.h"
+
+enum {
+    LIST_WIDTH = 32,
+    REPORTED_GROUPS = 8,
+    REPORTED_FRAMES = 5,
+    REPORTED_FRAME_WIDTH = 64,
+    REPORTED_OBSTACLES = 3,
+};
+
+/* Ranks are alike if their steady frames and their conditions are. */
+struct place {
+    const char *steady_frames;
+    enum rank_state condition;
+};
+
+struct merger {
+    const struct snapshot *snapshot;
+    struct place *places;
+    struct groups groups;
+};
+
+static int by_place(int a, int b, const void *context)
+{
+    const struct place *first = (const struct place *)context + a;
+    const struct place *second = (const struct place *)context + b;
+    if (first->condition != second->condition)
+        return (int)first->condition - (int)second->condition;
+    return first->steady_frames == second->steady_frames
+               ? 0
+               : strcmp(first->steady_frames, second->steady_frames);
+}
+
+static struct merger merge(const struct snapshot *snapshot)
+{
+    struct place *places = xcalloc((size_t)snapshot->rank_count, sizeof(*places));
+    for (int rank = 0; rank < snapshot->rank_count; rank++) {
+        const struct sample *sample = &snapshot->ranks[rank];
+        const char *frames = sample->frames;
+        for (int i = 0; i < sample->restless_frames && strchr(frames, '\n'); i++)
+            frames = strchr(frames, '\n') + 1;
+        /* A rank that polls is asleep or not by chance. */
+        bool by_chance = *frames && sample->state == STATE_SLEEPING;
+        places[rank] = (struct place){frames, by_chance ? STATE_RUNNING : sample->state};
+    }
+    return (struct merger){snapshot, places, groups_find(snapshot->rank_count, by_place, places)};
+}
+
+static void merger_clear(struct merger *merger)
+{
+    free(merger->places);
+    groups_clear(&merger->groups);
+}
+
+#define FOR_EACH_GROUP(group, merger)                                                              \
+    for (const struct group *group = (merger)->groups.items;                                       \
+         (group) < (merger)->groups.items + (merger)->groups.count; (group)++)
+
+static const struct place *place_of(const struct merger *merger, const struct group *group)
+{
+    return &merger->places[group->ranks[0]];
+}
+
+/* What is to be said of a group beside its frames, or NULL. */
+static const char *condition_of(const struct place *place)
+{
+    static const char *const phrases[] = {[STATE_UNKNOWN] = "on a host that does not answer",
+                                          [STATE_STARTING] = "not started yet",
+                                          [STATE_RUNNING] = "running",
+                                          [STATE_SLEEPING] = "sleeping",
+                                          [STATE_IN_KERNEL] = "waiting in the kernel",
+                                          [STATE_STOPPED] = "stopped by a signal",
+                                          [STATE_TRACED] = "held by a debugger",
+                                          [STATE_EXITED] = "no longer running"};
+    bool ordinary = place->condition == STATE_RUNNING && *place->steady_frames;
+    return ordinary ? NULL : phrases[place->condition];
+}
+
+/* How many of the outermost frames the two have in common. */
+static int count_shared(const struct strlist *a, const struct strlist *b)
+{
+    int shared = 0;
+    while (shared < a->count && shared < b->count &&
+           strcmp(a->items[a->count - 1 - shared], b->items[b->count - 1 - shared]) == 0)
+        shared++;
+    return shared;
+}
+
+/* The frames that all of the group have. */
+static void list_frames(struct strlist *frames, const struct group *group,
+                        const struct snapshot *snapshot)
+{
+    strlist_split(frames, snapshot->ranks[group->ranks[0]].frames, "\n");
+    for (int i = 1; i < group->count; i++) {
+        const char *text = snapshot->ranks[group->ranks[i]].frames;
+        if (text == snapshot->ranks[group->ranks[i - 1]].frames)
+            continue;
+        SCOPED(strlist) others = {0};
+        strlist_split(&others, text, "\n");
+        for (int shared = count_shared(frames, &others); frames->count > shared;)
+            strlist_remove(frames, 0);
+    }
+}
+
+static void list_obstacles(struct strlist *obstacles, const struct group *group,
+                           const struct snapshot *snapshot)
+{
+    for (int i = 0; i < group->count && obstacles->count < REPORTED_OBSTACLES; i++) {
+        const char *obstacle = snapshot->ranks[group->ranks[i]].obstacle;
+        if (*obstacle && strlist_find(obstacles, obstacle) < 0)
+            strlist_add(obstacles, obstacle);
+    }
+}
+
+/* "rank 37", or with a snapshot "rank 37 (gpu05)". The caller frees it. */
+static char *name_group(const struct group *group, const struct snapshot *snapshot)
+{
+    AUTO_FREE char *ranks = group_ranks(*group, LIST_WIDTH);
+    AUTO_FREE char *hosts = snapshot ? group_hosts(*group, snapshot, LIST_WIDTH) : NULL;
+    return xasprintf("rank%s %s%s%s%s", group->count > 1 ? "s" : "", ranks, hosts ? " (" : "",
+                     hosts ? hosts : "", hosts ? ")" : "");
+}
+
+void stacks_write_text(struct buffer *out, const struct snapshot *snapshot)
+{
+    SCOPED(merger) merger = merge(snapshot);
+    FOR_EACH_GROUP(group, &merger)
+    {
+        AUTO_FREE char *name = name_group(group, snapshot);
+        const char *condition = condition_of(place_of(&merger, group));
+        buffer_printf(out, "%s%s:%s%s\n", group > merger.groups.items ? "\n" : "", name,
+                      condition ? " " : "", condition ? condition : "");
+        SCOPED(strlist) frames = {0};
+        list_frames(&frames, group, snapshot);
+        for (int i = 0; i < frames.count; i++)
+            buffer_printf(out, "    %s\n", frames.items[i]);
+        SCOPED(strlist) obstacles = {0};
+        list_obstacles(&obstacles, group, snapshot);
+        for (int i = 0; i < obstacles.count; i++)
+            buffer_printf(out, "  %s\n", obstacles.items[i]);
+    }
+}
+
+static json_t *json_texts(const struct strlist *texts)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < texts->count; i++)
+        json_array_append_new(array, format_json_text(texts->items[i]));
+    return array;
+}
+
+void stacks_write_json(struct buffer *out, const struct snapshot *snapshot)
+{
+    SCOPED(merger) merger = merge(snapshot);
+    buffer_add_text(out, "[");
+    FOR_EACH_GROUP(group, &merger)
+    {
+        AUTO_FREE char *ranks = group_ranks(*group, SIZE_MAX);
+        AUTO_FREE char *hosts = group_hosts(*group, snapshot, SIZE_MAX);
+        SCOPED(strlist) frames = {0};
+        SCOPED(strlist) obstacles = {0};
+        list_frames(&frames, group, snapshot);
+        list_obstacles(&obstacles, group, snapshot);
+        buffer_add_text(out, group > merger.groups.items ? ",\n  " : "\n  ");
+        format_json(out,
+                    json_pack("{ss so ss so so}", "ranks", ranks, "hosts", format_json_text(hosts),
+                              "state", rank_state_name(snapshot->ranks[group->ranks[0]].state),
+                              "frames", json_texts(&frames), "notes", json_texts(&obstacles)),
+                    0);
+    }
+    buffer_add_text(out, "\n]");
+}
+
+/* A rank that cannot move explains a hang, however many there are. */
+static const struct group *find_disabled(const struct merger *merger)
+{
+    FOR_EACH_GROUP(group, merger)
+    {
+        enum rank_state state = place_of(merger, group)->condition;
+        if (state == STATE_UNKNOWN || (state >= STATE_IN_KERNEL && state <= STATE_TRACED))
+            return group;
+    }
+    return NULL;
+}
+
+/* Stacks that differ in what could be read of them prove nothing. */
+static bool are_comparable(const struct merger *merger, const struct group *a,
+                           const struct group *b)
+{
+    const struct sample *ranks = merger->snapshot->ranks;
+    return *place_of(merger, a)->steady_frames && *place_of(merger, b)->steady_frames &&
+           strcmp(ranks[a->ranks[0]].obstacle, ranks[b->ranks[0]].obstacle) == 0;
+}
+
+static void write_finding(struct buffer *out, const struct merger *merger)
+{
+    const struct group *smallest = merger->groups.items;
+    const struct group *largest = smallest + merger->groups.count - 1;
+    const struct group *disabled = find_disabled(merger);
+    const struct group *odd = disabled ? disabled : smallest;
+    AUTO_FREE char *name = name_group(odd, merger->snapshot);
+    const char *verb = odd->count > 1 ? "are" : "is";
+    bool has_majority = largest->count * 2 > merger->snapshot->rank_count;
+    if (disabled || place_of(merger, odd)->condition == STATE_EXITED)
+        buffer_printf(out, "%s %s %s", name, verb, condition_of(place_of(merger, odd)));
+    else if (!*place_of(merger, largest)->steady_frames && !*place_of(merger, odd)->steady_frames)
+        buffer_add_text(out, "no stack could be taken");
+    else if (merger->snapshot->rank_count == 1)
+        buffer_printf(out, "%s is here", name);
+    else if (smallest == largest)
+        buffer_add_text(out, "no rank is odd: all are in the same place");
+    else if (place_of(merger, largest)->condition != STATE_EXITED &&
+             !are_comparable(merger, odd, largest))
+        buffer_add_text(out, "some stacks could not be taken in full");
+    else if (has_majority || smallest[1].count > smallest->count)
+        buffer_printf(out, "%s %s not where the others are", name, verb);
+    else
+        buffer_printf(out, "no one rank is odd: they are in %d places", merger->groups.count);
+}
+
+/* The innermost frames, and those where the group parts from `other`. */
+static void write_path(struct buffer *out, const struct place *place, const struct place *other)
+{
+    SCOPED(strlist) frames = {0};
+    SCOPED(strlist) others = {0};
+    strlist_split(&frames, place->steady_frames, "\n");
+    strlist_split(&others, other == place ? "" : other->steady_frames, "\n");
+    int parting = frames.count - count_shared(&frames, &others);
+    int count = parting < frames.count ? parting + 1 : frames.count;
+    count += count == 1 && frames.count > 1;
+    const char *condition = condition_of(place);
+    if (condition)
+        buffer_printf(out, "%s%s", condition, count > 0 ? ", in " : "");
+    for (int i = 0; i < count; i++) {
+        buffer_printf(out, "%s%.*s", i > 0 ? " < " : "", REPORTED_FRAME_WIDTH, frames.items[i]);
+        if (count > REPORTED_FRAMES && i == REPORTED_FRAMES - 3) {
+            buffer_add_text(out, " < ...");
+            i = count - 3;
+        }
+    }
+}
+
+void stacks_write_report(struct buffer *out, const struct snapshot *snapshot)
+{
+    SCOPED(merger) merger = merge(snapshot);
+    write_finding(out, &merger);
+    const struct group *groups = merger.groups.items;
+    int count = merger.groups.count;
+    int shown = count < REPORTED_GROUPS ? count : REPORTED_GROUPS;
+    SCOPED(strlist) cells = {0};
+    SCOPED(strlist) obstacles = {0};
+    for (int i = 0; i < shown; i++) {
+        /* The last one shown is the largest, which the rest are compared with. */
+        const struct group *group = &groups[i == shown - 1 ? count - 1 : i];
+        const struct group *other = i == shown - 1 ? groups : &groups[count - 1];
+        AUTO_FREE char *name = name_group(group, NULL);
+        struct buffer path = {0};
+        write_path(&path, place_of(&merger, group), place_of(&merger, other));
+        strlist_addf(&cells, "  %s:", name);
+        strlist_add_owned(&cells, buffer_take(&path));
+        list_obstacles(&obstacles, group, snapshot);
+    }
+    int width = 0;
+    for (int i = 0; i < cells.count; i += 2)
+        width = (int)strlen(cells.items[i]) > width ? (int)strlen(cells.items[i]) : width;
+    for (int i = 0; i < cells.count; i += 2)
+        buffer_printf(out, "\n%-*s %s", width, cells.items[i], cells.items[i + 1]);
+    if (count > shown)
+        buffer_printf(out, "\n  the other ranks are in %d more places", count - shown);
+    for (int i = 0; i < obstacles.count; i++)
+        buffer_printf(out, "\n  %.160s", obstacles.items[i]);
+}

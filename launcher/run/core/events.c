@@ -1,0 +1,77 @@
+#include "run/core/events.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/alloc.h"
+
+enum { TRIM_ABOVE = 1 << 16 };
+
+#define AS_FORMAT(kind, ...) [EVENT_##kind] = {__VA_ARGS__},
+const struct event_format event_formats[EVENT_KIND_COUNT] = {EVENT_KINDS(AS_FORMAT)};
+
+void events_clear(struct events *events)
+{
+    for (int i = 0; i < events->count; i++)
+        free((char *)events->items[i].text);
+    free(events->items);
+    tdestroy(events->hosts, free);
+    *events = (struct events){0};
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static const char *keep_host(struct events *events, const char *name)
+{
+    char **kept = tfind(name, &events->hosts, compare_names);
+    if (kept)
+        return *kept;
+    char *copy = xstrdup(name);
+    tsearch(copy, &events->hosts, compare_names);
+    return copy;
+}
+
+const struct event *events_add(struct events *events, struct event event)
+{
+    if (!event_formats[event.kind].has_rank)
+        event.rank = -1;
+    event.host = event.host ? keep_host(events, event.host) : NULL;
+    event.text = event.text && *event.text ? xstrdup(event.text) : NULL;
+    struct event *added = ARRAY_ADD(events->items, events->count);
+    *added = event;
+    return added;
+}
+
+const struct event *events_last(const struct events *events, enum event_kind kind)
+{
+    for (int i = events->count - 1; i >= 0; i--)
+        if (events->items[i].kind == kind)
+            return &events->items[i];
+    return NULL;
+}
+
+static bool is_everyday(const struct event *event)
+{
+    enum event_kind kind = event->kind;
+    return kind == EVENT_RELAY_JOINED || kind == EVENT_RELAY_LEFT || kind == EVENT_CHECKED_IN ||
+           kind == EVENT_READY || kind == EVENT_RANK_EXITED || kind == EVENT_RANK_STOPPED ||
+           kind == EVENT_RANK_GONE;
+}
+
+void events_trim(struct events *events)
+{
+    if (events->count <= TRIM_ABOVE)
+        return;
+    int kept = 0;
+    for (int i = 0; i < events->count; i++) {
+        if (is_everyday(&events->items[i]))
+            free((char *)events->items[i].text);
+        else
+            events->items[kept++] = events->items[i];
+    }
+    events->count = kept;
+}

@@ -1,0 +1,78 @@
+/* How a launch ended: a pure function of its events. cause.c holds every rule about causes and
+ * symptoms, and message.c finds the words. */
+#pragma once
+
+#include "launchers/launcher.h"
+#include "run/core/progress.h"
+
+/* One launch's events, with what is needed to read them. */
+struct history {
+    const struct event *events; /* from its EVENT_LAUNCH_BEGAN on */
+    int count;
+    const struct job *job;
+    const struct layout *layout;
+    bool layout_is_final; /* else the launcher need not have followed it */
+    bool starts_programs;
+    const struct launcher *launcher;
+    const struct mpi_kind *library; /* that the command is linked to, or NULL */
+};
+
+enum cause_kind {
+    CAUSE_NONE,
+    CAUSE_FINISHED, /* nothing went wrong */
+    CAUSE_RANK_FAILED,
+    CAUSE_ABORT,
+    CAUSE_NO_FINALIZE,
+    CAUSE_ERROR,
+    CAUSE_INTERRUPTED,
+    CAUSE_WARNED, /* before any program had started */
+    CAUSE_TIMEOUT,
+    CAUSE_START_TIMEOUT,
+    CAUSE_STALL,
+    CAUSE_OUTPUT_CLOSED,
+    CAUSE_HOST_LOST,
+    /* These can be the mere symptom of an MPI_Abort, or of a scheduler that ends the job. */
+    CAUSE_RELAY_LOST,
+    CAUSE_SHIM_LOST,
+    CAUSE_SHIM_SIGNALLED,
+    CAUSE_SHIM_ORPHANED,
+    CAUSE_LAUNCHER_ENDED,
+};
+
+struct cause {
+    enum cause_kind kind;
+    int rank;                  /* the one concerned, or one on the host concerned; else -1 */
+    struct abort_notice abort; /* how that rank has ended the job */
+    bool inferred;             /* from the order of events alone */
+    int early_leaver;          /* a rank whose exit 0 the launcher may have objected to, or -1 */
+    struct event event;        /* that ended the launch; its texts are the history's */
+};
+
+struct outcome {
+    struct cause cause;
+    bool started;
+    double seconds;     /* that the programs ran until the cause */
+    struct error error; /* its exit code is 0 if all went well; its text may be empty even if not */
+};
+
+struct outcome outcome_of(const struct history *history);
+
+/* Whether the cause is the deed of `cause->rank`'s program. */
+bool cause_blames_rank(const struct cause *cause);
+bool cause_is_symptom(enum cause_kind kind);
+
+/* For outcome_of(). Adds the events to `progress`, which is empty. */
+struct cause cause_find(const struct history *history, struct progress *progress);
+
+/* Whether a rank on another host ended as `rank` did, and with the same last output. */
+bool history_shares_failure(const struct history *history, int rank);
+
+const char *history_host_of(const struct history *history, int rank);
+
+/* That of the latest event of a kind, or "". */
+const char *history_text(const struct history *history, enum event_kind kind);
+
+/* The hosts that the start is waiting for, as a host list: only those that `complaint` names, if it
+ * names any. The caller frees it. */
+char *history_late_hosts(const struct history *history, const struct progress *progress,
+                         const char *complaint);

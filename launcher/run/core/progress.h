@@ -1,0 +1,48 @@
+/* Where a launch stands: its events, added up. */
+#pragma once
+
+#include "run/core/events.h"
+#include "spec/job.h"
+
+struct rank_progress {
+    bool checked_in, ready, exited, gone;
+    bool stopped; /* it was running when told to stop */
+    bool out_of_memory;
+    bool remote; /* from dlaunch */
+    int status;  /* from wait(), if it exited */
+    double ended_at;
+    double peak_memory;
+};
+
+/* Whether it was seen to exit 0 by itself. */
+bool rank_succeeded(const struct rank_progress *rank);
+
+/* Starts as `{.job = job}`, and afresh with each EVENT_LAUNCH_BEGAN. */
+struct progress {
+    const struct job *job;
+    struct rank_progress *ranks;
+    int rank_count;
+    int checked_in, ready, gone;
+    int workers_running, workers_left; /* ranks but the daemons: not exited, and not gone */
+    int relays;                        /* connected now */
+    int hardware_awaited;
+    bool seen[EVENT_KIND_COUNT];
+    double at[EVENT_KIND_COUNT]; /* the first of each kind; the latest EVENT_RESUMED */
+    bool ending;                 /* there is a reason to end the launch */
+    int interrupt;               /* the first signal that told dlaunch to end */
+    bool kill_wanted;            /* by a second one */
+    int final_warning;           /* TERM or INT, if the stop began with that as the warning */
+    bool scheduler_signalled;    /* if the interrupt is the scheduler's signal to a step */
+    double scheduler_limit;      /* the seconds that it leaves after the interrupt */
+    bool shim_heard_scheduler;   /* if some shim got a signal from the scheduler's daemon */
+    int killed;                  /* the ranks that were left when dlaunch sent KILL */
+    int launcher_status;
+};
+
+void progress_clear(struct progress *progress);
+
+/* Returns whether the event is a reason to end the launch. */
+bool progress_add(struct progress *progress, const struct event *event);
+
+/* Whether every rank but the daemons was seen to exit 0 by itself. */
+bool progress_all_succeeded(const struct progress *progress);

@@ -1,0 +1,5 @@
+libfrontend_a_SOURCES += %D%/checkup.c %D%/checkup.h
+libfrontend_a_SOURCES += %D%/hardware_guess.c %D%/hardware_guess.h
+libfrontend_a_SOURCES += %D%/health.c %D%/health.h
+libfrontend_a_SOURCES += %D%/host_pool.c %D%/host_pool.h
+libfrontend_a_SOURCES += %D%/planning.c %D%/planning.h

@@ -1,0 +1,116 @@
+#include "run/launch/brief.h"
+
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "environment/world.h"
+#include "protocol/rlimits.h"
+#include "run/output/input.h"
+#include "util/address.h"
+#include "util/env.h"
+
+static bool wants_hardware(const struct launch_spec *launch)
+{
+    const struct layout *layout = launch->layout;
+    for (int node = 0; node < layout->node_count; node++)
+        if (!launch->inventory->machines[layout->nodes[node].machine].hardware)
+            return true;
+    return launch->native || launch->hardware_is_guessed;
+}
+
+/* Check-in shows where every rank is, so the launcher's word on it can be done without. */
+static bool wants_job_map(const struct launch_spec *launch, const struct host_set *hosts)
+{
+    const struct launcher *launcher = launch->context->launcher;
+    const struct flavour *flavour = launcher->flavour;
+    return launch->native &&
+           !(flavour->job_map_misleads && flavour->job_map_misleads(launcher, hosts));
+}
+
+static int current_umask(void)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    return (int)mask;
+}
+
+/* A rank's terminal that leads to a file or a pipe must get no colours, and start no pager. */
+static void describe_plain_terminal(struct strlist *env)
+{
+    env_set(env, "TERM", "dumb");
+    env_set(env, "PAGER", "cat");
+    env_set(env, "GIT_PAGER", "cat");
+}
+
+void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
+                 struct strlist *env, struct strlist *exports)
+{
+    const struct run_context *context = launch->context;
+    const struct job *job = context->job;
+    SCOPED(forwarding) forwarding = {0};
+    forwarding_select(&forwarding, job, context->allocation, &context->env);
+    bool flush_lines = launch->kind == LAUNCH_JOB && job->output.buffering == BUFFERING_LINE;
+    if (flush_lines && !isatty(STDOUT_FILENO) && !job->attach)
+        describe_plain_terminal(&forwarding.variables);
+    SCOPED(interfaces) interfaces = {0};
+    if (launch->port)
+        interfaces_list(&interfaces, context->address);
+    struct winsize window = {0};
+    ioctl(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &window);
+    /* On a terminal of no size, tqdm draws nothing. */
+    if (window.ws_col == 0)
+        window = (struct winsize){.ws_row = 24, .ws_col = 80};
+    struct briefing briefing = {
+        .kind = launch->kind,
+        .secret = launch->secret,
+        .addresses = interfaces.addresses,
+        .port = launch->port,
+        .flavour = context->launcher->flavour,
+        .library = context->library.kind,
+        .uses_mpi = job->mpi,
+        .guard_mpi = !job->launcher.allow_mismatch && launch->layout->rank_count > 1,
+        .job_id = context->job_id,
+        .restart_count = launch->restart_count,
+        .rank_count = launch->layout->rank_count,
+        .roles = job->roles,
+        .role_count = job->role_count,
+        .forwarding = forwarding,
+        .network = job->network,
+        .host_setup = job->host_setup,
+        .host_cleanup = job->host_cleanup,
+        .host_setup_timeout = job->host_setup_timeout,
+        .health_check = launch->check_health ? job->health_check : (struct health_check_spec){0},
+        .container = job->container,
+        .may_restart = job->restarts > 0 || job->batch.requeue,
+        .shed_binding = launch->hardware_is_guessed && context->launcher->flavour->wants_seats &&
+                        !launch->native,
+        .read_job_map = wants_job_map(launch, hosts),
+        .read_hardware = wants_hardware(launch),
+        .read_devices = layout_needs_devices(job),
+        .port_for_each_rank =
+            launch->kind == LAUNCH_CHECKUP ||
+            frameworks_want_endpoints(&job->frameworks, launch->layout->rank_count),
+        .bind_memory = job->placement.bind_memory,
+        .terminal = {isatty(STDOUT_FILENO), isatty(STDERR_FILENO)},
+        .flush_lines = flush_lines,
+        .stdin_rank = input_reader(job),
+        .attach = job->attach,
+        .wrap = job->wrap,
+        .progress_files = job->progress_files,
+        .window_rows = window.ws_row,
+        .window_columns = window.ws_col,
+        .file_mask = current_umask(),
+        .grace = job->grace,
+        .host_timeout = job->host_timeout,
+    };
+    rlimits_choose(briefing.limits, job);
+    briefing_export(&briefing, env, exports);
+
+    /* The shim itself needs these, before it can read any briefing. */
+    for (int i = 0; i < forwarding.variables.count; i++) {
+        const char *entry = forwarding.variables.items[i];
+        if (env_matches(entry, NAMES("LD_LIBRARY_PATH", "LD_PRELOAD", "HWLOC_*")))
+            strlist_add_owned(exports, env_name(entry));
+    }
+}

@@ -1,0 +1,61 @@
+/* The relays of one launch: the way to talk to them, and what each has said of its host and ranks.
+ * What happens there is recorded as the run's events. */
+#pragma once
+
+#include "run/run.h"
+
+struct host_link {
+    struct host_links *links;
+    struct channel *channel; /* NULL once closed */
+    struct host_report report;
+    char *front_end_address; /* by which it reached us; NULL for this host */
+    int kind;                /* index into the kinds of hardware; -1 without any */
+    hwloc_bitmap_t cpus;     /* the union of its shims' */
+    int *ranks;              /* in the order that they checked in */
+    int rank_count;
+    bool is_clean;
+    int machine; /* index into the inventory, once the placement is checked */
+};
+
+struct check_in {
+    struct host_link *host; /* NULL until the rank has reported */
+    char *cpus;
+    int node; /* by the launcher's job map, or -1 */
+    int port;
+};
+
+struct host_links {
+    struct run *run;
+    struct inventory *inventory;
+    struct host_link **hosts;
+    int host_count;
+    struct keepalive **keepalives;
+    int keepalive_count;
+    struct check_in *ranks;
+    int rank_count;
+    struct hardware_kind {
+        uint64_t hash;
+        const struct hardware *hardware; /* the inventory's; NULL while awaited */
+    } * kinds;
+    int kind_count;
+    int master_port;
+    int last_outputs[2]; /* kept so far: of ranks that ended by themselves, and of stopped ones */
+};
+
+/* Call it after EVENT_LAUNCH_BEGAN. */
+void host_links_init(struct host_links *links, struct run *run, struct inventory *inventory);
+void host_links_clear(struct host_links *links);
+
+/* Takes over a new relay's control connection. */
+struct host_link *host_links_add(struct host_links *links, int fd);
+
+/* Takes over a relay's keepalive connection, whose failure is the loss of its host. */
+void host_links_add_keepalive(struct host_links *links, int fd);
+
+/* Prints what the hosts warn of, each text once in a run. */
+void host_links_show_warnings(const struct host_links *links);
+
+void host_links_tell_all(struct host_links *links, enum message_type type, int value);
+
+/* Hangs up on every host, or on those with ranks that have not gone. */
+void host_links_drop(struct host_links *links, bool only_stragglers);

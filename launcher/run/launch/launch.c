@@ -1,0 +1,377 @@
+#include "run/launch/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "protocol/listener.h"
+#include "run/launch/assignment.h"
+#include "run/launch/stopping.h"
+#include "run/observers/inspector.h"
+#include "run/observers/waiting_line.h"
+#include "run/output/output.h"
+#include "run/output/redirection.h"
+#include "util/clock.h"
+#include "util/pump.h"
+#include "util/siphash.h"
+
+/* The most of a launcher's notices that the events and the logs keep, in bytes. */
+enum { NOTICE_LIMIT = 1 << 20 };
+
+struct history launch_history(const struct launch *launch)
+{
+    const struct run *run = launch->run;
+    return (struct history){.events = run->events.items + launch->first_event,
+                            .count = launch->event_count ? launch->event_count
+                                                         : run->events.count - launch->first_event,
+                            .job = run->job,
+                            .layout = launch->final ? launch->final : launch->spec.layout,
+                            .layout_is_final = launch->final != NULL,
+                            .starts_programs = launch->limits.starts_programs,
+                            .launcher = run->context->launcher,
+                            .library = run->context->library.kind};
+}
+
+void launch_reap(struct launch *launch)
+{
+    int status;
+    if (!launcher_process_reap(&launch->launcher, &status))
+        return;
+    ADD_EVENT(launch->run, EVENT_LAUNCHER_ENDED, .number = status);
+    struct error error;
+    if (progress_all_succeeded(&launch->run->progress) &&
+        launcher_process_check_children(&launch->launcher, status, &error) < 0)
+        run_fail(launch->run, &error);
+}
+
+static void admit(void *owner, int fd, enum purpose purpose)
+{
+    struct launch *launch = owner;
+    if (fd < 0) {
+        struct error error;
+        fail(&error, EXIT_INTERNAL,
+             "cannot accept the hosts' connections: %s\n  raise ulimit -n; each host takes a few",
+             strerror(errno));
+        run_fail(launch->run, &error);
+    } else if (purpose == PURPOSE_OUTPUT) {
+        output_add(launch->output, fd);
+    } else if (purpose == PURPOSE_KEEPALIVE) {
+        host_links_add_keepalive(&launch->links, fd);
+    } else if (purpose == PURPOSE_INPUT) {
+        *ARRAY_ADD(launch->readers, launch->reader_count) = fd;
+    } else {
+        struct host_link *host = host_links_add(&launch->links, fd);
+        if (launch->run->progress.seen[EVENT_RELEASED])
+            channel_send(host->channel, MESSAGE_RELEASE, NULL);
+    }
+}
+
+static void stop_output(struct launch *launch)
+{
+    struct run *run = launch->run;
+    int cut_rank = output_stop(launch->output);
+    if (cut_rank >= 0)
+        ADD_EVENT(run, EVENT_OUTPUT_CUT, .rank = cut_rank, .number = clock_now() >= run->deadline);
+    ADD_EVENT(run, EVENT_OUTPUT_ENDED);
+}
+
+static void on_output_news(void *owner)
+{
+    struct launch *launch = owner;
+    for (int reason; read(launch->output_news.fd, &reason, sizeof(reason)) > 0;) {
+        struct error error;
+        fail(&error, EXIT_INTERNAL, "cannot write the job's output: %s", strerror(reason));
+        if (reason == OUTPUT_FINISHED)
+            stop_output(launch);
+        else if (reason == EPIPE)
+            ADD_EVENT(launch->run, EVENT_OUTPUT_CLOSED);
+        else
+            run_fail(launch->run, &error);
+    }
+}
+
+/* nohup opens /dev/null for writing, and means an empty input by it. */
+static bool input_is_null(void)
+{
+    struct stat input;
+    struct stat null;
+    return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 &&
+           S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
+}
+
+/* Returns when to call it again. */
+static double tend_input(struct launch *launch)
+{
+    double due = pump_tick(launch->input);
+    if (!launch->input)
+        return due;
+    launch->read_input = pump_has_read(launch->input);
+    if (pump_failure(launch->input)) {
+        struct error error;
+        fail(&error, EXIT_INTERNAL,
+             "cannot read stdin: %s\n  if the job needs none, add </dev/null",
+             strerror(pump_failure(launch->input)));
+        if (!input_is_null())
+            run_fail(launch->run, &error);
+        pump_destroy(TAKE(launch->input));
+    }
+    return due;
+}
+
+static int start(struct launch *launch, struct error *error)
+{
+    listener_destroy(TAKE(launch->listener));
+    if (launch->run->try == 0 && launch->run->context->allocation->round == 0)
+        redirection_discard_old_output(launch->run->job);
+    output_feed(launch->output, inspector_feed(launch->run->inspector));
+    if (output_start(launch->output, error) < 0)
+        return -1;
+    if (launch->reader_count > 0)
+        launch->input = pump_create(launch->run->loop, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), -1);
+    for (int i = 0; i < launch->reader_count; i++)
+        pump_add(launch->input, take_fd(&launch->readers[i]));
+    launch->launcher.ranks_run = true;
+    const struct launcher *launcher = launch->run->context->launcher;
+    if (launcher->flavour->adjust_process)
+        launcher->flavour->adjust_process(launcher, launch->launcher.pid);
+    host_links_tell_all(&launch->links, MESSAGE_START, 0);
+    return 0;
+}
+
+static int carry_out(struct launch *launch, enum event_kind step, struct error *error)
+{
+    struct host_links *links = &launch->links;
+    switch (step) {
+    case EVENT_ASSIGNED:
+        if (assignment_learn(links, &launch->spec, error) < 0)
+            return -1;
+        return launch->answer(launch, launch->owner, error);
+    case EVENT_STARTED:
+        return start(launch, error);
+    case EVENT_TIMED_OUT:
+        inspector_record_stacks(launch->run->inspector);
+        break;
+    case EVENT_STOPPING:
+        stopping_begin(links);
+        break;
+    case EVENT_SIGNAL_SENT:
+        stopping_send_deferred_signal(links);
+        break;
+    case EVENT_SCHEDULER_ASKED:
+        stopping_ask_for_time(launch->run);
+        break;
+    case EVENT_SURVIVORS_KILLED:
+    case EVENT_KILLING:
+        host_links_tell_all(links, MESSAGE_STOP, SIGKILL);
+        break;
+    case EVENT_STRAGGLERS_DROPPED:
+        host_links_drop(links, true);
+        break;
+    case EVENT_RELEASED:
+        host_links_tell_all(links, MESSAGE_RELEASE, 0);
+        break;
+    case EVENT_OUTPUT_FINISHING:
+        output_finish(launch->output);
+        break;
+    case EVENT_READER_ABANDONED:
+        output_abandon_reader(launch->output);
+        break;
+    case EVENT_OUTPUT_ABANDONED:
+        host_links_drop(links, false);
+        stop_output(launch);
+        break;
+    case EVENT_LAUNCHER_TERMINATED:
+        launcher_process_terminate(&launch->launcher);
+        break;
+    default:
+        break;
+    }
+    return 0;
+}
+
+/* No shim stands beside what MPI_Comm_spawn starts, so the launcher's word is all there is. */
+static void tend_children(struct launch *launch)
+{
+    struct run *run = launch->run;
+    const struct progress *progress = &run->progress;
+    struct error error;
+    if (launch->launcher.has_children && !progress->seen[EVENT_LAUNCHER_SPAWNS])
+        ADD_EVENT(run, EVENT_LAUNCHER_SPAWNS);
+    if (!progress->seen[EVENT_SPAWN_REFUSED] &&
+        launcher_process_check_spawning(&launch->launcher, run->context->launcher->flavour,
+                                        &error) < 0)
+        ADD_EVENT(run, EVENT_SPAWN_REFUSED, .number = error.exit_code, .text = error.text);
+}
+
+/* Before the ranks run, the notices wait: a launch that fails quotes them in its message. */
+static void show_launchers_notices(struct launch *launch)
+{
+    struct launcher_process *launcher = &launch->launcher;
+    if (!launcher->ranks_run || launcher->for_user.length == 0)
+        return;
+    AUTO_FREE char *text = buffer_take(&launcher->for_user);
+    if (!launcher->echo)
+        fputs(text, stderr);
+    if (launch->shown_notices.length < NOTICE_LIMIT)
+        buffer_add_text(&launch->shown_notices, text);
+}
+
+static void see_through(struct launch *launch)
+{
+    struct run *run = launch->run;
+    const struct progress *progress = &run->progress;
+    inspector_list_job(run->inspector); /* while the launcher starts */
+    struct waiting_line line = waiting_line_start();
+    while (!progress->seen[EVENT_LAUNCH_ENDED]) {
+        if (!progress->seen[EVENT_ASSIGNED] && !progress->ending &&
+            launcher_process_is_doomed(&launch->launcher, run->context->launcher->flavour))
+            ADD_EVENT(run, EVENT_LAUNCHER_STUCK);
+        tend_children(launch);
+        show_launchers_notices(launch);
+        double chores = fmin(waiting_line_update(&line, launch), tend_input(launch));
+        chores = fmin(chores, signal_step_tend(&launch->signal_step, run));
+        struct step step = lifecycle_next(progress, &launch->limits);
+        if (step.due > run->caught_up_at) {
+            run_wait(run, fmin(step.due, chores));
+            continue;
+        }
+        ADD_EVENT(run, step.kind, .amount = launch->limits.start);
+        struct error error;
+        if (carry_out(launch, step.kind, &error) < 0)
+            run_fail(run, &error);
+    }
+}
+
+static int open_listener(struct launch *launch, struct error *error)
+{
+    struct launch_spec *spec = &launch->spec;
+    int machine_count = spec->inventory->machine_count;
+    launch->listener =
+        listener_create(launch->run->loop, &spec->secret, machine_count, admit, launch, error);
+    if (!launch->listener)
+        return -1;
+    bool one_host = spec->native ? machine_count == 1 : spec->layout->node_count == 1;
+    if (one_host && is_this_host(spec->layout->nodes[0].host))
+        return 0;
+    spec->port = listener_open_to_network(launch->listener, spec->context->address,
+                                          launch->run->job->network.port_range, error);
+    return spec->port < 0 ? -1 : 0;
+}
+
+static int begin(struct launch *launch, struct error *error)
+{
+    struct run *run = launch->run;
+    if (open_listener(launch, error) < 0 ||
+        launch_build(&launch->spec, &launch->command, error) < 0)
+        return -1;
+    if (run->context->verbose)
+        launch_print(stderr, &launch->command);
+    launch->launcher.echo = run->context->verbose;
+    launch->output =
+        output_create(&run->job->output, launch->spec.layout->rank_count, run->logs, run->notices);
+    launch->output_news =
+        (struct watch){.fd = output_news(launch->output), .ready = on_output_news, .owner = launch};
+    loop_watch(run->loop, &launch->output_news, EPOLLIN);
+    return launcher_process_start(&launch->launcher, run->loop, &launch->command, error);
+}
+
+static void conclude(struct launch *launch)
+{
+    struct run *run = launch->run;
+    signal_step_end(&launch->signal_step);
+    show_launchers_notices(launch);
+    if (launch->shown_notices.length > 0)
+        ADD_EVENT(run, EVENT_LAUNCHER_NOTICE, .text = buffer_text(&launch->shown_notices));
+    buffer_clear(&launch->shown_notices);
+    if (launch->launcher.printed.length > 0)
+        ADD_EVENT(run, EVENT_LAUNCHER_SAID, .text = buffer_text(&launch->launcher.printed));
+    struct history history = launch_history(launch);
+    launch->event_count = history.count;
+    launch->outcome = outcome_of(&history);
+    bool failed = launch->outcome.error.exit_code != 0;
+    int shortage = listener_shortage(launch->listener);
+    if (failed && shortage && launch->outcome.cause.kind != CAUSE_ERROR)
+        error_append(&launch->outcome.error,
+                     "\n  dlaunch had to turn connections away: %s; raise ulimit -n on its host",
+                     strerror(shortage));
+    if (!failed && run->progress.killed)
+        warn_user(
+            "had to kill %d daemon%s that did not end on TERM\n  raise grace to give more time",
+            run->progress.killed, plural(run->progress.killed));
+    if (launch->launcher.pid && (failed || run->progress.seen[EVENT_LAUNCHER_TERMINATED]))
+        launcher_process_sweep(&launch->launcher);
+    if (failed && launch->outcome.started && !run->progress.seen[EVENT_OUTPUT_ABANDONED])
+        output_end_line(launch->output);
+
+    /* Nothing of it stays in the run's loop. */
+    loop_watch(run->loop, &launch->output_news, 0);
+    pump_destroy(TAKE(launch->input));
+    listener_destroy(TAKE(launch->listener));
+    launcher_process_clear(&launch->launcher);
+    for (int i = 0; i < launch->links.host_count; i++)
+        channel_destroy(TAKE(launch->links.hosts[i]->channel));
+}
+
+struct launch_limits launch_limits_of(const struct run *run)
+{
+    const struct scheduler *scheduler = run->context->allocation->scheduler;
+    return (struct launch_limits){.has_scheduler = scheduler && scheduler->time_to_save,
+                                  .start = run->job->start_timeout,
+                                  .deadline = run->deadline};
+}
+
+struct launch *launch_run(struct run *run, struct launch_spec spec, struct launch_limits limits,
+                          launch_answer *answer, void *owner)
+{
+    spec.context = run->context;
+    spec.restart_count = run->try;
+    spec.secret = (struct secret){{random_u64(), random_u64()}};
+    struct launch *launch = xcalloc(1, sizeof(*launch));
+    *launch = (struct launch){.run = run,
+                              .spec = spec,
+                              .limits = limits,
+                              .answer = answer,
+                              .owner = owner,
+                              .first_event = run->events.count};
+    const struct event *call = run_call_to_end(run);
+    struct event earlier_call = call ? *call : (struct event){0};
+    ADD_EVENT(run, EVENT_LAUNCH_BEGAN, .number = spec.layout->rank_count);
+    host_links_init(&launch->links, run, spec.inventory);
+
+    struct error error;
+    run->launch = launch;
+    if (earlier_call.kind != EVENT_NONE)
+        run_add_event(run, earlier_call);
+    else if (begin(launch, &error) < 0)
+        run_fail(run, &error);
+    else
+        see_through(launch);
+    run->launch = NULL;
+    conclude(launch);
+    return launch;
+}
+
+int launch_result(const struct launch *launch, struct error *error)
+{
+    enum cause_kind kind = launch->outcome.cause.kind;
+    *error = launch->outcome.error;
+    if (!launch->outcome.started && (kind == CAUSE_LAUNCHER_ENDED || kind == CAUSE_START_TIMEOUT))
+        error_append(error, "\n  `dlaunch doctor` with the same job checks each host");
+    return error->exit_code ? -1 : 0;
+}
+
+void launch_destroy(struct launch *launch)
+{
+    if (!launch)
+        return;
+    for (int i = 0; i < launch->reader_count; i++)
+        close_on_return(&launch->readers[i]);
+    free(launch->readers);
+    output_destroy(launch->output);
+    host_links_clear(&launch->links);
+    launch_command_clear(&launch->command);
+    free(launch);
+}

@@ -1,0 +1,10 @@
+libfrontend_a_SOURCES += %D%/assignment.c %D%/assignment.h
+libfrontend_a_SOURCES += %D%/brief.c %D%/brief.h
+libfrontend_a_SOURCES += %D%/command.c %D%/command.h
+libfrontend_a_SOURCES += %D%/host_links.c %D%/host_links.h
+libfrontend_a_SOURCES += %D%/launch.c %D%/launch.h
+libfrontend_a_SOURCES += %D%/placement_check.c %D%/placement_check.h
+libfrontend_a_SOURCES += %D%/printout.c %D%/printout.h
+libfrontend_a_SOURCES += %D%/process.c %D%/process.h
+libfrontend_a_SOURCES += %D%/spec.h
+libfrontend_a_SOURCES += %D%/stopping.c %D%/stopping.h

@@ -1,0 +1,202 @@
+#include "run/launch/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "protocol/briefing.h"
+#include "protocol/messages.h"
+#include "run/launch/printout.h"
+#include "util/env.h"
+#include "util/file.h"
+#include "util/process.h"
+#include "util/program.h"
+#include "util/tree.h"
+
+static int end_signal_of(const struct launch_command *command)
+{
+    return command->blocks_term ? SIGINT : SIGTERM;
+}
+
+static _Noreturn void become_launcher(const struct launch_command *command, const int streams[3])
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, end_signal_of(command));
+    for (int fd = 0; fd < 3; fd++)
+        dup2(streams[fd], fd);
+    signals_reset();
+    if (command->blocks_term)
+        signal_block(SIGTERM);
+    execve(command->argv.items[0], command->argv.items, command->env.items);
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", command->argv.items[0], strerror(errno));
+    _exit(EXIT_NOT_RUNNABLE);
+}
+
+int launcher_process_start(struct launcher_process *process, struct loop *loop,
+                           const struct launch_command *command, struct error *error)
+{
+    int input[2];
+    int output[2];
+    int errors[2];
+    if (pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0)
+        return fail(error, EXIT_INTERNAL, "cannot start the launcher: %s", strerror(errno));
+    AUTO_CLOSE int its_input = input[0];
+    AUTO_CLOSE int its_output = output[1];
+    AUTO_CLOSE int its_errors = errors[1];
+    pid_t pid = fork();
+    if (pid == 0)
+        become_launcher(command, (int[]){its_input, its_output, its_errors});
+    if (pid < 0)
+        return fail(error, EXIT_INTERNAL, "cannot start the launcher: %s", strerror(errno));
+
+    process->pid = pid;
+    process->input = input[1];
+    process->loop = loop;
+    process->end_signal = end_signal_of(command);
+    const char *briefing = env_get(&command->env, BRIEFING_PREFIX "0");
+    process->mark = briefing ? xasprintf(BRIEFING_PREFIX "0=%s", briefing) : NULL;
+    process->flavour = command->flavour;
+    if (command->flavour && command->flavour->temporary_folder)
+        process->leftovers = command->flavour->temporary_folder(&command->env, pid);
+    process->has_children = command->may_spawn;
+    process->printout = printout_create(process, command->flavour, output[0], errors[0]);
+    return 0;
+}
+
+bool launcher_process_reap(struct launcher_process *process, int *status)
+{
+    if (process->ended || waitpid(process->pid, status, WNOHANG) != process->pid)
+        return false;
+    process->ended = true;
+    printout_drain(process->printout);
+    return true;
+}
+
+static bool has_line_with(const char *output, const char *const *phrases)
+{
+    for (; phrases && *phrases; phrases++) {
+        const char *found = strstr(output, *phrases);
+        if (found && strchr(found, '\n'))
+            return true;
+    }
+    return false;
+}
+
+bool launcher_process_is_doomed(const struct launcher_process *process,
+                                const struct flavour *flavour)
+{
+    const char *output = buffer_text(&process->printed);
+    return has_line_with(output, flavour->start_failures) ||
+           has_line_with(output, NAMES(SHIM_COMPLAINT, "the shim was given no command"));
+}
+
+int launcher_process_check_spawning(const struct launcher_process *process,
+                                    const struct flavour *flavour, struct error *error)
+{
+    if (!process->ranks_run ||
+        !has_line_with(buffer_text(&process->printed), flavour->spawn_failures))
+        return 0;
+    return fail(error, EXIT_INTERNAL,
+                "%s found no free slot or CPU for an MPI_Comm_spawn\n"
+                "  set placement.bind_to: none, which leaves it room on every host",
+                flavour->title);
+}
+
+int launcher_process_check_children(const struct launcher_process *process, int status,
+                                    struct error *error)
+{
+    if (!process->has_children || process->terminated || status == 0)
+        return 0;
+    if (WIFSIGNALED(status))
+        return fail(
+            error, EXIT_INTERNAL,
+            "the launcher died of %s, so the end of what MPI_Comm_spawn had started is unknown\n"
+            "  --verbose shows what the launcher said",
+            signal_name(WTERMSIG(status)));
+    return fail(
+        error, exit_code_of(status),
+        "a process that MPI_Comm_spawn had started failed, and the launcher exited with code %d\n"
+        "  --verbose shows what the launcher says of it",
+        exit_code_of(status));
+}
+
+static bool in_sessions(const struct process *process, const void *owner)
+{
+    const struct launcher_process *launcher = owner;
+    for (int i = 0; i < launcher->session_count; i++)
+        if (process->session == launcher->sessions[i])
+            return true;
+    return process->session == launcher->pid;
+}
+
+static bool is_shim(pid_t pid)
+{
+    AUTO_FREE char *name = process_name(pid);
+    return text_starts_with(name, "dlaunch-");
+}
+
+/* As the srun to a dead host is, once Hydra has given up and exited. */
+static bool is_orphan_of(const struct launcher_process *launcher, const struct process *process)
+{
+    return launcher->ended && launcher->mark && process->parent == 1 &&
+           process_has_variable(process, launcher->mark);
+}
+
+/* Some launchers give each ssh and proxy a session of its own, which is hard to find later.
+ * A shim ends its rank's processes itself, which it cannot do if it is killed. */
+static void note_sessions(struct launcher_process *launcher)
+{
+    int count;
+    AUTO_FREE struct process *processes = process_list(&count);
+    for (int known = -1; known != launcher->session_count;) {
+        known = launcher->session_count;
+        for (const struct process *child = processes; child < processes + count; child++) {
+            if (child->pid != child->session || in_sessions(child, launcher) || is_shim(child->pid))
+                continue;
+            struct process parent = {.session = getsid(child->parent)};
+            if ((child->parent > 0 && in_sessions(&parent, launcher)) ||
+                is_orphan_of(launcher, child))
+                *ARRAY_ADD(launcher->sessions, launcher->session_count) = child->session;
+        }
+    }
+}
+
+void launcher_process_terminate(struct launcher_process *process)
+{
+    note_sessions(process);
+    process->terminated = true;
+    bool harsh =
+        process->flavour && process->flavour->needs_kill_in_start_up && !process->ranks_run;
+    kill(process->pid, harsh ? SIGKILL : process->end_signal);
+}
+
+void launcher_process_sweep(struct launcher_process *process)
+{
+    note_sessions(process);
+    process_kill_all(in_sessions, process);
+    int status;
+    launcher_process_reap(process, &status);
+    struct stat folder;
+    if (process->leftovers && lstat(process->leftovers, &folder) == 0 && folder.st_uid == geteuid())
+        tree_remove(process->leftovers);
+}
+
+void launcher_process_clear(struct launcher_process *process)
+{
+    if (process->pid == 0)
+        return;
+    close_on_return(&process->input);
+    printout_destroy(TAKE(process->printout));
+    buffer_clear(&process->printed);
+    buffer_clear(&process->for_user);
+    free(TAKE(process->sessions));
+    free(TAKE(process->mark));
+    process->session_count = 0;
+    free(TAKE(process->leftovers));
+}

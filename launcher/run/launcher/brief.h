@@ -1,9 +1,0 @@
-/* What the front-end puts in a launch's briefing. */
-#pragma once
-
-#include "run/launch_spec.h"
-
-/* Adds the briefing to the launcher's `env`, and to `exports` the names that must reach the shims
- * on `hosts`. */
-void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
-                 struct strlist *env, struct strlist *exports);

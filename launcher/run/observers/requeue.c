@@ -1,0 +1,84 @@
+#include "run/observers/requeue.h"
+
+#include <sys/wait.h>
+
+#include "schedulers/scheduler.h"
+#include "util/file.h"
+#include "util/process.h"
+#include "util/program.h"
+
+/* Only what became of the ranks after the warning counts: an earlier try may have ended in any way.
+ */
+static const struct event *find_start_of_saving(const struct events *events)
+{
+    const struct event *start = events_last(events, EVENT_STARTED);
+    for (const struct event *event = events->items; event < events->items + events->count; event++)
+        if (event->kind == EVENT_WARNED)
+            return start && event > start ? event : start;
+    return start;
+}
+
+static bool is_end_of_worker(const struct event *event, const struct job *job)
+{
+    return (event->kind == EVENT_RANK_EXITED || event->kind == EVENT_RANK_STOPPED) &&
+           !role_of_rank(job->roles, job->role_count, event->rank)->daemon;
+}
+
+/* A shell reports a child's death by a signal as an exit code. But after TERM and INT, a handler
+ * that has saved often exits with that code too. */
+static bool died_of(int status, int signal)
+{
+    if (signal == SIGTERM || signal == SIGINT)
+        return WIFSIGNALED(status) && WTERMSIG(status) == signal;
+    return exit_code_of(status) == EXIT_SIGNAL_BASE + signal;
+}
+
+/* NULL if the rank may well have saved. */
+static char *find_fault_in_end(const struct event *end, int warning)
+{
+    if (died_of(end->number, SIGKILL))
+        return xasprintf("rank %d was killed, so it may have saved nothing", end->rank);
+    if (warning && died_of(end->number, warning))
+        return xasprintf("rank %d died of the warning, %s, so nothing was saved", end->rank,
+                         signal_name(warning));
+    return NULL;
+}
+
+static char *find_failure_to_save(const struct run *run)
+{
+    const struct events *events = &run->events;
+    const struct event *event = find_start_of_saving(events);
+    if (!event)
+        return xstrdup("no program had started, so nothing was saved");
+    char *failure = NULL;
+    for (; !failure && event < events->items + events->count; event++) {
+        if (event->kind == EVENT_STRAGGLERS_DROPPED)
+            failure = xstrdup("some ranks never ended, so they may have saved nothing");
+        else if (is_end_of_worker(event, run->job))
+            failure = find_fault_in_end(event, run->context->allocation->warn_signal);
+    }
+    if (!failure && run->progress.seen[EVENT_SURVIVORS_KILLED])
+        failure = xstrdup("some processes had to be killed, so their save may be incomplete");
+    return failure;
+}
+
+char *requeue_find_obstacle(const struct run *run, int max_rounds)
+{
+    char *failure = find_failure_to_save(run);
+    int rounds = run->context->allocation->round + 1;
+    if (failure || !max_rounds || rounds < max_rounds)
+        return failure;
+    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, max_rounds);
+}
+
+static void write_text(FILE *out, const void *text)
+{
+    fputs(text, out);
+}
+
+void requeue_advise(const char *file, const char *obstacle)
+{
+    struct error error;
+    if (file_replace(file, write_text, obstacle ? obstacle : "", &error) < 0)
+        warn_user("the job cannot be queued again: %s", error.text);
+}

@@ -1,0 +1,82 @@
+#include "run/prepare/context.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "inspect/registry.h"
+#include "run/prepare/launcher_choice.h"
+#include "run/prepare/mpi_library.h"
+#include "util/address.h"
+#include "util/file.h"
+
+char *path_of_own_shim(void)
+{
+    return path_of_own_file("dlaunch-shim", "dlaunch-shim");
+}
+
+static int find_shim(struct run_context *context, struct error *error)
+{
+    const char *named = context->job->launcher.shim;
+    context->shim = named ? xstrdup(named) : path_of_own_shim();
+    if (!context->shim)
+        return fail(error, EXIT_INTERNAL,
+                    "dlaunch-shim is not in the folder of dlaunch\n"
+                    "  install both together, or give its path as launcher.shim");
+    return 0;
+}
+
+static int find_address(struct run_context *context, struct error *error)
+{
+    const char *interface = context->job->network.interface;
+    if (!interface)
+        return 0;
+    SCOPED(interfaces) chosen = {0};
+    interfaces_list(&chosen, interface);
+    if (chosen.addresses.count == 0) {
+        AUTO_FREE char *lack = interfaces_explain_lack(interface);
+        return fail(error, EXIT_INTERNAL, "on %s, %s", this_host_name(), lack);
+    }
+    context->interface = xstrdup(chosen.names.items[0]);
+    context->address = xstrdup(chosen.addresses.items[0]);
+    return 0;
+}
+
+void plug_closed_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close_on_return(&fd);
+}
+
+struct run_context *run_context_create(const struct job *job, const struct allocation *allocation,
+                                       struct error *error)
+{
+    AUTO(run_context) *context = xcalloc(1, sizeof(*context));
+    *context =
+        (struct run_context){.job = job, .allocation = allocation, .job_id = registry_new_id()};
+    plug_closed_streams();
+    strlist_extend(&context->env, environ);
+    forwarding_drop_identity(&context->env);
+    if (mpi_library_of_job(&context->library, job, &context->env, error) < 0 ||
+        find_shim(context, error) < 0 || find_address(context, error) < 0)
+        return NULL;
+    context->launcher = launcher_choose(&job->launcher, &context->library, allocation, error);
+    return context->launcher ? TAKE(context) : NULL;
+}
+
+void run_context_destroy(struct run_context *context)
+{
+    if (!context)
+        return;
+    strlist_clear(&context->env);
+    mpi_library_clear(&context->library);
+    launcher_destroy(context->launcher);
+    free(context->shim);
+    free(context->interface);
+    free(context->address);
+    free(context->job_id);
+    free(context);
+}

@@ -1,0 +1,31 @@
+/* What stays the same from one launch of a job to the next: survey, first try, restarts. */
+#pragma once
+
+#include "environment/forwarding.h"
+#include "launchers/launcher.h"
+
+struct run_context {
+    const struct job *job;
+    const struct allocation *allocation;
+    struct strlist env; /* the caller's, less any rank identity */
+    struct mpi_library library;
+    struct launcher *launcher;
+    char *shim;
+    char *interface; /* what network.interface is called on this host, or NULL */
+    char *address;   /* this host's there */
+    char *job_id;
+    bool verbose;
+};
+
+/* Finds the launcher and the shim. */
+struct run_context *run_context_create(const struct job *job, const struct allocation *allocation,
+                                       struct error *error);
+void run_context_destroy(struct run_context *context);
+DEFINE_AUTO(run_context)
+
+/* The shim beside this program, or NULL. The caller frees it. */
+char *path_of_own_shim(void);
+
+/* Call this before opening anything that stays open. Otherwise a socket could take the number of a
+ * closed stream, and get the job's output. */
+void plug_closed_streams(void);

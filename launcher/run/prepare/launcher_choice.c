@@ -1,0 +1,170 @@
+#include "run/prepare/launcher_choice.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/program.h"
+
+static void add_programs(const char *folder, const char *const *names, struct strlist *paths)
+{
+    for (; names && *names; names++) {
+        AUTO_FREE char *path = path_join(folder, *names);
+        if (access(path, X_OK) == 0 && strlist_find(paths, path) < 0)
+            strlist_add(paths, path);
+    }
+}
+
+/* Those that need a scheduler come last, wherever they are on PATH. */
+static void add_from_path(bool needing_scheduler, struct strlist *paths)
+{
+    SCOPED(strlist) folders = {0};
+    strlist_split(&folders, getenv("PATH") ? getenv("PATH") : "", ":");
+    for (int i = 0; i < folders.count; i++)
+        for (const struct flavour *const *flavour = flavours; *flavour; flavour++)
+            if (((*flavour)->scheduler != NULL) == needing_scheduler)
+                add_programs(folders.items[i], (*flavour)->programs, paths);
+}
+
+void launcher_list_candidates(struct strlist *paths)
+{
+    add_from_path(false, paths);
+    add_from_path(true, paths);
+}
+
+/* PREFIX/lib/libmpi.so, or one folder deeper, belongs with PREFIX/bin. */
+static void add_beside_library(const struct mpi_library *library, struct strlist *paths)
+{
+    AUTO_FREE char *path = library->kind ? xstrdup(library->path) : NULL;
+    if (!path || path[0] != '/')
+        return;
+    char *folder = dirname(path);
+    for (int depth = 0; depth < 2; depth++) {
+        folder = dirname(folder);
+        AUTO_FREE char *programs = path_join(folder, "bin");
+        AUTO_FREE char *resolved = realpath(programs, NULL);
+        if (resolved)
+            add_programs(resolved, flavour_named(library->kind->launcher)->programs, paths);
+    }
+}
+
+static bool works_in(const struct flavour *flavour, const struct allocation *allocation)
+{
+    return !flavour->scheduler ||
+           (allocation->scheduler && strcmp(allocation->scheduler->name, flavour->scheduler) == 0);
+}
+
+static bool suits(const struct launcher *launcher, const struct mpi_library *library)
+{
+    return !library->kind || launcher->flavour->can_start(launcher, library);
+}
+
+static bool could_be_usable(const char *path, const struct allocation *allocation)
+{
+    const struct flavour *namesake = flavour_named(strrchr(path, '/') + 1);
+    return !namesake || works_in(namesake, allocation);
+}
+
+/* The first of the flavour `wanted` (or of any) that suits the library; else the first at all. */
+static struct launcher *search(const struct flavour *wanted, const struct mpi_library *library,
+                               const struct allocation *allocation, struct error *error)
+{
+    if (wanted && wanted->fixed_program)
+        return launcher_of_fixed_program(wanted);
+    SCOPED(strlist) paths = {0};
+    add_beside_library(library, &paths);
+    launcher_list_candidates(&paths);
+    AUTO(launcher) *unsuited = NULL;
+    for (int i = 0; i < paths.count; i++) {
+        if (!could_be_usable(paths.items[i], allocation))
+            continue;
+        AUTO(launcher) *launcher = launcher_identify(paths.items[i], error);
+        if (!launcher || (wanted && launcher->flavour != wanted))
+            continue;
+        if (suits(launcher, library))
+            return TAKE(launcher);
+        if (!unsuited)
+            unsuited = TAKE(launcher);
+    }
+    if (!unsuited)
+        fail(error, EXIT_INTERNAL,
+             "no launcher%s%s was found on PATH\n"
+             "  install or load an MPI, or give the path of its mpirun with --launcher",
+             wanted ? " of " : "", wanted ? wanted->title : "");
+    return TAKE(unsuited);
+}
+
+/* An mpirun would leave some allocations by ssh, and so escape what they have granted. */
+static struct launcher *search_all(const struct mpi_library *library,
+                                   const struct allocation *allocation, struct error *error)
+{
+    for (const struct flavour *const *flavour = flavours; *flavour; flavour++) {
+        if (!(*flavour)->is_preferred || !works_in(*flavour, allocation))
+            continue;
+        AUTO(launcher) *launcher = search(*flavour, library, allocation, error);
+        if (launcher && suits(launcher, library))
+            return TAKE(launcher);
+    }
+    struct launcher *found = search(NULL, library, allocation, error);
+    bool needs_mpi = library->kind && !library->guessed;
+    return found || needs_mpi ? found : launcher_of_fixed_program(&local_flavour);
+}
+
+static struct launcher *named_program(const char *name, struct error *error)
+{
+    AUTO_FREE char *path = program_find(name, getenv("PATH"));
+    if (path)
+        return launcher_identify(path, error);
+    SCOPED(buffer) names = {0};
+    for (const struct flavour *const *flavour = flavours; *flavour; flavour++)
+        buffer_printf(&names, "%s, ", (*flavour)->name);
+    fail(error, EXIT_INTERNAL,
+         "launcher %s was not found, or cannot be run\n  a launcher is auto, %sor a program's path",
+         name, buffer_text(&names));
+    return NULL;
+}
+
+static int refuse_mismatch(const struct launcher *launcher, const struct mpi_library *library,
+                           struct error *error)
+{
+    AUTO_FREE char *described = mpi_library_describe(library);
+    return fail(error, EXIT_USAGE,
+                "the command is linked to %s, but the launcher is %s %s (%s): every process "
+                "would run as rank 0 of 1\n"
+                "  give that library's launcher with --launcher, or set launcher.allow_mismatch",
+                described, launcher->flavour->title, launcher->version, launcher->path);
+}
+
+static int check_allocation(const struct flavour *flavour, const struct allocation *allocation,
+                            struct error *error)
+{
+    if (works_in(flavour, allocation))
+        return 0;
+    return fail(error, EXIT_USAGE,
+                "%s works only inside a %s allocation\n  get one, or use `dlaunch submit`",
+                flavour->name, flavour->scheduler);
+}
+
+struct launcher *launcher_choose(const struct launcher_spec *spec, struct mpi_library *library,
+                                 const struct allocation *allocation, struct error *error)
+{
+    const struct flavour *wanted = flavour_named(spec->name);
+    if (wanted && check_allocation(wanted, allocation, error) < 0)
+        return NULL;
+    AUTO(launcher) *launcher = wanted ? search(wanted, library, allocation, error)
+                               : strcasecmp(spec->name, "auto") == 0
+                                   ? search_all(library, allocation, error)
+                                   : named_program(spec->name, error);
+    if (!launcher || check_allocation(launcher->flavour, allocation, error) < 0)
+        return NULL;
+    if (!suits(launcher, library) && library->guessed) {
+        mpi_library_clear(library);
+        *library = (struct mpi_library){.calls = library->calls};
+    } else if (!suits(launcher, library) && !spec->allow_mismatch) {
+        refuse_mismatch(launcher, library, error);
+        return NULL;
+    }
+    return TAKE(launcher);
+}

@@ -1,0 +1,13 @@
+/* Which launcher starts a job. */
+#pragma once
+
+#include "run/prepare/recognition.h"
+
+/* The launcher that the job names; for `auto`, the one that belongs to `library`, else the first on
+ * PATH, else the local one. One that cannot start programs linked to `library` is refused; if that
+ * was only guessed, it is forgotten instead, and the shims will see. */
+struct launcher *launcher_choose(const struct launcher_spec *spec, struct mpi_library *library,
+                                 const struct allocation *allocation, struct error *error);
+
+/* Adds the path of every program on PATH that has a launcher's name, in the order of preference. */
+void launcher_list_candidates(struct strlist *paths);

@@ -1,8 +1,6 @@
 #include "batch/input.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +9,7 @@
 #include <unistd.h>
 
 #include "batch/script.h"
+#include "util/proc.h"
 
 /* The program before a `|` starts at the same time as this one, and needs a moment to write. */
 enum { WRITER_PATIENCE_MS = 500 };
@@ -23,24 +22,27 @@ enum stdin_source {
     SOURCE_REDIRECTED, /* a shell has set it up for this command alone */
 };
 
-static bool leads_to(int folder, const char *path, const struct stat *file)
+static bool is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+static bool leads_to(const char *path, const struct stat *file)
 {
     struct stat other;
-    return path && fstatat(folder, path, &other, 0) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
+    return path && stat(path, &other) == 0 && is_same_file(file, &other);
 }
 
 static enum stdin_source find_source(const struct stat *input)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd", getppid());
-    DIR *descriptors = opendir(path);
-    if (!descriptors)
-        return SOURCE_UNKNOWN;
-    enum stdin_source source = SOURCE_REDIRECTED;
-    for (struct dirent *entry; source != SOURCE_INHERITED && (entry = readdir(descriptors));)
-        if (leads_to(dirfd(descriptors), entry->d_name, input))
-            source = strcmp(entry->d_name, "0") == 0 ? SOURCE_INHERITED : SOURCE_PARENT;
-    closedir(descriptors);
+    int count;
+    AUTO_FREE int *descriptors = proc_descriptors(getppid(), &count);
+    enum stdin_source source = count < 0 ? SOURCE_UNKNOWN : SOURCE_REDIRECTED;
+    for (int i = 0; i < count && source != SOURCE_INHERITED; i++) {
+        struct stat held;
+        if (proc_stat_descriptor(getppid(), descriptors[i], &held) && is_same_file(&held, input))
+            source = descriptors[i] == STDIN_FILENO ? SOURCE_INHERITED : SOURCE_PARENT;
+    }
     return source;
 }
 
@@ -81,7 +83,7 @@ static int adopt_file(struct job *job, const struct stat *input, enum stdin_sour
     if (begun)
         return object_to_stdin("a file that has been read in part", true, error);
     AUTO_FREE char *path = realpath("/proc/self/fd/0", NULL);
-    if (!leads_to(AT_FDCWD, path, input))
+    if (!leads_to(path, input))
         return input->st_size ? object_to_stdin("a file without a name", meant, error) : 0;
     if (job->input)
         return fail(error, EXIT_USAGE,
@@ -97,7 +99,7 @@ static int adopt_stdin(struct job *job, const char *job_file, struct error *erro
 {
     struct stat input;
     if (job->stdin_rank == STDIN_NONE || fstat(STDIN_FILENO, &input) < 0 ||
-        leads_to(AT_FDCWD, job_file, &input) || leads_to(AT_FDCWD, job->input, &input))
+        leads_to(job_file, &input) || leads_to(job->input, &input))
         return 0;
     if (S_ISREG(input.st_mode))
         return adopt_file(job, &input, find_source(&input), error);

@@ -5,12 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "protocol/dial.h"
+#include "util/child.h"
 #include "util/clock.h"
 
-enum { PROBE_SECONDS = 3, PROBES_AT_ONCE = 128, HOST_TIMEOUT = 60 };
+enum { ANSWER_SECONDS = 3, ASKED_AT_ONCE = 128, HOST_TIMEOUT = 60 };
 
 static int dial(const struct job_entry *job, struct error *error)
 {
@@ -36,39 +36,47 @@ bool answers_questions(const struct job_entry *job)
     return !job->batch_system && job->state == JOB_RUNNING;
 }
 
-/* Only its own dlaunch can prove the job's secret, so a reused process id or port fools nobody. */
-static _Noreturn void probe(const struct job_entry *job)
+/* Returns the job's state. Only the job's own dlaunch can prove its secret, so another process that
+ * has reused the id or the port is not mistaken for it. */
+static int ask_state(const void *context, int no_socket)
 {
-    alarm(PROBE_SECONDS);
+    (void)no_socket;
+    const struct job_entry *job = context;
     struct error error;
     if (dial(job, &error) >= 0)
-        _exit(job->state);
-    bool gone = is_here(job) || strstr(error.text, strerror(ECONNREFUSED)) ||
-                strstr(error.text, strerror(ECONNRESET));
-    _exit(gone ? JOB_KILLED : JOB_UNREACHABLE);
+        return (int)job->state;
+    bool was_refused = error.system_error == ECONNREFUSED || error.system_error == ECONNRESET;
+    return is_here(job) || was_refused ? JOB_KILLED : JOB_UNREACHABLE;
 }
 
-static void probe_all(struct job_entry *jobs, int count)
+/* Dialling blocks, so each job is asked by a child of its own. */
+static void ask_states(struct job_entry *jobs, int count)
 {
-    AUTO_FREE pid_t *probes = xcalloc((size_t)count, sizeof(*probes));
+    AUTO_FREE struct child *askers = xcalloc((size_t)count, sizeof(*askers));
     for (int first = 0, next = 0; first < count; first = next) {
-        for (int begun = 0; next < count && begun < PROBES_AT_ONCE; next++) {
-            if (!has_live_dlaunch(&jobs[next]))
-                continue;
-            probes[next] = fork();
-            if (probes[next] == 0)
-                probe(&jobs[next]);
-            begun++;
+        for (int begun = 0; next < count && begun < ASKED_AT_ONCE; next++) {
+            struct child_spec spec = {.name = "a process",
+                                      .function = ask_state,
+                                      .context = &jobs[next],
+                                      .death_signal = SIGKILL,
+                                      .time_limit = ANSWER_SECONDS};
+            struct error ignored;
+            if (has_live_dlaunch(&jobs[next]) && child_start(&askers[next], &spec, &ignored) == 0)
+                begun++;
         }
         for (int i = first; i < next; i++) {
-            int status;
-            if (probes[i] > 0 && waitpid(probes[i], &status, 0) > 0)
-                jobs[i].state = WIFEXITED(status) ? WEXITSTATUS(status) : JOB_UNREACHABLE;
+            if (askers[i].pid == 0)
+                continue;
+            if (child_wait(&askers[i], NULL, 0) == CHILD_TIMED_OUT)
+                child_kill(&askers[i]);
+            int status = askers[i].status;
+            jobs[i].state =
+                askers[i].ended && WIFEXITED(status) ? WEXITSTATUS(status) : JOB_UNREACHABLE;
         }
     }
 }
 
-/* One that seems killed may have moved on since its file was read: from its set-up to its launch,
+/* A job that seems killed may have moved on since its file was read: from its set-up to its launch,
  * which has another way in, or to an end in good order. */
 static void confirm_killed(struct job_entry *job)
 {
@@ -81,11 +89,11 @@ static void confirm_killed(struct job_entry *job)
         job_entry_clear(job);
         *job = fresh;
         fresh = (struct job_entry){0};
-        probe_all(job, 1);
+        ask_states(job, 1);
         if (job->state != JOB_KILLED || job->ended > 0)
             return;
     }
-    /* From another host, a firewall's refusal looks the same. */
+    /* Only the job's own host can be sure: from another, a firewall's refusal looks the same. */
     if (is_here(job)) {
         job->ended = registry_now();
         job->exit_code = -1;
@@ -95,7 +103,7 @@ static void confirm_killed(struct job_entry *job)
 
 void runs_find_states(struct job_entry *entries, int count)
 {
-    probe_all(entries, count);
+    ask_states(entries, count);
     for (int i = 0; i < count; i++)
         if (entries[i].state == JOB_KILLED && entries[i].ended == 0)
             confirm_killed(&entries[i]);

@@ -139,13 +139,14 @@ int dial_front_end(const struct briefing *briefing, enum purpose purpose, struct
     int fd = connect_and_prove(briefing, &handshake);
     if (fd >= 0)
         return fd;
-    const char *reason = strerror(errno);
+    int reason = errno;
+    AUTO_FREE char *addresses = strlist_join(&briefing->addresses, ", ");
     if (briefing->addresses.count == 0)
         return fail(error, EXIT_INTERNAL, "dlaunch is not running on this host");
-    AUTO_FREE char *addresses = strlist_join(&briefing->addresses, ", ");
-    return fail(
-        error, EXIT_INTERNAL,
-        "cannot reach dlaunch on port %d of %s: %s\n"
-        "  let that port through the firewall (network.port_range), or set network.interface",
-        briefing->port, addresses, reason);
+    fail(error, EXIT_INTERNAL,
+         "cannot reach dlaunch on port %d of %s: %s\n"
+         "  let that port through the firewall (network.port_range), or set network.interface",
+         briefing->port, addresses, strerror(reason));
+    error->system_error = reason;
+    return -1;
 }

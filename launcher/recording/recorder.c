@@ -1,10 +1,8 @@
 #include "recording/recorder.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +13,7 @@
 #include "recording/ticket.h"
 #include "run/launch/process.h"
 #include "util/address.h"
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -130,19 +129,15 @@ static void on_signal(void *owner)
 /* With the terminal and streams that it would have had without dlaunch. */
 static int start_in_the_open(struct recorder *recorder, const struct launch_command *command)
 {
-    pid_t pid = fork();
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
-        execve(command->argv.items[0], command->argv.items, command->env.items);
-        _exit(EXIT_NOT_RUNNABLE);
-    }
-    if (pid < 0)
-        return fail(recorder->error, EXIT_INTERNAL, "cannot start the launcher: %s",
-                    strerror(errno));
-    recorder->launcher = (struct launcher_process){.pid = pid, .input = -1};
+    struct child_spec spec = {.name = "the launcher",
+                              .argv = command->argv.items,
+                              .env = command->env.items,
+                              .keeps_ignored_signals = true,
+                              .death_signal = SIGTERM};
+    struct child child;
+    if (child_start(&child, &spec, recorder->error) < 0)
+        return -1;
+    recorder->launcher = (struct launcher_process){.pid = child.pid, .input = -1};
     return 0;
 }
 

@@ -98,7 +98,7 @@ void host_describe(struct host_report *host, struct buffer *hardware,
 
 static bool is_rank_with(const struct process *process, const void *entry)
 {
-    return process_has_variable(process, entry) && process_has_variable(process, "LOCAL_RANK=");
+    return proc_has_variable(process->pid, entry) && proc_has_variable(process->pid, "LOCAL_RANK=");
 }
 
 void host_sweep_strays(const char *scratch)

@@ -11,6 +11,7 @@
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/file.h"
+#include "util/proc.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -41,15 +42,12 @@ static void note_obstacle(struct stack *stack, char *text)
 /* The program's own PATH comes first, since py-spy is mostly installed beside its Python. */
 static char *search_path_for(int pid)
 {
-    SCOPED(buffer) env = {0};
-    usage_read_file(pid, "environ", &env);
-    const char *programs = "/usr/bin";
-    for (size_t at = 0; at < env.length; at += strlen(env.data + at) + 1)
-        if (text_starts_with(env.data + at, "PATH="))
-            programs = env.data + at + strlen("PATH=");
-    AUTO_FREE char *executable = usage_executable_of(pid);
+    SCOPED(strlist) env = {0};
+    proc_read_environment(pid, &env);
+    const char *programs = env_get(&env, "PATH");
+    AUTO_FREE char *executable = proc_executable(pid);
     const char *own = getenv("PATH");
-    return xasprintf("%s:%s:%.*s", programs, own ? own : "/usr/bin",
+    return xasprintf("%s:%s:%.*s", programs ? programs : "/usr/bin", own ? own : "/usr/bin",
                      (int)(basename(executable) - executable), executable);
 }
 
@@ -211,7 +209,7 @@ static void ask_native(struct target *target, bool has_python_frames, struct str
     /* Only relative paths stay in the container: gdb would resolve `root` to the host's. */
     if (chdir(contained ? root : "/") < 0)
         return;
-    AUTO_FREE char *path = usage_executable_of(target->pid);
+    AUTO_FREE char *path = proc_executable(target->pid);
     AUTO_FREE char *executable = xasprintf(".%s", path);
     if (!ask(target,
              NAMES("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex",
@@ -287,7 +285,7 @@ void stack_take(struct stack *stack, int pid, double deadline)
     /* A debugger would wait for as long as the kernel does. */
     if (usage_state_of(pid) == STATE_IN_KERNEL) {
         SCOPED(buffer) function = {0};
-        usage_read_file(pid, "wchan", &function);
+        proc_read_file(pid, "wchan", &function);
         strlist_addf(&native, "%s (kernel)", function.length > 1 ? function.data : "?");
     } else {
         ask_native(&target, python.count > 0, &native);

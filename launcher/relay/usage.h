@@ -12,11 +12,5 @@ void usage_measure(struct sample *samples, int count, bool with_cpu);
 
 enum rank_state usage_state_of(pid_t pid);
 
-/* Of /proc/PID. It stays empty if that cannot be read. */
-void usage_read_file(pid_t pid, const char *name, struct buffer *content);
-
-/* As its own mounts name it, or "". The caller frees it. */
-char *usage_executable_of(pid_t pid);
-
 /* Whether the process's executable is a Python interpreter. */
 bool usage_is_python(pid_t pid);

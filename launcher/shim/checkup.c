@@ -53,13 +53,13 @@ static int check_role(const struct briefing *briefing, const struct role *role, 
 {
     SCOPED(strlist) env = {0};
     host_environment(&env, briefing, role, NULL);
-    SCOPED(child_command) command = {0};
+    SCOPED(rank_command) command = {0};
     if (enter_workdir(role, error) < 0)
         return -1;
     if (briefing->container.image)
         return container_find(briefing, &env, &command.argv, error);
     bool has_command = role->script || role->args.count > 0;
-    return has_command ? child_command_resolve(&command, role, &env, error) : 0;
+    return has_command ? rank_command_resolve(&command, role, &env, error) : 0;
 }
 
 static int check_health(const struct briefing *briefing, int cancel, struct error *error)

@@ -14,6 +14,7 @@
 #include "relay/host.h"
 #include "util/env.h"
 #include "util/file.h"
+#include "util/proc.h"
 #include "util/text.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
@@ -185,8 +186,7 @@ static int add_copies(struct buffer *script, const struct strlist *env, const ch
 static void add_cpus(struct buffer *script)
 {
     SCOPED(buffer) status = {0};
-    struct error unreadable;
-    file_read("/proc/self/status", COPY_LIMIT, &status, &unreadable);
+    proc_read_file(getpid(), "status", &status);
     const char *cpus = text_after(buffer_text(&status), "Cpus_allowed_list:\t");
     if (cpus)
         buffer_printf(script, "dlaunch_cpus=%.*s\n%s", (int)strcspn(cpus, "\n"), cpus, keep_cpus);
@@ -227,7 +227,7 @@ static void add_start(struct buffer *script, const struct role *role)
     buffer_add_text(script, become_program);
 }
 
-int container_enclose(struct child_command *command, const struct briefing *briefing, int rank,
+int container_enclose(struct rank_command *command, const struct briefing *briefing, int rank,
                       struct strlist *env, struct error *error)
 {
     const struct role *role = role_of_rank(briefing->roles, briefing->role_count, rank);
@@ -255,7 +255,7 @@ int container_enclose(struct child_command *command, const struct briefing *brie
         return -1;
     STRLIST_ADD(&argv, "/bin/sh", path);
     strlist_extend(&argv, command->argv.items);
-    child_command_clear(command);
+    rank_command_clear(command);
     strlist_extend(&command->argv, argv.items);
     command->path = xstrdup(argv.items[0]);
     command->mark = xasprintf("DLAUNCH_CONTAINER=%s", path);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "protocol/briefing.h"
-#include "shim/child.h"
+#include "shim/command.h"
 #include "shim/task.h"
 
 /* Fails unless this host has the image and a runtime for it, whose command line is added. */
@@ -17,7 +17,7 @@ int container_try(const struct briefing *briefing, struct task task, int cancel,
 
 /* Makes `command` one that runs in the job's container, with the rank's `env`, which then
  * becomes the runtime's. */
-int container_enclose(struct child_command *command, const struct briefing *briefing, int rank,
+int container_enclose(struct rank_command *command, const struct briefing *briefing, int rank,
                       struct strlist *env, struct error *error);
 
 /* Whether the runtime has yet to start the program of the command with this mark, or NULL. */

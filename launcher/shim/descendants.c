@@ -34,10 +34,10 @@ void descendants_init(struct descendants *descendants, double grace)
         (struct descendants){.grace = grace, .oom_kills = count_oom_kills(), .deadline = NEVER};
 }
 
-pid_t descendants_start(struct descendants *descendants, const struct child_command *command,
+pid_t descendants_start(struct descendants *descendants, const struct rank_command *command,
                         const struct strlist *env, const int streams[3], struct error *error)
 {
-    pid_t child = child_start(command, env, streams, error);
+    pid_t child = rank_command_start(command, env, streams, error);
     descendants->leader = child < 0 ? 0 : child;
     descendants->childless = child < 0;
     descendants->compound = command->compound;
@@ -115,6 +115,11 @@ double descendants_next_look(const struct descendants *descendants)
     return fmin(descendants->deadline, awaits_group ? clock_now() + GROUP_LOOK_INTERVAL : NEVER);
 }
 
+static bool has_mark(const struct process *process, const void *mark)
+{
+    return proc_has_variable(process->pid, mark);
+}
+
 bool descendants_advance(struct descendants *descendants)
 {
     if (!descendants->childless && clock_now() >= descendants->deadline) {
@@ -127,8 +132,9 @@ bool descendants_advance(struct descendants *descendants)
     if (!descendants->exited || !over)
         return false;
     process_sweep_descendants();
-    if (descendants->mark) /* Podman's are no descendants */
-        process_kill_all(process_has_variable, descendants->mark);
+    /* Some runtimes have a daemon start the container, whose processes are then no descendants. */
+    if (descendants->mark)
+        process_kill_all(has_mark, descendants->mark);
     descendants->leader = 0;
     descendants->deadline = NEVER;
     return true;

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "protocol/messages.h"
-#include "shim/child.h"
+#include "shim/command.h"
 
 struct descendants {
     pid_t leader;  /* the program; 0 before it starts, and once all have gone */
@@ -24,7 +24,7 @@ struct descendants {
 void descendants_init(struct descendants *descendants, double grace);
 
 /* `streams` become the program's descriptors 0 to 2. Returns its process, or -1. */
-pid_t descendants_start(struct descendants *descendants, const struct child_command *command,
+pid_t descendants_start(struct descendants *descendants, const struct rank_command *command,
                         const struct strlist *env, const int streams[3], struct error *error);
 
 /* USR1 and USR2 are passed on as warnings, and other signals go to the whole group. */

@@ -1,5 +1,5 @@
 librank_a_SOURCES += %D%/checkup.c %D%/checkup.h
-librank_a_SOURCES += %D%/child.c %D%/child.h
+librank_a_SOURCES += %D%/command.c %D%/command.h
 librank_a_SOURCES += %D%/container.c %D%/container.h
 librank_a_SOURCES += %D%/descendants.c %D%/descendants.h
 librank_a_SOURCES += %D%/mpi_guard.c %D%/mpi_guard.h

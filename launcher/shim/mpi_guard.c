@@ -11,12 +11,11 @@
 #include <unistd.h>
 
 #include "util/env.h"
-#include "util/file.h"
 #include "util/process.h"
 
 /* Clear of the numbers that scripts redirect, and that a program reuses after closing its own. */
 enum { FIRST_INHERITED = 60 };
-enum { PROC_FILE_LIMIT = 64 << 20, LEASE_RETRY_NS = 2000000 };
+enum { LEASE_RETRY_NS = 2000000 };
 
 struct mpi_guard {
     const struct briefing *briefing;
@@ -30,17 +29,10 @@ struct mpi_guard {
     void *owner;
 };
 
-static void read_proc(pid_t pid, const char *name, struct buffer *content)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
-    struct error gone;
-    file_read(path, PROC_FILE_LIMIT, content, &gone);
-}
-
 static bool read_library(pid_t pid, struct mpi_library *library)
 {
     SCOPED(buffer) maps = {0};
-    read_proc(pid, "maps", &maps);
+    proc_read_file(pid, "maps", &maps);
     SCOPED(strlist) lines = {0};
     strlist_split(&lines, buffer_text(&maps), "\n");
     SCOPED(strlist) files = {0};
@@ -53,37 +45,22 @@ static bool read_library(pid_t pid, struct mpi_library *library)
 /* A rank may run an mpirun of its own, whose processes are none of our business. */
 static bool has_own_launcher(pid_t pid)
 {
-    SCOPED(buffer) content = {0};
-    read_proc(pid, "environ", &content);
-    const char *text = buffer_text(&content);
     SCOPED(strlist) env = {0};
-    for (size_t at = 0; at < content.length; at += strlen(text + at) + 1)
-        strlist_add(&env, text + at);
+    proc_read_environment(pid, &env);
     const char *its = env_get(&env, PMIX_JOB_VARIABLE);
     const char *ours = getenv(PMIX_JOB_VARIABLE);
     return its && (!ours || strcmp(its, ours) != 0);
 }
 
-static bool is_below_us(const struct process *processes, int count, int index)
-{
-    for (int steps = 0; steps < count && index < count; steps++) {
-        pid_t parent = processes[index].parent;
-        if (parent == getpid())
-            return true;
-        for (index = 0; index < count && processes[index].pid != parent;)
-            index++;
-    }
-    return false;
-}
-
 /* The process below this one that has loaded a library of the tripped sort, or 0. */
 static pid_t find_culprit(bool by_pmix, struct mpi_library *library)
 {
-    int count;
-    AUTO_FREE struct process *processes = process_list(&count);
+    int total, count;
+    AUTO_FREE struct process *all = proc_list(&total);
+    AUTO_FREE pid_t *descendants = proc_descendants(getpid(), all, total, &count);
     for (int i = 0; i < count; i++) {
-        pid_t pid = processes[i].pid;
-        if (is_below_us(processes, count, i) && read_library(pid, library) &&
+        pid_t pid = descendants[i];
+        if (read_library(pid, library) &&
             (library->kind->started_by == STARTED_BY_PMIX) == by_pmix && !has_own_launcher(pid))
             return pid;
         mpi_library_clear(library);
@@ -93,11 +70,12 @@ static pid_t find_culprit(bool by_pmix, struct mpi_library *library)
 
 static void report(struct mpi_guard *guard, pid_t culprit, const struct mpi_library *library)
 {
-    AUTO_FREE char *program = culprit ? process_name(culprit) : xstrdup("a program");
+    struct process process = proc_read(culprit);
     AUTO_FREE char *described = culprit ? mpi_library_describe(library) : xstrdup("a PMI client");
     const struct flavour *flavour = guard->briefing->flavour;
     struct error error;
-    fail(&error, EXIT_USAGE, "%s has started %s, ", program, described);
+    fail(&error, EXIT_USAGE, "%s has started %s, ", culprit ? process.name : "a program",
+         described);
     if (!guard->briefing->uses_mpi) {
         error_append(&error, "but the job says `mpi: false`\n  take that line out");
     } else if (!flavour) {

@@ -119,11 +119,11 @@ int preparation_complete(struct preparation *preparation, const struct host_sett
     variables_add_callers(env, &briefing->forwarding);
     env_set(env, "PWD", role->workdir);
     env_set(env, "DLAUNCH_SCRATCH", preparation->scratch);
-    struct child_command *command = &preparation->command;
+    struct rank_command *command = &preparation->command;
     command->limits = briefing->limits;
     command->in_image = briefing->container.image != NULL;
     if (preparation_set_variables(preparation, settings, world, seat, error) < 0 ||
-        child_command_resolve(command, role, env, error) < 0)
+        rank_command_resolve(command, role, env, error) < 0)
         return -1;
     return wrap_command(command, &briefing->wrap, preparation->rank, env, error);
 }
@@ -137,6 +137,6 @@ void preparation_release_ports(struct preparation *preparation)
 void preparation_shed(struct preparation *preparation)
 {
     strlist_clear(&preparation->env);
-    child_command_clear(&preparation->command);
+    rank_command_clear(&preparation->command);
     malloc_trim(0);
 }

@@ -5,7 +5,7 @@
 #include "jobmaps/jobmap.h"
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
-#include "shim/child.h"
+#include "shim/command.h"
 
 struct preparation {
     const struct briefing *briefing;
@@ -14,7 +14,7 @@ struct preparation {
     char *scratch;
     struct jobmap *job_map;
     int held_ports[2]; /* descriptors */
-    struct child_command command;
+    struct rank_command command;
 };
 
 void preparation_init(struct preparation *preparation, const struct briefing *briefing, int rank);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "util/alloc.h"
-#include "util/process.h"
+#include "util/proc.h"
 
 static bool catches(const struct process *process, int signal)
 {
@@ -17,9 +17,10 @@ static bool catches(const struct process *process, int signal)
 /* The inode of the pipe that a process has as its stdin, or 0. */
 static ino_t input_pipe(pid_t pid)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd/0", pid);
     struct stat status;
-    return stat(path, &status) == 0 && S_ISFIFO(status.st_mode) ? status.st_ino : 0;
+    return proc_stat_descriptor(pid, STDIN_FILENO, &status) && S_ISFIFO(status.st_mode)
+               ? status.st_ino
+               : 0;
 }
 
 /* A wrapper such as timeout(1) makes a group of its own, and passes signals on. */
@@ -35,21 +36,20 @@ static const struct process *keep_inside(struct process *processes, int *count, 
 {
     int kept = 0;
     for (int i = 0; i < *count; i++)
-        if (process_has_variable(&processes[i], mark) ||
-            process_has_variable(&(struct process){.pid = processes[i].parent}, mark))
+        if (proc_has_variable(processes[i].pid, mark) ||
+            proc_has_variable(processes[i].parent, mark))
             processes[kept++] = processes[i];
     *count = kept ? kept : *count;
     for (int i = 0; i < kept; i++)
-        if (!process_has_variable(&(struct process){.pid = processes[i].parent}, mark))
+        if (!proc_has_variable(processes[i].parent, mark))
             return &processes[i];
     return NULL;
 }
 
 static bool runs_a_shell(pid_t pid)
 {
-    AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
-    AUTO_FREE char *program = realpath(link, NULL);
-    return program && fnmatch("*sh", program, 0) == 0;
+    AUTO_FREE char *program = proc_executable(pid);
+    return fnmatch("*sh", program, 0) == 0;
 }
 
 /* The processes that a signal to the rank may go to. */
@@ -68,7 +68,7 @@ static void members_clear(struct members *members)
 static struct members list_members(const struct descendants *rank)
 {
     int total;
-    struct members members = {.items = process_list(&total), .leader_is_our_shell = rank->compound};
+    struct members members = {.items = proc_list(&total), .leader_is_our_shell = rank->compound};
     const struct process *inner =
         rank->mark ? keep_inside(members.items, &total, rank->mark) : NULL;
     members.leader = inner ? inner->pid : rank->leader;

@@ -211,11 +211,11 @@ static void on_relay_closed(void *owner, int reason)
  * users' processes, a sender that is root is taken for it. */
 static const char *scheduler_daemon_of(struct signal_sender sender)
 {
-    AUTO_FREE char *name = process_name(sender.pid);
-    bool is_hidden_root = !*name && sender.pid > 0 && sender.user == 0 && getuid() != 0;
+    struct process process = proc_read(sender.pid);
+    bool is_hidden_root = !process.state && sender.pid > 0 && sender.user == 0 && getuid() != 0;
     for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
         const char *daemon = (*scheduler)->signalling_daemon;
-        if (daemon && (is_hidden_root || strcmp(name, daemon) == 0))
+        if (daemon && (is_hidden_root || strcmp(process.name, daemon) == 0))
             return daemon;
     }
     return NULL;

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "shim/child.h"
+#include "shim/command.h"
 #include "util/buffer.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -84,15 +84,16 @@ int task_run(const struct task *task, int cancel, struct error *error)
         return fail(error, EXIT_INTERNAL, "cannot run %s: %s", task->name, strerror(errno));
     AUTO_CLOSE int signals = signals_watch((int[]){SIGCHLD, 0});
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    SCOPED(child_command) command = {.limits = task->limits};
+    SCOPED(rank_command) command = {.limits = task->limits};
     SCOPED(strlist) args = {0};
     strlist_extend(&args, (char *const *)task->argv);
     AUTO_CLOSE int script = task->script ? add_script(&args, task) : -1;
     if (task->script && script < 0)
         return fail(error, EXIT_INTERNAL, "cannot run %s: %s", task->name, strerror(errno));
-    if (child_command_resolve(&command, &(struct role){.args = args}, task->env, error) < 0)
+    if (rank_command_resolve(&command, &(struct role){.args = args}, task->env, error) < 0)
         return fail(error, EXIT_INTERNAL, "cannot run %s: %s", task->name, error->text);
-    pid_t child = child_start(&command, task->env, (int[]){nothing, output[1], output[1]}, error);
+    pid_t child =
+        rank_command_start(&command, task->env, (int[]){nothing, output[1], output[1]}, error);
     if (child < 0)
         return -1;
 

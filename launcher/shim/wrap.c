@@ -13,7 +13,7 @@ static bool is_chosen(const char *ranks, int rank)
     return hwloc_bitmap_isset(chosen, (unsigned)rank);
 }
 
-int wrap_command(struct child_command *command, const struct wrap_spec *wrap, int rank,
+int wrap_command(struct rank_command *command, const struct wrap_spec *wrap, int rank,
                  const struct strlist *env, struct error *error)
 {
     if (wrap->with.count == 0 || !is_chosen(wrap->ranks, rank))
@@ -28,6 +28,6 @@ int wrap_command(struct child_command *command, const struct wrap_spec *wrap, in
         strlist_add(&words, strchr(expanded, '=') + 1);
     }
     strlist_extend(&words, command->argv.items);
-    child_command_clear(command);
-    return child_command_resolve(command, &(struct role){.args = words}, env, error);
+    rank_command_clear(command);
+    return rank_command_resolve(command, &(struct role){.args = words}, env, error);
 }

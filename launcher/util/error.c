@@ -21,6 +21,7 @@ int fail(struct error *error, int exit_code, const char *format, ...)
     va_end(arguments);
     error->exit_code = exit_code;
     error->located = false;
+    error->system_error = 0;
     return -1;
 }
 

@@ -17,7 +17,8 @@ enum exit_code {
 /* The first line says what is wrong, with the numbers; indented lines say what to do next. */
 struct error {
     int exit_code;
-    bool located; /* the text opens with file:line, so it needs no program name */
+    bool located;     /* the text opens with file:line, so it needs no program name */
+    int system_error; /* the errno value behind it, where a function promises that; otherwise 0 */
     char text[8192];
 };
 

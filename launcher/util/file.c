@@ -13,14 +13,20 @@
 
 enum { READ_SIZE = 64 * 1024 };
 
+ssize_t read_into(int fd, struct buffer *content)
+{
+    ssize_t length = read(fd, buffer_reserve(content, READ_SIZE), READ_SIZE);
+    buffer_commit(content, length > 0 ? (size_t)length : 0);
+    return length;
+}
+
 int file_read(const char *path, size_t limit, struct buffer *content, struct error *error)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     for (size_t total = 0; fd >= 0;) {
-        ssize_t length = read(fd, buffer_reserve(content, READ_SIZE), READ_SIZE);
+        ssize_t length = read_into(fd, content);
         if (length < 0)
             break;
-        buffer_commit(content, (size_t)length);
         if (length == 0)
             return 0;
         total += (size_t)length;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "util/buffer.h"
 #include "util/error.h"
@@ -24,6 +25,9 @@ int file_replace_privately(const char *path, void (*write)(FILE *out, const void
  * find it at `*path` until the returned descriptor is closed. The caller frees the path. Returns -1
  * with errno set. */
 int file_in_memory(const char *text, char **path);
+
+/* Appends what one read() gives to `content`, and returns what that read() returned. */
+ssize_t read_into(int fd, struct buffer *content);
 
 /* Writes all the bytes, waiting for room if need be. Returns -1 with errno set. */
 int write_fully(int fd, const void *data, size_t length);

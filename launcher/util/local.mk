@@ -1,5 +1,6 @@
 libcommon_a_SOURCES += %D%/alloc.c %D%/alloc.h
 libcommon_a_SOURCES += %D%/buffer.c %D%/buffer.h
+libcommon_a_SOURCES += %D%/child.c %D%/child.h
 libcommon_a_SOURCES += %D%/clock.c %D%/clock.h
 libcommon_a_SOURCES += %D%/duration.c %D%/duration.h
 libcommon_a_SOURCES += %D%/env.c %D%/env.h
@@ -11,6 +12,7 @@ libcommon_a_SOURCES += %D%/strlist.c %D%/strlist.h
 libcommon_a_SOURCES += %D%/text.c %D%/text.h
 libcommon_a_SOURCES += %D%/tree.c %D%/tree.h
 libcommon_a_SOURCES += %D%/wire.c %D%/wire.h
+libcommon_a_SOURCES += %D%/proc.c %D%/proc.h
 libcommon_a_SOURCES += %D%/process.c %D%/process.h
 libcommon_a_SOURCES += %D%/linkage.c %D%/linkage.h
 libcommon_a_SOURCES += %D%/loop.c %D%/loop.h

@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
-#include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -54,45 +54,17 @@ int exit_code_of(int wait_status)
                                     : WEXITSTATUS(wait_status);
 }
 
-/* Returns 0 or an errno value. */
-static int spawn(const struct program_call *call, const int streams[3], pid_t *pid)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    for (int fd = 0; fd < 3; fd++)
-        posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int result = posix_spawnp(pid, call->argv[0], &actions, &attributes, call->argv,
-                              call->env ? call->env : environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return result;
-}
-
 /* Returns false if the deadline came before both streams ended. */
-static bool gather(const struct program_call *call, int out, int err)
+static bool gather(const struct program_call *call, int out, int err, double deadline)
 {
-    double deadline = clock_now() + call->time_limit;
     struct buffer *into[] = {call->out, call->err};
     struct pollfd streams[] = {{.fd = out, .events = POLLIN}, {.fd = err, .events = POLLIN}};
     while (streams[0].fd >= 0 || streams[1].fd >= 0) {
-        if (poll(streams, 2, clock_poll_timeout(deadline)) == 0)
+        if (clock_now() >= deadline || poll(streams, 2, clock_poll_timeout(deadline)) == 0)
             return false;
-        for (int i = 0; i < 2; i++) {
-            if (!streams[i].revents)
-                continue;
-            char chunk[4096];
-            ssize_t length = read(streams[i].fd, chunk, sizeof(chunk));
-            if (length > 0)
-                buffer_add(into[i], chunk, (size_t)length);
-            else
+        for (int i = 0; i < 2; i++)
+            if (streams[i].revents && read_into(streams[i].fd, into[i]) <= 0)
                 streams[i].fd = -1;
-        }
     }
     return true;
 }
@@ -100,6 +72,9 @@ static bool gather(const struct program_call *call, int out, int err)
 int program_run(const struct program_call *call, struct error *error)
 {
     const char *name = call->argv[0];
+    AUTO_FREE char *path = program_find(name, getenv("PATH"));
+    if (!path)
+        return fail(error, EXIT_INTERNAL, "cannot run %s: %s", name, strerror(errno));
     const char *text = call->input ? call->input : "";
     AUTO_CLOSE int input = memfd_create("input", MFD_CLOEXEC);
     int out[2];
@@ -109,19 +84,21 @@ int program_run(const struct program_call *call, struct error *error)
         return fail(error, EXIT_INTERNAL, "cannot run %s: %s", name, strerror(errno));
     AUTO_CLOSE int out_reader = out[0];
     AUTO_CLOSE int err_reader = err[0];
-    pid_t pid;
-    int obstacle = spawn(call, (int[]){input, out[1], err[1]}, &pid);
+    struct child_spec spec = {.argv = call->argv,
+                              .path = path,
+                              .env = call->env,
+                              .keeps_ignored_signals = true,
+                              .streams = (int[]){input, out[1], err[1]},
+                              .time_limit = call->time_limit};
+    struct child child;
+    int started = child_start(&child, &spec, error);
     close(out[1]);
     close(err[1]);
-    if (obstacle)
-        return fail(error, EXIT_INTERNAL, "cannot run %s: %s", name, strerror(obstacle));
-
-    bool in_time = gather(call, out_reader, err_reader);
-    if (!in_time)
-        kill(pid, SIGKILL);
-    int status = 0;
-    waitpid(pid, &status, 0);
-    if (!in_time)
-        return fail(error, EXIT_INTERNAL, "%s gave no answer in %g s", name, call->time_limit);
-    return exit_code_of(status);
+    if (started < 0)
+        return -1;
+    if (gather(call, out_reader, err_reader, child.deadline) &&
+        child_wait(&child, NULL, 0) == CHILD_ENDED)
+        return exit_code_of(child.status);
+    child_kill(&child);
+    return fail(error, EXIT_INTERNAL, "%s gave no answer in %g s", name, call->time_limit);
 }

@@ -67,7 +67,7 @@ static const struct scheduler *read_id_and_round(struct allocation *allocation,
     allocation->scheduler = scheduler;
     /* The variable alone would also reach the jobs that a rank submits, and the tasks of its srun.
      */
-    allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && process_has_ancestor("dlaunch-shim");
+    allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && proc_has_ancestor("dlaunch-shim");
     allocation->job_id = copy_of_variable(env, scheduler->id_variable);
     const char *counter = scheduler->batch ? scheduler->batch->round_variable : NULL;
     text_to_int(env_get(env, counter ? counter : ROUND_VARIABLE), 0, INT_MAX, &allocation->round);

@@ -8,6 +8,7 @@ unit_tests += %D%/test_accelerators
 unit_tests += %D%/test_allocation
 unit_tests += %D%/test_forwarding %D%/test_libdlaunch %D%/test_rendezvous %D%/test_taskmap
 unit_tests += %D%/test_variables
+unit_tests += %D%/test_child
 unit_tests += %D%/test_duration
 unit_tests += %D%/test_host_set
 unit_tests += %D%/test_hostlist

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
 #include "run/launch/printout.h"
+#include "util/child.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -22,20 +22,6 @@
 static int end_signal_of(const struct launch_command *command)
 {
     return command->blocks_term ? SIGINT : SIGTERM;
-}
-
-static _Noreturn void become_launcher(const struct launch_command *command, const int streams[3])
-{
-    setsid();
-    prctl(PR_SET_PDEATHSIG, end_signal_of(command));
-    for (int fd = 0; fd < 3; fd++)
-        dup2(streams[fd], fd);
-    signals_reset();
-    if (command->blocks_term)
-        signal_block(SIGTERM);
-    execve(command->argv.items[0], command->argv.items, command->env.items);
-    dprintf(STDERR_FILENO, "cannot run %s: %s\n", command->argv.items[0], strerror(errno));
-    _exit(EXIT_NOT_RUNNABLE);
 }
 
 int launcher_process_start(struct launcher_process *process, struct loop *loop,
@@ -49,13 +35,18 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
     AUTO_CLOSE int its_input = input[0];
     AUTO_CLOSE int its_output = output[1];
     AUTO_CLOSE int its_errors = errors[1];
-    pid_t pid = fork();
-    if (pid == 0)
-        become_launcher(command, (int[]){its_input, its_output, its_errors});
-    if (pid < 0)
-        return fail(error, EXIT_INTERNAL, "cannot start the launcher: %s", strerror(errno));
+    struct child_spec spec = {.name = "the launcher",
+                              .argv = command->argv.items,
+                              .env = command->env.items,
+                              .blocked_signal = command->blocks_term ? SIGTERM : 0,
+                              .streams = (int[]){its_input, its_output, its_errors},
+                              .grouping = CHILD_IN_NEW_SESSION,
+                              .death_signal = end_signal_of(command)};
+    struct child child;
+    if (child_start(&child, &spec, error) < 0)
+        return -1;
 
-    process->pid = pid;
+    process->pid = child.pid;
     process->input = input[1];
     process->loop = loop;
     process->end_signal = end_signal_of(command);
@@ -63,7 +54,7 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
     process->mark = briefing ? xasprintf(BRIEFING_PREFIX "0=%s", briefing) : NULL;
     process->flavour = command->flavour;
     if (command->flavour && command->flavour->temporary_folder)
-        process->leftovers = command->flavour->temporary_folder(&command->env, pid);
+        process->leftovers = command->flavour->temporary_folder(&command->env, child.pid);
     process->has_children = command->may_spawn;
     process->printout = printout_create(process, command->flavour, output[0], errors[0]);
     return 0;
@@ -135,17 +126,16 @@ static bool in_sessions(const struct process *process, const void *owner)
     return process->session == launcher->pid;
 }
 
-static bool is_shim(pid_t pid)
+static bool is_shim(const struct process *process)
 {
-    AUTO_FREE char *name = process_name(pid);
-    return text_starts_with(name, "dlaunch-");
+    return text_starts_with(process->name, "dlaunch-");
 }
 
-/* As the srun to a dead host is, once Hydra has given up and exited. */
+/* For example, Hydra leaves its srun to a dead host behind when it gives up and exits. */
 static bool is_orphan_of(const struct launcher_process *launcher, const struct process *process)
 {
     return launcher->ended && launcher->mark && process->parent == 1 &&
-           process_has_variable(process, launcher->mark);
+           proc_has_variable(process->pid, launcher->mark);
 }
 
 /* Some launchers give each ssh and proxy a session of its own, which is hard to find later.
@@ -153,11 +143,11 @@ static bool is_orphan_of(const struct launcher_process *launcher, const struct p
 static void note_sessions(struct launcher_process *launcher)
 {
     int count;
-    AUTO_FREE struct process *processes = process_list(&count);
+    AUTO_FREE struct process *processes = proc_list(&count);
     for (int known = -1; known != launcher->session_count;) {
         known = launcher->session_count;
         for (const struct process *child = processes; child < processes + count; child++) {
-            if (child->pid != child->session || in_sessions(child, launcher) || is_shim(child->pid))
+            if (child->pid != child->session || in_sessions(child, launcher) || is_shim(child))
                 continue;
             struct process parent = {.session = getsid(child->parent)};
             if ((child->parent > 0 && in_sessions(&parent, launcher)) ||

@@ -1,17 +1,13 @@
 #include "run/observers/signal_step.h"
 
-#include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "protocol/messages.h"
 #include "util/clock.h"
-#include "util/process.h"
 #include "util/text.h"
 
-/* A short job is spared the step. */
+/* The step starts late, so that a short job does not pay for it. */
 static const double START_DELAY = 2;
 static const double END_PATIENCE = 1;
 
@@ -34,37 +30,27 @@ static void on_reports(void *owner)
         run_take_schedulers_signal(step->run, number_after(rest, ""));
 }
 
-static _Noreturn void become_step(const struct run_context *context, int reports)
+/* The job goes on even if the step cannot be started, as it would under the bare mpirun. */
+static void start(struct signal_step *step, struct run *run)
 {
-    setsid();
-    dup2(reports, STDIN_FILENO);
-    dup2(reports, STDOUT_FILENO);
-    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-    signals_reset();
-    struct strlist argv = {0}, env = {0};
+    const struct run_context *context = run->context;
+    SCOPED(strlist) argv = {0};
+    SCOPED(strlist) env = {0};
     strlist_extend(&env, context->env.items);
     context->allocation->scheduler->prepare_idle_step(context->allocation, &argv, &env);
     STRLIST_ADD(&argv, context->shim, REPORT_SIGNALS_OPTION);
-    execvpe(argv.items[0], argv.items, env.items);
-    _exit(EXIT_NOT_FOUND);
-}
-
-/* The job goes on even if the step cannot be had, as it would under the bare mpirun. */
-static void start(struct signal_step *step, struct run *run)
-{
+    struct child_spec spec = {.argv = argv.items,
+                              .env = env.items,
+                              .like_a_shell = true,
+                              .streams = (int[]){CHILD_SOCKET, CHILD_SOCKET, CHILD_DEV_NULL},
+                              .socket_type = SOCK_STREAM,
+                              .grouping = CHILD_IN_NEW_SESSION};
     step->run = run;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    struct error ignored;
+    if (child_start(&step->child, &spec, &ignored) < 0)
         return;
-    step->pid = fork();
-    if (step->pid == 0)
-        become_step(run->context, ends[1]);
-    close(ends[1]);
-    if (step->pid < 0) {
-        close(ends[0]);
-        return;
-    }
-    step->reports = (struct watch){.fd = ends[0], .ready = on_reports, .owner = step};
+    step->reports =
+        (struct watch){.fd = take_fd(&step->child.socket), .ready = on_reports, .owner = step};
     loop_watch(run->loop, &step->reports, EPOLLIN);
 }
 
@@ -82,15 +68,12 @@ double signal_step_tend(struct signal_step *step, struct run *run)
 
 void signal_step_end(struct signal_step *step)
 {
-    if (step->pid <= 0)
+    if (step->child.pid == 0)
         return;
-    /* At the end of its input the step exits, so that the accounts show it as completed. */
-    if (step->reports.fd >= 0) {
-        shutdown(step->reports.fd, SHUT_WR);
-        poll(&(struct pollfd){.fd = step->reports.fd, .events = POLLRDHUP}, 1,
-             clock_poll_timeout(clock_now() + END_PATIENCE));
-        loop_close(step->run->loop, &step->reports);
-    }
-    kill(step->pid, SIGKILL);
-    waitpid(step->pid, NULL, 0);
+    /* The step exits at the end of its input, so Slurm's accounts show it as completed. */
+    shutdown(step->reports.fd, SHUT_WR);
+    step->child.deadline = clock_now() + END_PATIENCE;
+    if (child_wait(&step->child, NULL, 0) != CHILD_ENDED)
+        child_kill(&step->child);
+    loop_close(step->run->loop, &step->reports);
 }

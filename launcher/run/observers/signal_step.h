@@ -4,11 +4,12 @@
 #pragma once
 
 #include "run/run.h"
+#include "util/child.h"
 
 /* Starts as `{0}`. */
 struct signal_step {
     struct run *run; /* NULL until it has been started */
-    pid_t pid;
+    struct child child;
     struct watch reports;
 };
 

@@ -1,7 +1,6 @@
 #include "run/prepare/setup_shell.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "protocol/rlimits.h"
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/process.h"
 #include "util/program.h"
@@ -24,24 +24,35 @@ struct ending {
     struct rlimit limits[RLIM_NLIMITS];
 };
 
-/* dlaunch-setup, and the socket whose closing tells it that dlaunch has ended. */
-static pid_t reaper;
-static int reaper_socket = -1;
+struct bash_call {
+    char *const *argv;
+    const char *folder;
+};
 
-static _Noreturn void become_bash(char *const *argv, const char *folder)
+/* dlaunch-setup. The closing of its socket tells it that dlaunch has ended. */
+static struct child reaper;
+
+static void enter_folder(const void *folder)
 {
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* The job's input and output are its ranks' alone. */
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    signals_reset();
-    if (chdir(folder) == 0) {
-        execvp("bash", argv);
-        execv("/bin/bash", argv);
-    }
-    dprintf(STDERR_FILENO, "cannot run bash in %s: %s\n", folder, strerror(errno));
+    if (chdir(folder) == 0)
+        return;
+    dprintf(STDERR_FILENO, "cannot run bash in %s: %s\n", (const char *)folder, strerror(errno));
     _exit(EXIT_NOT_FOUND);
+}
+
+static int start_bash(struct child *bash, const struct bash_call *call, struct error *error)
+{
+    AUTO_FREE char *found = program_find("bash", getenv("PATH"));
+    /* The job's stdin and stdout belong to its ranks alone. */
+    struct child_spec spec = {.argv = call->argv,
+                              .path = found ? "bash" : "/bin/bash",
+                              .like_a_shell = true,
+                              .prepare = enter_folder,
+                              .context = call->folder,
+                              .streams = (int[]){CHILD_DEV_NULL, STDERR_FILENO, STDERR_FILENO},
+                              .grouping = CHILD_IN_NEW_GROUP,
+                              .death_signal = SIGKILL};
+    return child_start(bash, &spec, error);
 }
 
 /* Bash's limits can be read only until it is reaped. */
@@ -65,22 +76,18 @@ static pid_t find_ended_child(void)
     return end.si_pid;
 }
 
-static _Noreturn void become_reaper(char *const *argv, const char *folder, int dlaunch)
+static int run_reaper(const void *call, int dlaunch)
 {
     prctl(PR_SET_NAME, "dlaunch-setup");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    /* It has to outlive a signal to dlaunch's process group, or to every process of the job. */
-    setpgid(0, 0);
+    /* This process has to outlive a signal that is sent to every process of the job. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    pid_t bash = fork();
-    if (bash == 0)
-        become_bash(argv, folder);
-    if (bash < 0) {
-        dprintf(STDERR_FILENO, "cannot run bash: %s\n", strerror(errno));
-        _exit(EXIT_INTERNAL);
-    }
+    struct child bash;
+    struct error error;
+    if (start_bash(&bash, call, &error) < 0)
+        return error_print(&error);
     process_drop_descriptors(dlaunch);
     int signals = signals_watch((int[]){SIGCHLD, 0});
     struct pollfd sources[] = {{.fd = dlaunch, .events = POLLRDHUP},
@@ -89,43 +96,44 @@ static _Noreturn void become_reaper(char *const *argv, const char *folder, int d
         poll(sources, LENGTH_OF(sources), -1);
         signals_next(signals);
         for (pid_t child; (child = find_ended_child());) {
-            if (child == bash)
-                report_end(bash, dlaunch);
+            if (child == bash.pid)
+                report_end(bash.pid, dlaunch);
             else
                 waitpid(child, NULL, 0);
         }
     }
     process_sweep_descendants();
-    _exit(EXIT_SUCCESS);
+    return EXIT_SUCCESS;
 }
 
 /* dlaunch waits for this, so that the next job finds the ports and files of this one free. */
 static void end_processes(void)
 {
-    shutdown(reaper_socket, SHUT_RDWR);
-    waitpid(reaper, NULL, 0);
+    shutdown(reaper.socket, SHUT_RDWR);
+    waitpid(reaper.pid, NULL, 0);
 }
 
-static int start_reaper(char *const *argv, const char *folder, struct error *error)
+static int start_reaper(char *const *argv, const char *folder, double time_limit,
+                        struct error *error)
 {
-    int ends[2];
-    reaper = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (reaper < 0)
-        return fail(error, EXIT_INTERNAL, "cannot run setup: %s", strerror(errno));
-    if (reaper == 0)
-        become_reaper(argv, folder, ends[1]);
-    close(ends[1]);
-    reaper_socket = ends[0];
+    struct child_spec spec = {.name = "setup",
+                              .function = run_reaper,
+                              .context = &(struct bash_call){argv, folder},
+                              .socket_type = SOCK_SEQPACKET,
+                              .grouping = CHILD_IN_NEW_GROUP,
+                              .time_limit = time_limit};
+    if (child_start(&reaper, &spec, error) < 0)
+        return -1;
     atexit(end_processes);
     return 0;
 }
 
 static int await_bash(struct ending *ending, int signals, double time_limit, struct error *error)
 {
-    struct pollfd sources[] = {{.fd = reaper_socket, .events = POLLIN},
+    struct pollfd sources[] = {{.fd = reaper.socket, .events = POLLIN},
                                {.fd = signals, .events = POLLIN}};
-    for (double deadline = clock_now() + time_limit; !sources[0].revents;) {
-        if (poll(sources, LENGTH_OF(sources), clock_poll_timeout(deadline)) == 0)
+    while (!sources[0].revents) {
+        if (poll(sources, LENGTH_OF(sources), clock_poll_timeout(reaper.deadline)) == 0)
             return fail(error, EXIT_TIMEOUT, "setup outlasted the job's timeout of %g s",
                         time_limit);
         int signal = signals_next(signals);
@@ -135,14 +143,15 @@ static int await_bash(struct ending *ending, int signals, double time_limit, str
             return fail(error, EXIT_SIGNAL_BASE + signal, "stopped by %s during setup",
                         signal_name(signal));
     }
-    if (recv(reaper_socket, ending, sizeof(*ending), 0) != sizeof(*ending))
+    if (recv(reaper.socket, ending, sizeof(*ending), 0) != sizeof(*ending))
         return fail(error, EXIT_INTERNAL, "dlaunch-setup, which runs setup, has died");
     return 0;
 }
 
 int setup_shell_run(char *const *argv, const char *folder, double time_limit, struct error *error)
 {
-    /* These two stay blocked: a scheduler's warning waits for the run, which acts on it. */
+    /* USR1 and USR2 stay blocked, so that a scheduler's warning waits until the run can act on it.
+     */
     sigset_t mask;
     sigemptyset(&mask);
     sigaddset(&mask, SIGUSR1);
@@ -152,7 +161,7 @@ int setup_shell_run(char *const *argv, const char *folder, double time_limit, st
     AUTO_CLOSE int signals =
         signals_watch((int[]){SIGINT, SIGTERM, SIGQUIT, SIGALRM, hangup_unless_ignored(), 0});
     struct ending ending = {0};
-    bool ended = start_reaper(argv, folder, error) == 0 &&
+    bool ended = start_reaper(argv, folder, time_limit, error) == 0 &&
                  await_bash(&ending, signals, time_limit, error) == 0;
     sigprocmask(SIG_SETMASK, &mask, NULL);
     if (!ended)

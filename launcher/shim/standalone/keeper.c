@@ -114,7 +114,7 @@ static int pass_signals_on(pid_t keeper, int signals, int orders)
 
 int keeper_run(struct preparation *preparation, struct error *error)
 {
-    const struct child_command *command = &preparation->command;
+    const struct rank_command *command = &preparation->command;
     AUTO_CLOSE int signals = signals_watch(watched_signals);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)

@@ -104,8 +104,8 @@ static int set_variables(struct standalone *self, struct jobmap *map, struct err
 
 static int find_command(struct standalone *self, struct error *error)
 {
-    return child_command_resolve(&self->preparation.command, &self->role, &self->preparation.env,
-                                 error);
+    return rank_command_resolve(&self->preparation.command, &self->role, &self->preparation.env,
+                                error);
 }
 
 static int record_if_asked(const struct standalone *self, struct jobmap *map, struct error *error)

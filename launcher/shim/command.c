@@ -1,9 +1,8 @@
-#include "shim/child.h"
+#include "shim/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -13,15 +12,10 @@
 #include "containers/container.h"
 #include "environment/shell_syntax.h"
 #include "protocol/rlimits.h"
+#include "util/child.h"
 #include "util/env.h"
-#include "util/process.h"
 #include "util/program.h"
 #include "util/text.h"
-
-static int exit_code_for(int reason)
-{
-    return reason == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
-}
 
 static int check_interpreter(const char *path, struct error *error)
 {
@@ -65,8 +59,8 @@ static char *find_program(const char *name, const struct strlist *env, struct er
     return NULL;
 }
 
-int child_command_resolve(struct child_command *command, const struct role *role,
-                          const struct strlist *env, struct error *error)
+int rank_command_resolve(struct rank_command *command, const struct role *role,
+                         const struct strlist *env, struct error *error)
 {
     SCOPED(script) script;
     script_read(&script, role->script ? role->script : "");
@@ -85,55 +79,45 @@ int child_command_resolve(struct child_command *command, const struct role *role
     return command->path ? 0 : -1;
 }
 
-void child_command_clear(struct child_command *command)
+void rank_command_clear(struct rank_command *command)
 {
     free(TAKE(command->path));
     free(TAKE(command->mark));
     strlist_clear(&command->argv);
 }
 
-/* As with attach. The program then needs a session of its own, to be controlled by it. */
+/* With attach, the program's stdin is a terminal that controls no session yet. */
 static bool is_new_terminal(int fd)
 {
     return isatty(fd) && tcgetpgrp(fd) < 0;
 }
 
-static _Noreturn void become_program(const struct child_command *command, const struct strlist *env,
-                                     const int streams[3], pid_t shim)
+static void prepare_program(const void *context)
 {
-    if (is_new_terminal(streams[0]) && setsid() > 0)
-        ioctl(streams[0], TIOCSCTTY, 0);
-    else
-        setpgid(0, 0);
+    const struct rank_command *command = context;
+    if (is_new_terminal(STDIN_FILENO))
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     prctl(PR_SET_PTRACER, (unsigned long)command->tracer, 0, 0, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != shim)
-        _exit(EXIT_INTERNAL);
-    for (int fd = 0; fd < 3; fd++)
-        dup2(streams[fd], fd);
     if (command->pmi_fd)
         dup2(command->pmi_fd, CONTAINER_PMI_FD);
     if (command->limits)
         rlimits_apply(command->limits);
-    signals_reset();
-    execvpe(command->path, command->argv.items, env->items);
-    int reason = errno;
-    dprintf(STDERR_FILENO, "dlaunch-shim: cannot run %s: %s\n", command->path, strerror(reason));
-    _exit(exit_code_for(reason));
 }
 
-pid_t child_start(const struct child_command *command, const struct strlist *env,
-                  const int streams[3], struct error *error)
+pid_t rank_command_start(const struct rank_command *command, const struct strlist *env,
+                         const int streams[3], struct error *error)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t shim = getpid();
-    pid_t child = fork();
-    if (child < 0)
-        return fail(error, EXIT_INTERNAL, "cannot start %s: %s", command->path, strerror(errno));
-    if (child == 0)
-        become_program(command, env, streams, shim);
-    /* On both sides, so that the group exists whichever runs first. */
-    if (!is_new_terminal(streams[0]))
-        setpgid(child, child);
-    return child;
+    struct child_spec spec = {.argv = command->argv.items,
+                              .path = command->path,
+                              .env = env->items,
+                              .like_a_shell = true,
+                              .prepare = prepare_program,
+                              .context = command,
+                              .streams = streams,
+                              .grouping = is_new_terminal(streams[0]) ? CHILD_IN_NEW_SESSION
+                                                                      : CHILD_IN_NEW_GROUP,
+                              .death_signal = SIGKILL};
+    struct child child;
+    return child_start(&child, &spec, error) < 0 ? -1 : child.pid;
 }

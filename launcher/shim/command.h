@@ -1,11 +1,11 @@
-/* The rank's program, as a child of the shim. */
+/* A rank's command: what to execute for it, and its start as a child of the shim. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "spec/job.h"
 
-struct child_command {
+struct rank_command {
     char *path;
     struct strlist argv;
     bool compound; /* a shell stays between the shim and the program */
@@ -18,11 +18,11 @@ struct child_command {
 
 /* Decides what to execute for `role`, from the current folder and the PATH of `env`. Fails with
  * EXIT_NOT_FOUND or EXIT_NOT_RUNNABLE. */
-int child_command_resolve(struct child_command *command, const struct role *role,
-                          const struct strlist *env, struct error *error);
-void child_command_clear(struct child_command *command);
+int rank_command_resolve(struct rank_command *command, const struct role *role,
+                         const struct strlist *env, struct error *error);
+void rank_command_clear(struct rank_command *command);
 
 /* Starts the program in a process group of its own, with default signal handling, to die with this
  * process, which becomes the reaper of its orphans. `streams` become its descriptors 0 to 2. */
-pid_t child_start(const struct child_command *command, const struct strlist *env,
-                  const int streams[3], struct error *error);
+pid_t rank_command_start(const struct rank_command *command, const struct strlist *env,
+                         const int streams[3], struct error *error);

@@ -1,0 +1,147 @@
+#include "util/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/text.h"
+
+enum { FILE_LIMIT = 64 << 20 };
+
+/* The fields of /proc/PID/stat, as proc(5) numbers them. */
+enum { PARENT = 4, GROUP, SESSION, FLAGS = 9, FIRST_TIME = 14, LAST_TIME = 17, RESIDENT = 24 };
+enum { CAUGHT_SIGNALS = 34 };
+enum { PF_FORKNOEXEC = 0x40 };
+
+/* In a namespace that has kept its host's /proc, only "self" leads to this process. */
+static char *path_for(pid_t pid, const char *name)
+{
+    return pid == getpid() ? xasprintf("/proc/self/%s", name) : xasprintf("/proc/%d/%s", pid, name);
+}
+
+struct process proc_read(pid_t pid)
+{
+    struct process process = {.pid = pid};
+    AUTO_FREE char *path = path_for(pid, "stat");
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char line[1024] = {0};
+    if (fd < 0 || read(fd, line, sizeof(line) - 1) <= 0)
+        return process;
+    /* The line is "pid (name) state" and then numbers. The name may hold any character. */
+    const char *name = strchr(line, '(');
+    char *rest = strrchr(line, ')');
+    if (!name || !rest)
+        return process;
+    snprintf(process.name, sizeof(process.name), "%.*s", (int)(rest - name - 1), name + 1);
+    process.state = rest[2];
+    rest += strlen(") S");
+    uint64_t fields[CAUGHT_SIGNALS + 1];
+    for (int field = PARENT; field <= CAUGHT_SIGNALS; field++)
+        fields[field] = strtoull(rest, &rest, 10);
+    process.parent = (pid_t)fields[PARENT];
+    process.group = (pid_t)fields[GROUP];
+    process.session = (pid_t)fields[SESSION];
+    process.caught_signals = fields[CAUGHT_SIGNALS];
+    process.is_copy = fields[FLAGS] & PF_FORKNOEXEC;
+    for (int field = FIRST_TIME; field <= LAST_TIME; field++)
+        process.cpu_ticks += fields[field];
+    process.resident_pages = fields[RESIDENT];
+    return process;
+}
+
+/* The entries of a folder that are numbers. `*count` is -1 if the folder cannot be read. */
+static int *list_numbers(const char *path, int *count)
+{
+    int *numbers = NULL;
+    DIR *folder = opendir(path);
+    *count = folder ? 0 : -1;
+    if (!folder)
+        return NULL;
+    int number;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (text_to_int(entry->d_name, 0, INT_MAX, &number))
+            *ARRAY_ADD(numbers, *count) = number;
+    closedir(folder);
+    return numbers;
+}
+
+struct process *proc_list(int *count)
+{
+    int total;
+    AUTO_FREE int *pids = list_numbers("/proc", &total);
+    struct process *processes = NULL;
+    *count = 0;
+    for (int i = 0; i < total; i++) {
+        struct process process = proc_read(pids[i]);
+        if (process.state && process.state != 'Z' && process.pid != getpid())
+            *ARRAY_ADD(processes, *count) = process;
+    }
+    return processes;
+}
+
+pid_t *proc_descendants(pid_t ancestor, const struct process *all, int total, int *count)
+{
+    pid_t *found = NULL;
+    *count = 0;
+    /* The list is not read at one instant, so a reused id could make a circle in it. */
+    for (int next = -1; next < *count && *count < total; next++)
+        for (int i = 0; i < total; i++)
+            if (all[i].parent == (next < 0 ? ancestor : found[next]))
+                *ARRAY_ADD(found, *count) = all[i].pid;
+    return found;
+}
+
+bool proc_has_ancestor(const char *name)
+{
+    for (struct process above = proc_read(getppid()); above.state; above = proc_read(above.parent))
+        if (strcmp(above.name, name) == 0)
+            return true;
+    return false;
+}
+
+void proc_read_file(pid_t pid, const char *name, struct buffer *content)
+{
+    AUTO_FREE char *path = path_for(pid, name);
+    struct error unreadable;
+    file_read(path, FILE_LIMIT, content, &unreadable);
+}
+
+void proc_read_environment(pid_t pid, struct strlist *env)
+{
+    SCOPED(buffer) entries = {0};
+    proc_read_file(pid, "environ", &entries);
+    for (size_t at = 0; at < entries.length; at += strlen(entries.data + at) + 1)
+        strlist_add(env, entries.data + at);
+}
+
+bool proc_has_variable(pid_t pid, const char *start)
+{
+    SCOPED(strlist) env = {0};
+    proc_read_environment(pid, &env);
+    for (int i = 0; i < env.count; i++)
+        if (text_starts_with(env.items[i], start))
+            return true;
+    return false;
+}
+
+char *proc_executable(pid_t pid)
+{
+    AUTO_FREE char *link = path_for(pid, "exe");
+    char path[PATH_MAX] = {0};
+    return xstrdup(readlink(link, path, sizeof(path) - 1) > 0 ? path : "");
+}
+
+int *proc_descriptors(pid_t pid, int *count)
+{
+    AUTO_FREE char *path = path_for(pid, "fd");
+    return list_numbers(path, count);
+}
+
+bool proc_stat_descriptor(pid_t pid, int fd, struct stat *status)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", pid, fd);
+    return stat(path, status) == 0;
+}

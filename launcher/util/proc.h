@@ -1,0 +1,52 @@
+/* What /proc says of processes. One that has gone, or that is hidden, gives empty answers. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "util/buffer.h"
+#include "util/strlist.h"
+
+struct process {
+    pid_t pid;
+    char name[32]; /* of its program, as the kernel has cut it */
+    char state;    /* the letter that ps shows, or 0 if the process has gone */
+    pid_t parent;
+    pid_t group;
+    pid_t session;
+    uint64_t caught_signals; /* bit N-1 for signal N */
+    bool is_copy;            /* of its parent: it has called no exec since the fork */
+    uint64_t cpu_ticks;      /* includes those of the children that it has reaped */
+    uint64_t resident_pages;
+};
+
+struct process proc_read(pid_t pid);
+
+/* Every live process but this one. The caller frees the array. */
+struct process *proc_list(int *count);
+
+/* Those of `all` that descend from `ancestor`, parents before their children. The caller frees the
+ * array. */
+pid_t *proc_descendants(pid_t ancestor, const struct process *all, int total, int *count);
+
+/* Whether a program of that name is this process's parent, or that one's, and so on. */
+bool proc_has_ancestor(const char *name);
+
+/* Appends the file /proc/PID/NAME to `content`. */
+void proc_read_file(pid_t pid, const char *name, struct buffer *content);
+
+/* Adds the variables that the process was started with to `env`. */
+void proc_read_environment(pid_t pid, struct strlist *env);
+
+/* Whether the process was started with a NAME=VALUE that begins with `start`. */
+bool proc_has_variable(pid_t pid, const char *start);
+
+/* The path of its program, as the process's own mounts name it. The caller frees it. */
+char *proc_executable(pid_t pid);
+
+/* Its open descriptors. The caller frees the array. `*count` is -1 if they are hidden. */
+int *proc_descriptors(pid_t pid, int *count);
+
+/* Like fstat(), for a descriptor of another process. Returns whether it has succeeded. */
+bool proc_stat_descriptor(pid_t pid, int fd, struct stat *status);

@@ -1,0 +1,134 @@
+/* Children with a time limit, and what /proc says of them. */
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "util/child.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/proc.h"
+#include "util/program.h"
+
+#include "text_asserts.h"
+
+enum { SECONDS_FOR_ALL_TESTS = 60 };
+
+static int run_shell(const char *line, double time_limit, struct buffer *said, struct error *error)
+{
+    struct program_call call = {.argv = (char *[]){"sh", "-c", (char *)line, NULL},
+                                .input = "input",
+                                .time_limit = time_limit,
+                                .out = said,
+                                .err = said};
+    return program_run(&call, error);
+}
+
+static void a_tool_gives_its_output_and_code(void **state)
+{
+    (void)state;
+    SCOPED(buffer) said = {0};
+    struct error error;
+    signal(SIGCHLD, SIG_IGN);
+    assert_int_equal(run_shell("cat; exit 3", NEVER, &said, &error), 3);
+    assert_string_equal(buffer_text(&said), "input");
+}
+
+static void a_tool_that_hangs_is_given_up(void **state)
+{
+    (void)state;
+    static const char *const lines[] = {"exec sleep 100", "exec sleep 100 >&- 2>&-",
+                                        "while echo more; do :; done"};
+    for (size_t i = 0; i < LENGTH_OF(lines); i++) {
+        SCOPED(buffer) said = {0};
+        struct error error;
+        assert_int_equal(run_shell(lines[i], 0.2, &said, &error), -1);
+        assert_string_equal(error.text, "sh gave no answer in 0.2 s");
+    }
+}
+
+static void a_missing_tool_is_named(void **state)
+{
+    (void)state;
+    struct program_call call = {.argv = (char *[]){"no-such-tool", NULL}, .time_limit = NEVER};
+    struct error error;
+    assert_int_equal(program_run(&call, &error), -1);
+    assert_string_equal(error.text, "cannot run no-such-tool: No such file or directory");
+}
+
+static void a_script_is_run_but_not_shown(void **state)
+{
+    (void)state;
+    struct child_spec spec = {.name = "greeting",
+                              .argv = (char *[]){"/bin/sh", NULL},
+                              .env = (char *[]){"WORD=hello", NULL},
+                              .script = "echo $0 $WORD; read secret",
+                              .streams = (int[]){CHILD_SOCKET, CHILD_SOCKET, CHILD_DEV_NULL},
+                              .socket_type = SOCK_STREAM,
+                              .grouping = CHILD_IN_NEW_GROUP,
+                              .time_limit = NEVER};
+    SCOPED(child) child = {0};
+    struct error error;
+    assert_int_equal(child_start(&child, &spec, &error), 0);
+    assert_int_equal(child_wait(&child, &(struct pollfd){child.socket, POLLIN, 0}, 1),
+                     CHILD_RUNNING);
+    SCOPED(buffer) said = {0};
+    read_into(child.socket, &said);
+    assert_string_equal(buffer_text(&said), "greeting hello\n");
+
+    SCOPED(buffer) words = {0};
+    proc_read_file(child.pid, "cmdline", &words);
+    assert_string_equal(buffer_text(&words), "/bin/sh");
+    assert_null(memmem(words.data, words.length, "secret", strlen("secret")));
+    assert_true(proc_has_variable(child.pid, "WORD=hel"));
+    assert_false(proc_has_variable(child.pid, "ORD="));
+    assert_int_equal(proc_read(child.pid).group, child.pid);
+
+    child_kill(&child);
+    assert_int_equal(exit_code_of(child.status), EXIT_SIGNAL_BASE + SIGKILL);
+    assert_int_equal(proc_read(child.pid).state, 0);
+}
+
+static int exit_when_told(const void *code, int socket)
+{
+    char byte;
+    return read(socket, &byte, 1) == 0 ? *(const int *)code : EXIT_INTERNAL;
+}
+
+static void a_function_runs_in_a_copy_of_this_process(void **state)
+{
+    (void)state;
+    struct child_spec spec = {.name = "a function",
+                              .function = exit_when_told,
+                              .context = &(int){7},
+                              .socket_type = SOCK_SEQPACKET,
+                              .time_limit = 0.05};
+    struct child child;
+    struct error error;
+    assert_int_equal(child_start(&child, &spec, &error), 0);
+    assert_int_equal(child_wait(&child, NULL, 0), CHILD_TIMED_OUT);
+
+    int total, count;
+    AUTO_FREE struct process *all = proc_list(&total);
+    AUTO_FREE pid_t *descendants = proc_descendants(getpid(), all, total, &count);
+    assert_int_equal(count, 1);
+    assert_int_equal(descendants[0], child.pid);
+    assert_true(proc_read(child.pid).is_copy);
+
+    child_clear(&child);
+    child.deadline = NEVER;
+    assert_int_equal(child_wait(&child, NULL, 0), CHILD_ENDED);
+    assert_int_equal(exit_code_of(child.status), 7);
+}
+
+int main(void)
+{
+    alarm(SECONDS_FOR_ALL_TESTS);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_tool_gives_its_output_and_code),
+        cmocka_unit_test(a_tool_that_hangs_is_given_up),
+        cmocka_unit_test(a_missing_tool_is_named),
+        cmocka_unit_test(a_script_is_run_but_not_shown),
+        cmocka_unit_test(a_function_runs_in_a_copy_of_this_process),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -41,7 +41,8 @@ include launcher/run/hosts/local.mk
 include launcher/run/observers/local.mk
 include launcher/run/job/local.mk
 include launcher/inspect/local.mk
-include launcher/recording/local.mk
+include launcher/probe/local.mk
+include launcher/recorder/local.mk
 include launcher/batch/local.mk
 include launcher/relay/local.mk
 include launcher/shim/local.mk

@@ -8,7 +8,7 @@
 #include "batch/queue.h"
 #include "cli/command.h"
 #include "hardware/bitmap.h"
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "schedulers/scheduler.h"
 #include "spec/spelling.h"
 #include "util/file.h"
@@ -44,13 +44,13 @@ static int look_around(struct surroundings *here, struct error *error)
 {
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
-    SCOPED(probe) probe = {0};
-    if (probe_this_host(&probe, true, &env, error) < 0)
+    SCOPED(discovery) found = {0};
+    if (discover_this_host(&found, true, &env, error) < 0)
         return -1;
-    AUTO_BITMAP pus = hardware_pus_of(probe.hardware, probe.allowed_cpus);
-    AUTO_BITMAP cores = hardware_objects_of(probe.hardware, pus, OBJECT_CORE);
+    AUTO_BITMAP pus = hardware_pus_of(found.hardware, found.allowed_cpus);
+    AUTO_BITMAP cores = hardware_objects_of(found.hardware, pus, OBJECT_CORE);
     here->cores = hwloc_bitmap_weight(cores);
-    here->gpus = hwloc_bitmap_weight(probe.allowed_gpus);
+    here->gpus = hwloc_bitmap_weight(found.allowed_gpus);
 
     struct error none_installed;
     const struct batch_system *batch = batch_queue_find(NULL, &env, &none_installed);

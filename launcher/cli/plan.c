@@ -7,7 +7,7 @@
 #include "containers/container.h"
 #include "environment/preview.h"
 #include "environment/variables.h"
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "layout/file/destination.h"
 #include "layout/file/file.h"
 #include "layout/render/render.h"
@@ -77,12 +77,12 @@ static int invent_hosts(struct job *job, const struct strlist *env, struct error
 static int describe_inventory(struct inventory *inventory, const char *topology,
                               const struct strlist *env, struct error *error)
 {
-    SCOPED(probe) probe = {0};
-    if (probe_description(&probe, topology, env, error) < 0)
+    SCOPED(discovery) found = {0};
+    if (discover_description(&found, topology, env, error) < 0)
         return -1;
-    const struct hardware *hardware = inventory_add_kind(inventory, TAKE(probe.hardware));
+    const struct hardware *hardware = inventory_add_kind(inventory, TAKE(found.hardware));
     for (int i = 0; i < inventory->machine_count; i++)
-        machine_describe(&inventory->machines[i], hardware, probe.allowed_cpus, probe.allowed_gpus);
+        machine_describe(&inventory->machines[i], hardware, found.allowed_cpus, found.allowed_gpus);
     return 0;
 }
 

@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 #include "layout/file/destination.h"
-#include "recording/recorder.h"
+#include "recorder/recorder.h"
 #include "run/prepare/recognition.h"
 #include "util/env.h"
 #include "util/program.h"

@@ -42,7 +42,7 @@ static const char *const search_paths[] = {"PATH", "LD_LIBRARY_PATH", NULL};
 void forwarding_drop_identity(struct strlist *env)
 {
     identity_forget(env);
-    mpi_lift_tripwires(env);
+    mpi_remove_init_hooks(env);
     for (int i = 0; flavours[i]; i++)
         env_unset_matching(env, flavours[i]->identity_variables);
     for (int i = 0; schedulers[i]; i++)

@@ -4,5 +4,5 @@ libcommon_a_SOURCES += %D%/bitmap.c %D%/bitmap.h
 libcommon_a_SOURCES += %D%/devices.c
 libcommon_a_SOURCES += %D%/gpu_access.c %D%/gpu_access.h
 libcommon_a_SOURCES += %D%/hardware.c %D%/hardware.h
-libcommon_a_SOURCES += %D%/probe.c %D%/probe.h
+libcommon_a_SOURCES += %D%/discovery.c %D%/discovery.h
 libcommon_a_SOURCES += %D%/topology.c %D%/topology.h

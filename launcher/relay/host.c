@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "environment/variables.h"
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "protocol/rlimits.h"
 #include "util/env.h"
 #include "util/process.h"
@@ -60,15 +60,15 @@ static void describe_hardware(struct host_report *host, struct buffer *hardware,
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
     variables_add_callers(&env, &briefing->forwarding);
-    SCOPED(probe) probe = {0};
+    SCOPED(discovery) found = {0};
     struct error error;
-    if (probe_this_host(&probe, briefing->read_devices, &env, &error) < 0) {
+    if (discover_this_host(&found, briefing->read_devices, &env, &error) < 0) {
         host->problem = xstrdup(error.text);
         return;
     }
-    hardware_pack(probe.hardware, hardware);
+    hardware_pack(found.hardware, hardware);
     host->hardware_hash = siphash(briefing->secret.key, hardware->data, hardware->length) | 1;
-    hwloc_bitmap_list_asprintf(&host->allowed_gpus, probe.allowed_gpus);
+    hwloc_bitmap_list_asprintf(&host->allowed_gpus, found.allowed_gpus);
 }
 
 static char *address_on_interface(struct host_report *host, const char *interface)

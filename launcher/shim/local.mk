@@ -14,6 +14,7 @@ librank_a_SOURCES += %D%/wrap.c %D%/wrap.h
 librank_a_SOURCES += %D%/standalone/keeper.c %D%/standalone/keeper.h
 librank_a_SOURCES += %D%/standalone/exchange.c %D%/standalone/exchange.h
 librank_a_SOURCES += %D%/standalone/options.c %D%/standalone/options.h
+librank_a_SOURCES += %D%/standalone/recording.c %D%/standalone/recording.h
 librank_a_SOURCES += %D%/standalone/rendezvous.c %D%/standalone/rendezvous.h
 librank_a_SOURCES += %D%/standalone/standalone.c %D%/standalone/standalone.h
 

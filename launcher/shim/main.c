@@ -1,9 +1,9 @@
 /* dlaunch-shim: the program that a launcher starts for each rank. */
 #include <string.h>
 
+#include "probe/probe.h"
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
-#include "recording/report.h"
 #include "shim/standalone/standalone.h"
 #include "shim/step_signals.h"
 #include "shim/supervisor.h"
@@ -14,7 +14,7 @@ int main(int argc, char **argv)
         return step_signals_keep_from(argv + 2);
     if (argc == 2 && strcmp(argv[1], REPORT_SIGNALS_OPTION) == 0)
         return step_signals_report();
-    if (report_is_wanted(argv + 1))
-        return report_and_run(argv + 1);
+    if (probe_is_wanted(argv + 1))
+        return probe_run(argv + 1);
     return argc == 1 && briefing_is_present() ? supervisor_run() : standalone_run(argv + 1);
 }

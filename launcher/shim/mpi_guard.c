@@ -170,8 +170,8 @@ struct mpi_guard *mpi_guard_create(const struct briefing *briefing, struct strli
 
     AUTO_FREE char *file = xasprintf("/proc/%d/fd/%d", getpid(), guard->file);
     AUTO_FREE char *inherited = xasprintf("/proc/self/fd/%d", guard->file);
-    struct tripwires wires = {fcntl(far_end, F_DUPFD, FIRST_INHERITED), file, inherited,
-                              .always = !briefing->uses_mpi || getenv(MPI_OBSTACLE_VARIABLE)};
-    mpi_lay_tripwires(&wires, env);
+    struct init_hooks hooks = {fcntl(far_end, F_DUPFD, FIRST_INHERITED), file, inherited,
+                               .always = !briefing->uses_mpi || getenv(MPI_OBSTACLE_VARIABLE)};
+    mpi_add_init_hooks(&hooks, env);
     return guard;
 }

@@ -268,7 +268,7 @@ int import_make_exact(struct import *import, const char *topology, struct error 
         /* The hosts are hardly smaller than their ranks need, as a login host may well be. */
         if (!known && i + 1 < LENGTH_OF(trials.items))
             trial->forecast.refused |=
-                cores_needed(job, &trial->forecast) > trial->probe.hardware->pu_count;
+                cores_needed(job, &trial->forecast) > trial->found.hardware->pu_count;
         if (!fitting && !trial->forecast.refused)
             fitting = trial;
     }

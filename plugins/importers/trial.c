@@ -13,7 +13,7 @@
 void trial_clear(struct trial *trial)
 {
     forecast_clear(&trial->forecast);
-    probe_clear(&trial->probe);
+    discovery_clear(&trial->found);
     free(trial->description);
     free(trial->difference);
 }
@@ -119,11 +119,11 @@ int trial_foresee(const struct import *import, const struct job *job, struct tri
 {
     const struct strlist no_variables = {0};
     if ((trial->description
-             ? probe_description(&trial->probe, trial->description, &no_variables, error)
-             : probe_this_host(&trial->probe, false, &no_variables, error)) < 0)
+             ? discover_description(&trial->found, trial->description, &no_variables, error)
+             : discover_this_host(&trial->found, false, &no_variables, error)) < 0)
         return -1;
     struct forecast *forecast = &trial->forecast;
-    forecast->hardware = trial->probe.hardware;
+    forecast->hardware = trial->found.hardware;
     forecast->cpus_as_stated = import_mark(import, "stated-cpus");
     find_hosts(import, job, trial);
     long long per_host = job->ranks_per_node ? job->ranks_per_node : 1;
@@ -145,8 +145,8 @@ bool trial_differs(const struct import *import, struct trial *trial)
     AUTO(inventory) *inventory =
         inventory_create(job && job->hosts.count > 0 ? &job->hosts : &trial->forecast.hosts);
     for (int i = 0; i < inventory->machine_count; i++)
-        machine_describe(&inventory->machines[i], trial->probe.hardware, trial->probe.allowed_cpus,
-                         trial->probe.allowed_gpus);
+        machine_describe(&inventory->machines[i], trial->found.hardware, trial->found.allowed_cpus,
+                         trial->found.allowed_gpus);
     AUTO(layout) *layout = job ? layout_plan(job, inventory, &objection) : NULL;
     free(trial->difference);
     trial->hosts_differ = !layout;

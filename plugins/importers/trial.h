@@ -1,13 +1,13 @@
 /* The line and the imported job side by side, on one kind of machine. */
 #pragma once
 
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "importers/forecast.h"
 #include "spec/job.h"
 
 struct trial {
     char *description; /* of the machine; NULL for this one */
-    struct probe probe;
+    struct discovery found;
     struct forecast forecast;
     bool hosts_named;
     /* What trial_differs() last found. */

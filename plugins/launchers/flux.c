@@ -134,7 +134,7 @@ const struct flavour flux_flavour = {
     .recognise = recognise,
     .can_start = can_start,
     .build = build,
-    .reports = NAMES("flux-job: *", "*s: job.exception *", "*s: flux-shell*: FATAL: *"),
+    .end_notices = NAMES("flux-job: *", "*s: job.exception *", "*s: flux-shell*: FATAL: *"),
     .rank_variable = "FLUX_TASK_RANK",
     .own_variables = NAMES("FLUX_URI", "FLUX_JOB_*", "FLUX_TASK_*", "FLUX_KVS_NAMESPACE",
                            "FLUX_PMI_LIBRARY_PATH", "PMI_*", "PMIX_*", "PALS_*", "SLINGSHOT_*",

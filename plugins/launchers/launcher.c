@@ -44,9 +44,9 @@ static bool contains_any(const char *text, const char *const *phrases)
 
 enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text)
 {
-    if (!flavour || matches_any(text, flavour->reports) ||
+    if (!flavour || matches_any(text, flavour->end_notices) ||
         contains_any(text, flavour->spawn_failures))
-        return NOTICE_REPORT;
+        return NOTICE_OF_END;
     bool is_blank = !text[strspn(text, " \t\r\n")];
     return is_blank || matches_any(text, flavour->noise) ? NOTICE_NOISE : NOTICE_FOR_USER;
 }

@@ -108,7 +108,8 @@ const char *launch_request_other_host(const struct launch_request *request);
         "srun: error: Task launch for"
 
 /* What srun prints, also where it starts the daemons of another launcher. */
-#define SRUN_REPORTS "srun: error: *: task*", "*error: \\*\\*\\* STEP * CANCELLED AT *[0-9] \\**"
+#define SRUN_END_NOTICES                                                                           \
+    "srun: error: *: task*", "*error: \\*\\*\\* STEP * CANCELLED AT *[0-9] \\**"
 #define SRUN_NOISE                                                                                 \
     "srun: got SIGCONT*", "srun: forcing job termination*", "srun: Job step aborted*",             \
         "srun: *Terminating *", "srun: cluster configuration lacks support for cpu binding*"
@@ -157,12 +158,12 @@ struct flavour {
     const char *lost_daemon_text;
     int (*read_missing_finalize)(const char *output);
     /* What it prints is shown to the user, but for two kinds of notice, both given as shell
-     * patterns. Its reports on how ranks or daemons ended are kept for a message, since it sees
-     * only the shims. Its noise is dropped. */
-    const char *const *reports;
+     * patterns. Notices of how ranks or daemons ended are kept for dlaunch's own message, since the
+     * launcher sees only the shims. Noise is dropped. */
+    const char *const *end_notices;
     const char *const *noise;
-    /* Optional: the rank that it reports to have aborted the job first, or a negative number. */
-    int (*read_aborter)(const char *reports);
+    /* Optional: the first rank to abort the job, as the end notices tell, or a negative number. */
+    int (*read_aborter)(const char *notices);
     /* Optional: called once the programs run. */
     void (*adjust_process)(const struct launcher *launcher, pid_t pid);
     /* For MPI_Comm_spawn, both optional. Whether a line is from a spawned process, which no shim
@@ -195,7 +196,7 @@ bool flavour_explain_spawn(const struct flavour *flavour, const char *last_outpu
                            struct error *error);
 
 /* A notice is one line that the launcher has printed, or several that belong together. */
-enum notice_kind { NOTICE_FOR_USER, NOTICE_REPORT, NOTICE_NOISE };
+enum notice_kind { NOTICE_FOR_USER, NOTICE_OF_END, NOTICE_NOISE };
 enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text);
 
 /* NULL if no flavour has that name. */

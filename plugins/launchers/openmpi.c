@@ -332,10 +332,10 @@ static int read_missing_finalize(const char *output)
 
 /* The library's own notice will not do under version 4: mpirun may garble it, and it gives the rank
  * within the communicator that was aborted. */
-static int read_aborter(const char *reports)
+static int read_aborter(const char *notices)
 {
-    const char *state = strstr(reports, "] STATE CALLED ABORT");
-    const char *comma = state ? memrchr(reports, ',', (size_t)(state - reports)) : NULL;
+    const char *state = strstr(notices, "] STATE CALLED ABORT");
+    const char *comma = state ? memrchr(notices, ',', (size_t)(state - notices)) : NULL;
     return comma ? number_after(comma, ",") : -1;
 }
 
@@ -378,11 +378,12 @@ const struct flavour openmpi_flavour = {
                             "A request was made to bind", "There are not enough slots available"),
     .lost_daemon_text = "has lost communication with a remote daemon",
     .read_missing_finalize = read_missing_finalize,
-    .reports = NAMES("*] STATE CALLED ABORT *", "*has lost communication with a remote daemon*",
-                     "*has exited due to process rank*", "*has exited due to a process exiting*",
-                     "*noticed that process rank*", "*noticed that the job aborted*",
-                     "*detected that one or more processes exited*", "*terminated normally, but*",
-                     "*A daemon failed to report back*", SRUN_REPORTS),
+    .end_notices =
+        NAMES("*] STATE CALLED ABORT *", "*has lost communication with a remote daemon*",
+              "*has exited due to process rank*", "*has exited due to a process exiting*",
+              "*noticed that process rank*", "*noticed that the job aborted*",
+              "*detected that one or more processes exited*", "*terminated normally, but*",
+              "*A daemon failed to report back*", SRUN_END_NOTICES),
     .noise = NAMES("\\[*] ACTIVATE *", "\\[warn] Epoll *", "*plm:*: Warning: setpgid(*",
                    "*: Forwarding signal 18 to job*", SRUN_NOISE),
     .read_aborter = read_aborter,

@@ -98,7 +98,7 @@ const struct flavour pals_flavour = {
     .recognise = recognise,
     .can_start = can_start,
     .build = build,
-    .reports = NAMES("*: rank * exited with code *", "*: rank * died from signal *"),
+    .end_notices = NAMES("*: rank * exited with code *", "*: rank * died from signal *"),
     .rank_variable = "PALS_RANKID",
     .identity_variables = NAMES("PALS_RANKID", "PALS_LOCAL_*", "PALS_NODEID", "PALS_APID",
                                 "PALS_APINFO", "PALS_SPOOL_DIR", "PALS_FD", "PMI_CONTROL_*"),

@@ -88,18 +88,18 @@ bool program_uses_mpi(const char *program)
     return mpi_library_recognise(&library, &files) || library_named(&files, "libmpi.so") >= 0;
 }
 
-void mpi_lay_tripwires(const struct tripwires *wires, struct strlist *rank_env)
+void mpi_add_init_hooks(const struct init_hooks *hooks, struct strlist *rank_env)
 {
     for (const struct mpi_kind *const *kind = kinds; *kind; kind++)
-        if ((*kind)->lay_tripwires)
-            (*kind)->lay_tripwires(wires, rank_env);
+        if ((*kind)->add_init_hooks)
+            (*kind)->add_init_hooks(hooks, rank_env);
 }
 
-void mpi_lift_tripwires(struct strlist *env)
+void mpi_remove_init_hooks(struct strlist *env)
 {
     for (const struct mpi_kind *const *kind = kinds; *kind; kind++)
-        if ((*kind)->lift_tripwires)
-            (*kind)->lift_tripwires(env);
+        if ((*kind)->remove_init_hooks)
+            (*kind)->remove_init_hooks(env);
 }
 
 bool mpi_read_abort(const char *text, struct abort_notice *notice)
@@ -110,10 +110,10 @@ bool mpi_read_abort(const char *text, struct abort_notice *notice)
     return false;
 }
 
-const struct mpi_kind *mpi_read_closed_tripwire(const char *text)
+const struct mpi_kind *mpi_read_closed_hook(const char *text)
 {
     for (const struct mpi_kind *const *kind = kinds; *kind; kind++)
-        if ((*kind)->closed_tripwire_text && strstr(text, (*kind)->closed_tripwire_text))
+        if ((*kind)->closed_hook_text && strstr(text, (*kind)->closed_hook_text))
             return *kind;
     return NULL;
 }

@@ -15,9 +15,10 @@ struct abort_notice {
 /* Names the job that a PMIx launcher has started a process in. */
 #define PMIX_JOB_VARIABLE "PMIX_NAMESPACE"
 
-/* What a library touches in MPI_Init when the launcher has not prepared for it. It then waits, so
- * that the shim can look at it before it runs as a job of one rank. */
-struct tripwires {
+/* If the launcher has not prepared for a library, MPI_Init falls back on a socket or a file that
+ * variables name. The shim names its own, which are the hooks. The library waits at a hook, so the
+ * shim can stop the program before it runs as a job of one rank. */
+struct init_hooks {
     int socket;            /* inherited; for a library that is started by PMI */
     const char *file;      /* empty; for one that is started by PMIx */
     const char *inherited; /* the same file, by a name that holds inside a container */
@@ -34,12 +35,12 @@ struct mpi_kind {
     int (*find)(const struct strlist *files, int *major);
 
     /* The rest is optional. */
-    void (*lay_tripwires)(const struct tripwires *wires, struct strlist *rank_env);
-    void (*lift_tripwires)(struct strlist *env); /* those that are not dropped as identity */
+    void (*add_init_hooks)(const struct init_hooks *hooks, struct strlist *rank_env);
+    void (*remove_init_hooks)(struct strlist *env); /* those that are not dropped as identity */
     bool (*read_abort)(const char *text, struct abort_notice *notice);
-    const char *closed_tripwire_text; /* what it prints if a parent has closed its tripwire */
-    int lost_peer_code;               /* with which it exits when a peer has gone */
-    const char *misuse_text;          /* what it prints when that code is the program's own fault */
+    const char *closed_hook_text; /* what it prints if a parent has closed its hook */
+    int lost_peer_code;           /* with which it exits when a peer has gone */
+    const char *misuse_text;      /* what it prints when that code is the program's own fault */
     /* Variables that hold it to one network interface, given by name; and one that leaves
      * interfaces out, which must not be set beside them. */
     const char *const *interface_variables;
@@ -74,13 +75,13 @@ void mpi_library_clear(struct mpi_library *library);
 /* "Open MPI 4 (PATH)". The caller frees it. */
 char *mpi_library_describe(const struct mpi_library *library);
 
-void mpi_lay_tripwires(const struct tripwires *wires, struct strlist *rank_env);
+void mpi_add_init_hooks(const struct init_hooks *hooks, struct strlist *rank_env);
 
-/* For a job that a rank starts: takes that rank's tripwires out of `env`. */
-void mpi_lift_tripwires(struct strlist *env);
+/* For a job that a rank starts: takes that rank's hooks out of `env`. */
+void mpi_remove_init_hooks(struct strlist *env);
 
-/* The library whose words in `text` show that it found its tripwire closed, or NULL. */
-const struct mpi_kind *mpi_read_closed_tripwire(const char *text);
+/* The library whose words in `text` show that it found its hook closed, or NULL. */
+const struct mpi_kind *mpi_read_closed_hook(const char *text);
 
 /* Whether `text` holds any library's notice of an MPI_Abort or a fatal error. */
 bool mpi_read_abort(const char *text, struct abort_notice *notice);

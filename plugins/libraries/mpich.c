@@ -13,12 +13,12 @@ static int find(const struct strlist *files, int *major)
 }
 
 /* All that stem from MPICH greet whoever is behind PMI_FD. */
-static void lay_tripwires(const struct tripwires *wires, struct strlist *env)
+static void add_init_hooks(const struct init_hooks *hooks, struct strlist *env)
 {
-    if (!wires->always &&
+    if (!hooks->always &&
         (env_get(env, "PMI_FD") || env_get(env, "PMI_PORT") || env_get(env, "PMI_RANK")))
         return;
-    env_setf(env, "PMI_FD", "%d", wires->socket);
+    env_setf(env, "PMI_FD", "%d", hooks->socket);
     /* At the sight of Open MPI's PMIx, version 5 would abort before that. */
     if (env_get(env, "OMPI_COMM_WORLD_RANK"))
         env_set_default(env, "MPIR_CVAR_PMI_VERSION", "1");
@@ -46,8 +46,8 @@ const struct mpi_kind mpich_library = {
     .launcher = "mpich",
     .started_by = STARTED_BY_PMI,
     .find = find,
-    .lay_tripwires = lay_tripwires,
-    .closed_tripwire_text = "write_line error; fd=",
+    .add_init_hooks = add_init_hooks,
+    .closed_hook_text = "write_line error; fd=",
     .read_abort = read_abort,
     .interface_variables =
         NAMES("FI_TCP_IFACE", "FI_SOCKETS_IFACE", "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"),

@@ -14,22 +14,22 @@ static int find(const struct strlist *files, int *major)
     return library_named(files, "libmpi.so.40");
 }
 
-static void lay_tripwires(const struct tripwires *wires, struct strlist *env)
+static void add_init_hooks(const struct init_hooks *hooks, struct strlist *env)
 {
     /* Version 4 reads this only once it has found no launcher. Its own launcher sets "ess". */
     if (!env_get(env, "OMPI_MCA_ess") && !env_get(env, "OMPI_MCA_ess_singleton_server"))
-        env_setf(env, "OMPI_MCA_ess_singleton_server", "file:%s", wires->file);
+        env_setf(env, "OMPI_MCA_ess_singleton_server", "file:%s", hooks->file);
     /* Version 5 always starts a PMIx client, which passes over the files that it cannot open. */
     const char *name = "PMIX_MCA_mca_base_param_files";
     const char *users = env_get(env, name);
-    if (!wires->always && env_get(env, PMIX_JOB_VARIABLE))
+    if (!hooks->always && env_get(env, PMIX_JOB_VARIABLE))
         return;
-    env_setf(env, name, "%s%s%s,%s", users ? users : "", users ? "," : "", wires->file,
-             wires->inherited);
+    env_setf(env, name, "%s%s%s,%s", users ? users : "", users ? "," : "", hooks->file,
+             hooks->inherited);
     env_unset(env, "PMIX_PARAM_FILE_PASSED");
 }
 
-static void lift_tripwires(struct strlist *env)
+static void remove_init_hooks(struct strlist *env)
 {
     const char *name = "PMIX_MCA_mca_base_param_files";
     if (!env_get(env, name))
@@ -85,8 +85,8 @@ const struct mpi_kind openmpi_library = {
     .launcher = "openmpi",
     .started_by = STARTED_BY_PMIX,
     .find = find,
-    .lay_tripwires = lay_tripwires,
-    .lift_tripwires = lift_tripwires,
+    .add_init_hooks = add_init_hooks,
+    .remove_init_hooks = remove_init_hooks,
     .read_abort = read_abort,
     .lost_peer_code = 14,
     .misuse_text = "This is disallowed by the MPI standard",

@@ -86,9 +86,9 @@ static void complete_allocation(struct allocation *allocation, const struct strl
 {
     /* In a rank, SLURM_NTASKS is the size of the outer job. */
     int tasks = allocation->is_in_rank ? 0 : find_lower_task_count(&allocation->hosts, env);
-    AUTO_FREE char *report = slurm_find_gpus(allocation, env, wants_gpus, tasks > 0);
+    AUTO_FREE char *details = slurm_find_gpus(allocation, env, wants_gpus, tasks > 0);
     bool is_inherited =
-        report && strstr(report, " NtasksPerN:B:S:C=0:") && !strstr(report, " NtasksPerTRES");
+        details && strstr(details, " NtasksPerN:B:S:C=0:") && !strstr(details, " NtasksPerTRES");
     if (tasks && !is_inherited)
         trim_to_task_count(&allocation->hosts, tasks);
 }

@@ -101,10 +101,10 @@ static void keep_other_resources(struct allocation *allocation, const char *requ
         env_set(&allocation->launcher_env, "SLURM_GRES", list);
 }
 
-void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *report)
+void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *details)
 {
     SCOPED(strlist) lines = {0};
-    strlist_split(&lines, report, "\n");
+    strlist_split(&lines, details, "\n");
     int position = 0;
     for (int i = 0; i < lines.count; i++) {
         if (i > 0 && text_starts_with(lines.items[i], "JobId="))
@@ -116,7 +116,7 @@ void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, c
     if (!allocation->granted_gpus)
         return;
     env_put(&allocation->launcher_env, ALL_GPUS);
-    AUTO_FREE char *request = field(report, " TresPerNode=");
+    AUTO_FREE char *request = field(details, " TresPerNode=");
     keep_other_resources(allocation, request);
 }
 
@@ -139,31 +139,31 @@ static bool has_id_of_array(const struct allocation *allocation)
 /* No variable tells how many GPUs the job holds on each host, so the controller is asked. Nor does
  * any tell a task of an array from a job that such a task has submitted. */
 char *slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted,
-                      bool wants_report)
+                      bool wants_details)
 {
     wanted |= shows_gpu_request(env);
     /* salloc's shell is in no step, and has no variable for --gres. */
     bool may_hold_gpus = wanted || !env_get(env, "SLURMD_NODENAME");
     bool doubts_array = allocation->array_id && !has_id_of_array(allocation);
-    if (!(may_hold_gpus || doubts_array || wants_report) || !env_get(env, "SLURM_CLUSTER_NAME"))
+    if (!(may_hold_gpus || doubts_array || wants_details) || !env_get(env, "SLURM_CLUSTER_NAME"))
         return NULL;
     AUTO_FREE char *scontrol = program_find("scontrol", env_get(env, "PATH"));
     char *id = has_id_of_array(allocation) ? allocation->array_id : allocation->job_id;
-    SCOPED(buffer) report = {0};
+    SCOPED(buffer) details = {0};
     struct program_call call = {.argv = (char *[]){scontrol, "--details", "show", "job", id, NULL},
                                 .env = env->items,
                                 .time_limit = QUERY_SECONDS,
-                                .out = &report,
-                                .err = &report};
+                                .out = &details,
+                                .err = &details};
     struct error error;
     int code = scontrol ? program_run(&call, &error) : fail(&error, 0, "scontrol is not on PATH");
     if (code == 0) {
-        if (doubts_array && !strstr(buffer_text(&report), " ArrayJobId="))
+        if (doubts_array && !strstr(buffer_text(&details), " ArrayJobId="))
             free(TAKE(allocation->array_id));
-        slurm_read_gpus(allocation, env, buffer_text(&report));
-        return buffer_take(&report);
+        slurm_read_gpus(allocation, env, buffer_text(&details));
+        return buffer_take(&details);
     }
-    const char *reason = code < 0 ? error.text : buffer_text(&report);
+    const char *reason = code < 0 ? error.text : buffer_text(&details);
     if (wanted)
         warn_user("cannot check that the ranks get all of the job's GPUs: %.*s",
                   (int)strcspn(reason, "\n"), reason);

@@ -4,13 +4,13 @@
 #include "schedulers/scheduler.h"
 
 /* Fills granted_gpus and launcher_env. `wanted` says that the job places ranks on GPUs. Returns the
- * controller's report on the job, or NULL; the caller frees it. With `wants_report`, the controller
- * is asked even about a job that has no GPUs. */
+ * controller's details of the job, or NULL; the caller frees it. With `wants_details`, the
+ * controller is asked even about a job that has no GPUs. */
 char *slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted,
-                      bool wants_report);
+                      bool wants_details);
 
 /* The same, from what `scontrol --details show job` printed. */
-void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *report);
+void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *details);
 
 /* Takes back from a rank what was meant for the launcher's steps. */
 void slurm_forget_gpu_request(struct strlist *env);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "protocol/dial.h"
 #include "protocol/messages.h"
 #include "protocol/samples.h"
@@ -121,11 +121,11 @@ int main(int argc, char **argv)
         return puts("HYDRA build details:\n    Version: 5.0.0") < 0;
     static struct simulation simulation;
     struct error error;
-    SCOPED(probe) probe = {0};
+    SCOPED(discovery) found = {0};
     if (briefing_import(&simulation.briefing, &error) < 0 ||
-        probe_description(&probe, "package:2 core:64 pu:1", &(struct strlist){0}, &error) < 0)
+        discover_description(&found, "package:2 core:64 pu:1", &(struct strlist){0}, &error) < 0)
         return error_print(&error);
-    hardware_pack(probe.hardware, &simulation.hardware);
+    hardware_pack(found.hardware, &simulation.hardware);
     simulation.loop = loop_create();
 
     int count = simulation.hosts_left = simulation.briefing.rank_count / RANKS_PER_HOST;

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "layout/file/file.h"
 #include "layout/render/render.h"
 #include "spec/load.h"
@@ -33,12 +33,12 @@ static void check_round_trip(const struct layout *layout)
 static struct inventory *two_small_hosts(const struct job *job)
 {
     struct inventory *inventory = inventory_create(&job->hosts);
-    SCOPED(probe) probe = {0};
+    SCOPED(discovery) found = {0};
     struct error error;
-    probe_description(&probe, "package:2 core:4 pu:2", &(struct strlist){0}, &error);
-    const struct hardware *hardware = inventory_add_kind(inventory, TAKE(probe.hardware));
+    discover_description(&found, "package:2 core:4 pu:2", &(struct strlist){0}, &error);
+    const struct hardware *hardware = inventory_add_kind(inventory, TAKE(found.hardware));
     for (int i = 0; i < inventory->machine_count; i++)
-        machine_describe(&inventory->machines[i], hardware, probe.allowed_cpus, probe.allowed_gpus);
+        machine_describe(&inventory->machines[i], hardware, found.allowed_cpus, found.allowed_gpus);
     return inventory;
 }
 

@@ -1,6 +1,6 @@
 #include "layout_fixture.h"
 
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "layout/file/file.h"
 #include "spec/load.h"
 
@@ -13,13 +13,13 @@ const char recorded_layouts[] = SOURCE_ROOT "/tests/data/recorded-layouts.jsonl"
 
 static void describe_hosts(struct scene *scene, int first, int end, const char *topology)
 {
-    SCOPED(probe) probe = {0};
-    if (probe_description(&probe, topology, &(struct strlist){0}, &scene->error) < 0)
+    SCOPED(discovery) found = {0};
+    if (discover_description(&found, topology, &(struct strlist){0}, &scene->error) < 0)
         assert_string_equal(scene->error.text, "");
-    const struct hardware *hardware = inventory_add_kind(scene->inventory, TAKE(probe.hardware));
+    const struct hardware *hardware = inventory_add_kind(scene->inventory, TAKE(found.hardware));
     for (int i = first; i < end; i++)
-        machine_describe(&scene->inventory->machines[i], hardware, probe.allowed_cpus,
-                         probe.allowed_gpus);
+        machine_describe(&scene->inventory->machines[i], hardware, found.allowed_cpus,
+                         found.allowed_gpus);
 }
 
 struct scene scene_of(const char *topology, const char *yaml)

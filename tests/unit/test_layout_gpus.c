@@ -1,8 +1,8 @@
 /* GPUs and NICs: finding them, what the job may use, and who gets which. */
 #include <stdlib.h>
 
+#include "hardware/discovery.h"
 #include "hardware/gpu_access.h"
-#include "hardware/probe.h"
 #include "util/file.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -294,17 +294,17 @@ TEST(numbers_count_only_the_gpus_that_can_be_opened)
     remove_tree(root);
 }
 
-TEST(the_probe_honours_pretend_hardware_and_restores_the_environment)
+TEST(discovery_honours_pretend_hardware_and_restores_the_environment)
 {
     setenv("HWLOC_XMLFILE", four_gpus, 1);
     setenv("HWLOC_PLUGINS_PATH", "/mine", 1);
-    SCOPED(probe) with = {0};
-    SCOPED(probe) without = {0};
+    SCOPED(discovery) with = {0};
+    SCOPED(discovery) without = {0};
     struct error error;
-    assert_int_equal(probe_this_host(&with, true, &(struct strlist){0}, &error), 0);
+    assert_int_equal(discover_this_host(&with, true, &(struct strlist){0}, &error), 0);
     assert_string_equal(getenv("HWLOC_PLUGINS_PATH"), "/mine");
     unsetenv("HWLOC_PLUGINS_PATH");
-    assert_int_equal(probe_this_host(&without, false, &(struct strlist){0}, &error), 0);
+    assert_int_equal(discover_this_host(&without, false, &(struct strlist){0}, &error), 0);
     assert_null(getenv("HWLOC_PLUGINS_PATH"));
     unsetenv("HWLOC_XMLFILE");
     assert_int_equal(with.hardware->gpu_count, 4);
@@ -343,7 +343,7 @@ int main(void)
         cmocka_unit_test(each_intel_tile_is_a_gpu_if_the_caller_says_so),
         cmocka_unit_test(a_nic_is_up_and_leads_to_other_hosts),
         cmocka_unit_test(numbers_count_only_the_gpus_that_can_be_opened),
-        cmocka_unit_test(the_probe_honours_pretend_hardware_and_restores_the_environment),
+        cmocka_unit_test(discovery_honours_pretend_hardware_and_restores_the_environment),
         cmocka_unit_test(hardware_survives_the_wire_and_half_of_it_does_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -308,7 +308,7 @@ static void (*const explanations[])(const struct facts *, struct error *) = {
 static bool add_advice(const struct history *history, const char *output, struct error *error)
 {
     const struct flavour *flavour = history->launcher->flavour;
-    const struct mpi_kind *library = mpi_read_closed_tripwire(output);
+    const struct mpi_kind *library = mpi_read_closed_hook(output);
     if (library)
         error_append(
             error,

@@ -7,7 +7,7 @@
 
 #include "hardware/binding.h"
 #include "hardware/bitmap.h"
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 #include "protocol/messages.h"
 #include "util/file.h"
 #include "util/siphash.h"
@@ -18,15 +18,15 @@ int hardware_of_this_host(const struct job *job, struct inventory *inventory, st
 {
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
-    SCOPED(probe) probe = {0};
-    if (probe_this_host(&probe, layout_needs_devices(job), &env, error) < 0)
+    SCOPED(discovery) found = {0};
+    if (discover_this_host(&found, layout_needs_devices(job), &env, error) < 0)
         return -1;
     AUTO_FREE char *list = binding_current_cpus();
     AUTO_BITMAP own = bitmap_parse(list);
-    AUTO_BITMAP cpus = bitmap_common(own, probe.allowed_cpus);
-    const struct hardware *hardware = inventory_add_kind(inventory, TAKE(probe.hardware));
+    AUTO_BITMAP cpus = bitmap_common(own, found.allowed_cpus);
+    const struct hardware *hardware = inventory_add_kind(inventory, TAKE(found.hardware));
     for (int i = 0; i < inventory->machine_count; i++)
-        machine_describe(&inventory->machines[i], hardware, cpus, probe.allowed_gpus);
+        machine_describe(&inventory->machines[i], hardware, cpus, found.allowed_gpus);
     return 0;
 }
 

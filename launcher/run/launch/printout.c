@@ -34,7 +34,7 @@ static void end_notice(struct printout_stream *stream)
     struct launcher_process *process = stream->process;
     AUTO_FREE char *text = buffer_take(&stream->notice);
     enum notice_kind kind = text_starts_with(text, SHIM_COMPLAINT)
-                                ? NOTICE_REPORT
+                                ? NOTICE_OF_END
                                 : flavour_classify_notice(stream->flavour, text);
     if (kind == NOTICE_NOISE)
         return;
@@ -43,7 +43,7 @@ static void end_notice(struct printout_stream *stream)
     if (process->terminated)
         return;
     /* Until the ranks run, any notice may be the one that explains why they never do. */
-    if (kind == NOTICE_REPORT || !process->ranks_run)
+    if (kind == NOTICE_OF_END || !process->ranks_run)
         keep(&process->printed, text);
     if (kind == NOTICE_FOR_USER)
         buffer_add_text(&process->for_user, text);

@@ -11,11 +11,11 @@
 #include "environment/own_threads.h"
 #include "lib/taskmap.h"
 #include "libraries/library.h"
-#include "recording/report.h"
 #include "shim/preparation.h"
 #include "shim/standalone/exchange.h"
 #include "shim/standalone/keeper.h"
 #include "shim/standalone/options.h"
+#include "shim/standalone/recording.h"
 #include "util/env.h"
 #include "util/siphash.h"
 #include "util/text.h"
@@ -113,8 +113,8 @@ static int record_if_asked(const struct standalone *self, struct jobmap *map, st
     const struct standalone_options *options = &self->options;
     if (!options->record)
         return 0;
-    return report_to_each_other(map, &self->preparation.env, options->record,
-                                options->start_timeout, error);
+    return standalone_record(map, &self->preparation.env, options->record, options->start_timeout,
+                             error);
 }
 
 /* As under torchrun, or a platform that starts each rank itself: they would all train alone. */

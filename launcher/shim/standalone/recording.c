@@ -1,44 +1,44 @@
-/* A record with no front-end: the shims send their sightings to one of them. */
+#include "shim/standalone/recording.h"
+
 #include <errno.h>
 #include <string.h>
 
 #include "layout/file/destination.h"
-#include "recording/report.h"
-#include "recording/sighting.h"
+#include "probe/probed_job.h"
 #include "shim/standalone/rendezvous.h"
 #include "util/clock.h"
 #include "util/env.h"
 
-static int hear_one(struct sightings *sightings, int fd, double deadline, struct error *error)
+static int hear_one(struct probed_job *job, int fd, double deadline, struct error *error)
 {
     SCOPED(buffer) message = {0};
-    if (!rendezvous_receive(fd, &message, SIGHTING_LIMIT, deadline))
+    if (!rendezvous_receive(fd, &message, PROBED_RANK_LIMIT, deadline))
         return 0;
     struct wire in = WIRE_FROM(&message);
-    SCOPED(sighting) sighting = {0};
-    sighting_transfer(&in, &sighting);
-    return in.failed ? 0 : sightings_add(sightings, &sighting, error);
+    SCOPED(probed_rank) probed = {0};
+    probed_rank_transfer(&in, &probed);
+    return in.failed ? 0 : probed_job_add(job, &probed, error);
 }
 
-static int collect(struct sighting *own, const struct rendezvous *rendezvous, const char *path,
+static int collect(struct probed_rank *own, const struct rendezvous *rendezvous, const char *path,
                    struct error *error)
 {
-    SCOPED(sightings) sightings = {0};
-    sightings_add(&sightings, own, error);
+    SCOPED(probed_job) job = {0};
+    probed_job_add(&job, own, error);
     AUTO_CLOSE int listener = -1;
-    if (sightings.size > 1 && (listener = rendezvous_listen(rendezvous, error)) < 0)
+    if (job.size > 1 && (listener = rendezvous_listen(rendezvous, error)) < 0)
         return -1;
-    while (!sightings_are_complete(&sightings)) {
+    while (!probed_job_is_complete(&job)) {
         AUTO_CLOSE int fd = rendezvous_accept(rendezvous, listener);
         if (fd < 0)
             break;
-        if (hear_one(&sightings, fd, rendezvous->deadline, error) < 0)
+        if (hear_one(&job, fd, rendezvous->deadline, error) < 0)
             return -1;
     }
-    return sightings_save(&sightings, path, error);
+    return probed_job_save(&job, path, error);
 }
 
-static int contribute(struct sighting *own, const struct rendezvous *rendezvous,
+static int contribute(struct probed_rank *own, const struct rendezvous *rendezvous,
                       struct error *error)
 {
     AUTO_FREE char *address = NULL;
@@ -46,20 +46,21 @@ static int contribute(struct sighting *own, const struct rendezvous *rendezvous,
     if (fd < 0)
         return -1;
     SCOPED(buffer) message = {0};
-    sighting_transfer(WIRE_TO(&message), own);
+    probed_rank_transfer(WIRE_TO(&message), own);
     if (rendezvous_send(fd, &message, rendezvous->deadline))
         return 0;
     return fail(error, EXIT_INTERNAL, "rank %d cannot report to the shim on %s: %s", own->rank,
                 rendezvous->host, strerror(errno));
 }
 
-int report_to_each_other(struct jobmap *map, const struct strlist *env, const char *path,
-                         double time_limit, struct error *error)
+int standalone_record(struct jobmap *map, const struct strlist *env, const char *path,
+                      double time_limit, struct error *error)
 {
-    SCOPED(sighting) own = {.rank = map->rank, .size = map->size};
+    SCOPED(probed_rank) own = {.rank = map->rank, .size = map->size};
     const char *host = jobmap_contact_host(map, error);
     /* Every rank looks, so that none starts its program. */
-    if (!host || layout_check_destination(path, error) < 0 || sighting_take(&own, env, error) < 0)
+    if (!host || layout_check_destination(path, error) < 0 ||
+        probed_rank_take(&own, env, error) < 0)
         return -1;
     /* The shims meet again, to agree on the program's variables, under the plain name. */
     AUTO_FREE char *name = xasprintf("%s record", map->job_id);

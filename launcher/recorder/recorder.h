@@ -1,7 +1,7 @@
 /* Runs somebody's launch line, and writes down where its ranks were. */
 #pragma once
 
-#include "recording/line.h"
+#include "recorder/line.h"
 
 struct recording {
     const struct launcher *launcher;

@@ -1,4 +1,4 @@
-#include "recording/recorder.h"
+#include "recorder/recorder.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "probe/probed_job.h"
+#include "probe/recorder_address.h"
 #include "protocol/channel.h"
 #include "protocol/listener.h"
-#include "recording/sighting.h"
-#include "recording/ticket.h"
 #include "run/launch/process.h"
 #include "util/address.h"
 #include "util/child.h"
@@ -22,12 +22,12 @@
 
 /* Seconds. Open MPI 5 sometimes never returns after ranks that exit at once, and Hydra waits for
  * ever for a host that ssh cannot reach. */
-static const double PATIENCE = 3;
+static const double EXIT_TIME_LIMIT = 3;
 
 /* Probes that may be proving the secret at one time. */
-enum { CROWD = 8192 };
+enum { HANDSHAKE_LIMIT = 8192 };
 
-struct visit {
+struct connection {
     struct recorder *recorder;
     struct channel *channel;
 };
@@ -38,10 +38,10 @@ struct recorder {
     struct listener *listener;
     struct launcher_process launcher;
     struct watch signals;
-    struct visit **visits;
-    int visit_count;
-    struct sightings sightings;
-    struct sighting *unsized; /* kept until the launcher ends, and they can be counted */
+    struct connection **connections;
+    int connection_count;
+    struct probed_job ranks_seen;
+    struct probed_rank *unsized; /* kept until the launcher ends, and they can be counted */
     int unsized_count;
     int interruption;    /* the signal that dlaunch was sent, or 0 */
     int launcher_status; /* from wait() */
@@ -51,41 +51,41 @@ struct recorder {
 
 static void recorder_clear(struct recorder *recorder)
 {
-    for (int i = 0; i < recorder->visit_count; i++) {
-        channel_destroy(recorder->visits[i]->channel);
-        free(recorder->visits[i]);
+    for (int i = 0; i < recorder->connection_count; i++) {
+        channel_destroy(recorder->connections[i]->channel);
+        free(recorder->connections[i]);
     }
-    free(recorder->visits);
+    free(recorder->connections);
     for (int i = 0; i < recorder->unsized_count; i++)
-        sighting_clear(&recorder->unsized[i]);
+        probed_rank_clear(&recorder->unsized[i]);
     free(recorder->unsized);
-    sightings_clear(&recorder->sightings);
+    probed_job_clear(&recorder->ranks_seen);
     launcher_process_clear(&recorder->launcher);
     listener_destroy(recorder->listener);
     loop_close(recorder->loop, &recorder->signals);
     loop_destroy(recorder->loop);
 }
 
-static bool on_sighting(void *owner, int type, struct wire *body)
+static bool on_probed_rank(void *owner, int type, struct wire *body)
 {
     (void)type;
-    struct recorder *recorder = ((struct visit *)owner)->recorder;
-    SCOPED(sighting) sighting = {0};
-    sighting_transfer(body, &sighting);
+    struct recorder *recorder = ((struct connection *)owner)->recorder;
+    SCOPED(probed_rank) probed = {0};
+    probed_rank_transfer(body, &probed);
     if (body->failed || recorder->failed)
         return !body->failed;
-    if (!sighting.size) {
-        *ARRAY_ADD(recorder->unsized, recorder->unsized_count) = sighting;
-        sighting = (struct sighting){0};
+    if (!probed.size) {
+        *ARRAY_ADD(recorder->unsized, recorder->unsized_count) = probed;
+        probed = (struct probed_rank){0};
         return true;
     }
-    recorder->failed = sightings_add(&recorder->sightings, &sighting, recorder->error) < 0;
+    recorder->failed = probed_job_add(&recorder->ranks_seen, &probed, recorder->error) < 0;
     /* A real program may run for days, so its record does not wait for the end. */
     if (!recorder->failed && recorder->recording->run &&
-        sightings_are_complete(&recorder->sightings)) {
+        probed_job_is_complete(&recorder->ranks_seen)) {
         recorder->saved = true;
-        recorder->failed =
-            sightings_save(&recorder->sightings, recorder->recording->output, recorder->error) < 0;
+        recorder->failed = probed_job_save(&recorder->ranks_seen, recorder->recording->output,
+                                           recorder->error) < 0;
     }
     return true;
 }
@@ -93,18 +93,20 @@ static bool on_sighting(void *owner, int type, struct wire *body)
 static void on_hang_up(void *owner, int reason)
 {
     (void)reason;
-    struct visit *visit = owner;
-    channel_destroy(TAKE(visit->channel));
+    struct connection *connection = owner;
+    channel_destroy(TAKE(connection->channel));
 }
 
 static void admit(void *owner, int fd, enum purpose purpose)
 {
     (void)purpose;
-    static const struct channel_handlers handlers = {.received = on_sighting, .closed = on_hang_up};
+    static const struct channel_handlers handlers = {.received = on_probed_rank,
+                                                     .closed = on_hang_up};
     struct recorder *recorder = owner;
-    struct visit *visit = xcalloc(1, sizeof(*visit));
-    *visit = (struct visit){recorder, channel_create(recorder->loop, fd, &handlers, visit)};
-    *ARRAY_ADD(recorder->visits, recorder->visit_count) = visit;
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    *connection =
+        (struct connection){recorder, channel_create(recorder->loop, fd, &handlers, connection)};
+    *ARRAY_ADD(recorder->connections, recorder->connection_count) = connection;
 }
 
 static void on_signal(void *owner)
@@ -127,7 +129,7 @@ static void on_signal(void *owner)
 }
 
 /* With the terminal and streams that it would have had without dlaunch. */
-static int start_in_the_open(struct recorder *recorder, const struct launch_command *command)
+static int start_in_foreground(struct recorder *recorder, const struct launch_command *command)
 {
     struct child_spec spec = {.name = "the launcher",
                               .argv = command->argv.items,
@@ -143,7 +145,7 @@ static int start_in_the_open(struct recorder *recorder, const struct launch_comm
 
 static bool has_nothing_to_add(const struct recorder *recorder)
 {
-    return sightings_are_complete(&recorder->sightings) || recorder->failed ||
+    return probed_job_is_complete(&recorder->ranks_seen) || recorder->failed ||
            launcher_process_is_doomed(&recorder->launcher, recorder->recording->launcher->flavour);
 }
 
@@ -153,14 +155,14 @@ static void await_probes(struct recorder *recorder)
     struct launcher_process *launcher = &recorder->launcher;
     while (!launcher->ended && !recorder->interruption && !has_nothing_to_add(recorder))
         loop_turn(recorder->loop, NEVER);
-    double deadline = clock_now() + PATIENCE;
+    double deadline = clock_now() + EXIT_TIME_LIMIT;
     while (!launcher->ended && !recorder->interruption && clock_now() < deadline)
         loop_turn(recorder->loop, deadline);
     if (!launcher->ended) {
         launcher->echo = false;
         launcher_process_terminate(launcher);
     }
-    deadline = clock_now() + PATIENCE;
+    deadline = clock_now() + EXIT_TIME_LIMIT;
     while (!launcher->ended && clock_now() < deadline)
         loop_turn(recorder->loop, deadline);
     launcher_process_sweep(launcher);
@@ -184,7 +186,7 @@ static int conclude(struct recorder *recorder)
                     recording->output);
     const char *name = basename(recording->launcher->path);
     /* Open MPI 4 can crash as it exits from `--mca rmaps seq`. */
-    if (WIFSIGNALED(status) && sightings_are_complete(&recorder->sightings))
+    if (WIFSIGNALED(status) && probed_job_is_complete(&recorder->ranks_seen))
         warn_user("%s died of %s after every rank had reported", name,
                   signal_name(WTERMSIG(status)));
     else if (code)
@@ -192,20 +194,20 @@ static int conclude(struct recorder *recorder)
                     recording->output);
     for (int i = 0; i < recorder->unsized_count && !recorder->launcher.terminated; i++) {
         recorder->unsized[i].size = recorder->unsized_count;
-        if (sightings_add(&recorder->sightings, &recorder->unsized[i], error) < 0)
+        if (probed_job_add(&recorder->ranks_seen, &recorder->unsized[i], error) < 0)
             return -1;
     }
-    return sightings_save(&recorder->sightings, recording->output, error);
+    return probed_job_save(&recorder->ranks_seen, recording->output, error);
 }
 
 static int build_command(struct launch_command *command, const struct recording *recording,
-                         struct ticket *ticket, struct error *error)
+                         struct recorder_address *address, struct error *error)
 {
     AUTO_FREE char *shim = path_of_own_file("dlaunch-shim", "dlaunch-shim");
     if (!shim)
         return fail(error, EXIT_INTERNAL,
                     "dlaunch-shim is not in the folder of dlaunch\n  install both together");
-    AUTO_FREE char *option = ticket_to_option(ticket);
+    AUTO_FREE char *option = recorder_address_to_option(address);
     struct probing probing = {.dialect = recording->dialect,
                               .probe = (char *[]){shim, option, NULL},
                               .program = recording->program,
@@ -220,17 +222,17 @@ int recorder_run(const struct recording *recording, struct error *error)
 {
     SCOPED(interfaces) interfaces = {0};
     interfaces_list(&interfaces, NULL);
-    struct ticket ticket = {.secret = {{random_u64(), random_u64()}},
-                            .addresses = interfaces.addresses};
+    struct recorder_address address = {.secret = {{random_u64(), random_u64()}},
+                                       .addresses = interfaces.addresses};
     SCOPED(recorder)
     recorder = {.recording = recording, .loop = loop_create(), .signals.fd = -1, .error = error};
     recorder.listener =
-        listener_create(recorder.loop, &ticket.secret, CROWD, admit, &recorder, error);
+        listener_create(recorder.loop, &address.secret, HANDSHAKE_LIMIT, admit, &recorder, error);
     if (!recorder.listener)
         return -1;
-    ticket.port = listener_open_to_network(recorder.listener, NULL, (struct port_range){0}, error);
+    address.port = listener_open_to_network(recorder.listener, NULL, (struct port_range){0}, error);
     SCOPED(launch_command) command = {0};
-    if (ticket.port < 0 || build_command(&command, recording, &ticket, error) < 0)
+    if (address.port < 0 || build_command(&command, recording, &address, error) < 0)
         return -1;
 
     int fd = signals_watch((int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, 0});
@@ -238,7 +240,7 @@ int recorder_run(const struct recording *recording, struct error *error)
     loop_watch(recorder.loop, &recorder.signals, EPOLLIN);
     recorder.launcher.echo = true;
     if ((recording->run
-             ? start_in_the_open(&recorder, &command)
+             ? start_in_foreground(&recorder, &command)
              : launcher_process_start(&recorder.launcher, recorder.loop, &command, error)) < 0)
         return -1;
     process_raise_file_limit(); /* only now, so that the ranks inherit the usual one */

@@ -1,4 +1,4 @@
-#include "hardware/probe.h"
+#include "hardware/discovery.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -47,11 +47,11 @@ static hwloc_topology_t topology_create(bool with_devices)
     return topology;
 }
 
-static int read_topology(struct probe *probe, hwloc_topology_t topology, bool is_real,
+static int read_topology(struct discovery *found, hwloc_topology_t topology, bool is_real,
                          const struct strlist *env, struct error *error)
 {
-    *probe = (struct probe){.hardware = hardware_from_topology(topology, error)};
-    if (!probe->hardware)
+    *found = (struct discovery){.hardware = hardware_from_topology(topology, error)};
+    if (!found->hardware)
         return -1;
     SCOPED(gpu_devices) gpus = {0};
     gpu_devices_find(&gpus, topology);
@@ -60,13 +60,13 @@ static int read_topology(struct probe *probe, hwloc_topology_t topology, bool is
     /* No driver's files lie under a file, so a described machine borrows none of this one's. */
     const char *root = is_real ? "" : "/dev/null";
     gpu_access_follow_runtime(&gpus, env, root);
-    hardware_add_devices(probe->hardware, topology, &gpus, root);
-    probe->allowed_cpus = hwloc_bitmap_dup(hwloc_topology_get_allowed_cpuset(topology));
-    probe->allowed_gpus = gpu_access_visible(&gpus, env, root);
+    hardware_add_devices(found->hardware, topology, &gpus, root);
+    found->allowed_cpus = hwloc_bitmap_dup(hwloc_topology_get_allowed_cpuset(topology));
+    found->allowed_gpus = gpu_access_visible(&gpus, env, root);
     return 0;
 }
 
-hwloc_topology_t probe_load_this_host(bool with_devices, struct error *error)
+hwloc_topology_t discover_topology(bool with_devices, struct error *error)
 {
     hwloc_topology_t topology = topology_create(with_devices);
     /* On Linux it adds nothing that placement needs, and it visits every CPU to do so. */
@@ -78,16 +78,16 @@ hwloc_topology_t probe_load_this_host(bool with_devices, struct error *error)
     return NULL;
 }
 
-bool probe_host_is_real(void)
+bool discovery_is_real(void)
 {
     return !getenv("HWLOC_XMLFILE") && !getenv("HWLOC_SYNTHETIC");
 }
 
-int probe_this_host(struct probe *probe, bool with_devices, const struct strlist *env,
-                    struct error *error)
+int discover_this_host(struct discovery *found, bool with_devices, const struct strlist *env,
+                       struct error *error)
 {
-    AUTO_TOPOLOGY topology = probe_load_this_host(with_devices, error);
-    return topology ? read_topology(probe, topology, probe_host_is_real(), env, error) : -1;
+    AUTO_TOPOLOGY topology = discover_topology(with_devices, error);
+    return topology ? read_topology(found, topology, discovery_is_real(), env, error) : -1;
 }
 
 /* hwloc would take hours over a description of millions of objects, so their product is checked. */
@@ -131,20 +131,20 @@ static int load_xml(hwloc_topology_t topology, const char *path, struct error *e
                 path);
 }
 
-int probe_description(struct probe *probe, const char *description, const struct strlist *env,
-                      struct error *error)
+int discover_description(struct discovery *found, const char *description,
+                         const struct strlist *env, struct error *error)
 {
     AUTO_TOPOLOGY topology = topology_create(true);
     bool is_file = access(description, F_OK) == 0;
     if ((is_file ? load_xml : load_synthetic)(topology, description, error) < 0)
         return -1;
-    return read_topology(probe, topology, false, env, error);
+    return read_topology(found, topology, false, env, error);
 }
 
-void probe_clear(struct probe *probe)
+void discovery_clear(struct discovery *found)
 {
-    hardware_destroy(probe->hardware);
-    hwloc_bitmap_free(probe->allowed_cpus);
-    hwloc_bitmap_free(probe->allowed_gpus);
-    *probe = (struct probe){0};
+    hardware_destroy(found->hardware);
+    hwloc_bitmap_free(found->allowed_cpus);
+    hwloc_bitmap_free(found->allowed_gpus);
+    *found = (struct discovery){0};
 }

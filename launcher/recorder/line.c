@@ -1,6 +1,6 @@
 /* Options pass through untouched, so all that must be understood of a line is where each program
  * begins. Where that is in doubt, the user is asked: a wrong guess could run the program. */
-#include "recording/line.h"
+#include "recorder/line.h"
 
 #include <ctype.h>
 #include <stdlib.h>

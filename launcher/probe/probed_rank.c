@@ -1,18 +1,17 @@
-/* One rank's view of itself. */
-#include "recording/sighting.h"
+#include "probe/probed_rank.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "hardware/binding.h"
 #include "hardware/bitmap.h"
+#include "hardware/discovery.h"
 #include "hardware/gpu_access.h"
-#include "hardware/probe.h"
 #include "util/address.h"
 #include "util/env.h"
 #include "util/text.h"
 
-static int look_at_cpus(struct sighting *sighting, hwloc_topology_t topology, struct error *error)
+static int look_at_cpus(struct probed_rank *probed, hwloc_topology_t topology, struct error *error)
 {
     AUTO(hardware) *hardware = hardware_from_topology(topology, error);
     if (!hardware)
@@ -22,11 +21,11 @@ static int look_at_cpus(struct sighting *sighting, hwloc_topology_t topology, st
     AUTO_BITMAP pus = mask ? hardware_pus_of(hardware, mask) : NULL;
     if (!pus || hwloc_bitmap_iszero(pus))
         return fail(error, EXIT_INTERNAL, "a rank on %s has CPUs \"%s\", which hwloc does not know",
-                    sighting->host, affinity);
+                    probed->host, affinity);
     AUTO_BITMAP cpus = hardware_cpus_of(hardware, pus);
-    sighting->cpus = bitmap_text(cpus);
-    sighting->restricted = hardware->restricted;
-    sighting->pus = hwloc_bitmap_weight(pus) < hardware->pu_count ? bitmap_text(pus) : NULL;
+    probed->seat.cpus = bitmap_text(cpus);
+    probed->seat.restricted = hardware->restricted;
+    probed->seat.pus = hwloc_bitmap_weight(pus) < hardware->pu_count ? bitmap_text(pus) : NULL;
     return 0;
 }
 
@@ -85,29 +84,29 @@ static int place_among(const struct gpu_devices *all, const struct gpu_devices *
     return place;
 }
 
-static void look_at_gpus(struct sighting *sighting, hwloc_topology_t topology,
+static void look_at_gpus(struct probed_rank *probed, hwloc_topology_t topology,
                          const struct strlist *env)
 {
     SCOPED(gpu_devices) all = {0};
     SCOPED(gpu_devices) usable = {0};
     gpu_devices_find(&all, topology);
     gpu_devices_find(&usable, topology);
-    const char *root = probe_host_is_real() ? "" : "/dev/null";
-    if (probe_host_is_real())
+    const char *root = discovery_is_real() ? "" : "/dev/null";
+    if (discovery_is_real())
         gpu_access_drop_withheld(&usable, root);
     gpu_access_follow_runtime(&all, env, root);
     gpu_access_follow_runtime(&usable, env, root);
     AUTO_BITMAP places = hwloc_bitmap_alloc();
     for (int i = 0; i < usable.count; i++)
         hwloc_bitmap_set(places, (unsigned)place_among(&all, &usable, i));
-    sighting->usable_gpus = usable.count ? bitmap_text(places) : NULL;
+    probed->usable_gpus = usable.count ? bitmap_text(places) : NULL;
 
-    sighting->gpu_vendor = usable.count ? usable.vendor : GPU_NONE;
+    probed->seat.gpu_vendor = usable.count ? usable.vendor : GPU_NONE;
     const struct mask_variable *variable = find_mask(env);
     if (!variable)
         return;
     if (!usable.count)
-        sighting->gpu_vendor = variable->vendor;
+        probed->seat.gpu_vendor = variable->vendor;
     const char *mask = env_get(env, variable->name);
     bool names_parts = strstr(mask, "MIG-") || strchr(mask, '.');
     if (usable.count && !names_parts) {
@@ -115,26 +114,26 @@ static void look_at_gpus(struct sighting *sighting, hwloc_topology_t topology,
         AUTO_FREE int *visible = gpu_access_in_order(&usable, env, root, &count);
         for (int i = 0; i < count; i++)
             visible[i] = place_among(&all, &usable, visible[i]);
-        sighting->visible_gpus = list_numbers(visible, count);
-    } else if (!(sighting->visible_gpus = believe_mask(mask))) {
-        sighting->strange_mask = xasprintf("%s=%.200s", variable->name, mask);
+        probed->visible_gpus = list_numbers(visible, count);
+    } else if (!(probed->visible_gpus = believe_mask(mask))) {
+        probed->strange_mask = xasprintf("%s=%.200s", variable->name, mask);
     }
 }
 
-int sighting_take(struct sighting *sighting, const struct strlist *env, struct error *error)
+int probed_rank_take(struct probed_rank *probed, const struct strlist *env, struct error *error)
 {
-    if (!sighting->host)
-        sighting->host = xstrdup(this_host_name());
+    if (!probed->host)
+        probed->host = xstrdup(this_host_name());
     const char *threads = env_get(env, "OMP_NUM_THREADS");
     /* Further numbers are for nested regions. */
     AUTO_FREE char *outermost = threads ? xstrndup(threads, strcspn(threads, ",")) : NULL;
-    if (!text_to_int(outermost, 1, BITMAP_LIMIT, &sighting->threads))
-        sighting->threads = 0;
-    hwloc_topology_t topology = probe_load_this_host(true, error);
+    if (!text_to_int(outermost, 1, BITMAP_LIMIT, &probed->seat.threads))
+        probed->seat.threads = 0;
+    hwloc_topology_t topology = discover_topology(true, error);
     if (!topology)
         return -1;
-    look_at_gpus(sighting, topology, env);
-    int status = look_at_cpus(sighting, topology, error);
+    look_at_gpus(probed, topology, env);
+    int status = look_at_cpus(probed, topology, error);
     hwloc_topology_destroy(topology);
     return status;
 }
@@ -147,28 +146,28 @@ static void transfer_numbers(struct wire *wire, char **list)
         wire->failed = true;
 }
 
-void sighting_transfer(struct wire *wire, struct sighting *sighting)
+void probed_rank_transfer(struct wire *wire, struct probed_rank *probed)
 {
-    wire_int(wire, &sighting->size, 0, RANK_LIMIT);
-    wire_int(wire, &sighting->rank, 0, RANK_LIMIT - 1);
-    wire_text(wire, &sighting->host);
-    transfer_numbers(wire, &sighting->pus);
-    transfer_numbers(wire, &sighting->cpus);
-    wire_int(wire, &sighting->threads, 0, BITMAP_LIMIT);
-    transfer_numbers(wire, &sighting->usable_gpus);
-    transfer_numbers(wire, &sighting->visible_gpus);
-    wire_bool(wire, &sighting->restricted);
-    WIRE_ENUM(wire, &sighting->gpu_vendor, GPU_NONE, GPU_INTEL);
-    wire_optional_text(wire, &sighting->strange_mask);
+    wire_int(wire, &probed->size, 0, RANK_LIMIT);
+    wire_int(wire, &probed->rank, 0, RANK_LIMIT - 1);
+    wire_text(wire, &probed->host);
+    transfer_numbers(wire, &probed->seat.pus);
+    transfer_numbers(wire, &probed->seat.cpus);
+    wire_int(wire, &probed->seat.threads, 0, BITMAP_LIMIT);
+    transfer_numbers(wire, &probed->usable_gpus);
+    transfer_numbers(wire, &probed->visible_gpus);
+    wire_bool(wire, &probed->seat.restricted);
+    WIRE_ENUM(wire, &probed->seat.gpu_vendor, GPU_NONE, GPU_INTEL);
+    wire_optional_text(wire, &probed->strange_mask);
 }
 
-void sighting_clear(struct sighting *sighting)
+void probed_rank_clear(struct probed_rank *probed)
 {
-    free(sighting->host);
-    free(sighting->pus);
-    free(sighting->cpus);
-    free(sighting->usable_gpus);
-    free(sighting->visible_gpus);
-    free(sighting->strange_mask);
-    *sighting = (struct sighting){0};
+    free(probed->host);
+    free(probed->seat.pus);
+    free(probed->seat.cpus);
+    free(probed->usable_gpus);
+    free(probed->visible_gpus);
+    free(probed->strange_mask);
+    *probed = (struct probed_rank){0};
 }

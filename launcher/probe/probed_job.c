@@ -1,51 +1,51 @@
-/* From every rank's sighting to a layout. */
+#include "probe/probed_job.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "hardware/bitmap.h"
 #include "layout/build.h"
 #include "layout/file/file.h"
-#include "recording/sighting.h"
 
-int sightings_add(struct sightings *sightings, struct sighting *sighting, struct error *error)
+int probed_job_add(struct probed_job *job, struct probed_rank *probed, struct error *error)
 {
-    if (!sightings->size) {
-        sightings->size = sighting->size;
-        sightings->by_rank = xcalloc((size_t)sighting->size, sizeof(*sighting));
+    if (!job->size) {
+        job->size = probed->size;
+        job->by_rank = xcalloc((size_t)probed->size, sizeof(*probed));
     }
     const char *advice = "  the line must start one job, whose ranks each run the program once";
-    if (sighting->size != sightings->size)
+    if (probed->size != job->size)
         return fail(error, EXIT_INTERNAL,
                     "rank %d on %s belongs to a job of %d, but others to one of %d\n%s",
-                    sighting->rank, sighting->host, sighting->size, sightings->size, advice);
-    if (sighting->rank >= sightings->size)
+                    probed->rank, probed->host, probed->size, job->size, advice);
+    if (probed->rank >= job->size)
         return fail(error, EXIT_INTERNAL, "rank %d on %s is beyond the %d ranks of the job\n%s",
-                    sighting->rank, sighting->host, sightings->size, advice);
-    struct sighting *place = &sightings->by_rank[sighting->rank];
+                    probed->rank, probed->host, job->size, advice);
+    struct probed_rank *place = &job->by_rank[probed->rank];
     if (place->host)
         return fail(error, EXIT_INTERNAL, "processes on %s and %s are both rank %d\n%s",
-                    place->host, sighting->host, sighting->rank, advice);
-    *place = *sighting;
-    *sighting = (struct sighting){0};
-    sightings->count++;
+                    place->host, probed->host, probed->rank, advice);
+    *place = *probed;
+    *probed = (struct probed_rank){0};
+    job->count++;
     return 0;
 }
 
-bool sightings_are_complete(const struct sightings *sightings)
+bool probed_job_is_complete(const struct probed_job *job)
 {
-    return sightings->size && sightings->count == sightings->size;
+    return job->size && job->count == job->size;
 }
 
 static int compare_hosts(const void *a, const void *b, void *by_rank)
 {
-    const struct sighting *ranks = by_rank;
+    const struct probed_rank *ranks = by_rank;
     int first = *(const int *)a;
     int second = *(const int *)b;
     int order = strcmp(ranks[first].host, ranks[second].host);
     return order ? order : first - second;
 }
 
-static void number_nodes(struct layout *layout, const struct sighting *ranks)
+static void number_nodes(struct layout *layout, const struct probed_rank *ranks)
 {
     AUTO_FREE int *sorted = xcalloc((size_t)layout->rank_count, sizeof(*sorted));
     for (int rank = 0; rank < layout->rank_count; rank++)
@@ -95,13 +95,13 @@ static char *copy_optional(const char *text)
     return text ? xstrdup(text) : NULL;
 }
 
-static char *visible_gpus_of(const struct sighting *sighting, hwloc_const_bitmap_t of_job)
+static char *visible_gpus_of(const struct probed_rank *probed, hwloc_const_bitmap_t of_job)
 {
-    AUTO_BITMAP usable = sighting->usable_gpus ? bitmap_parse(sighting->usable_gpus) : NULL;
+    AUTO_BITMAP usable = probed->usable_gpus ? bitmap_parse(probed->usable_gpus) : NULL;
     if (!usable)
-        return copy_optional(sighting->visible_gpus);
-    if (sighting->visible_gpus)
-        return renumber(sighting->visible_gpus, of_job);
+        return copy_optional(probed->visible_gpus);
+    if (probed->visible_gpus)
+        return renumber(probed->visible_gpus, of_job);
     AUTO_FREE char *places = list_one_by_one(usable);
     return hwloc_bitmap_isequal(usable, of_job) ? NULL : renumber(places, of_job);
 }
@@ -122,7 +122,7 @@ static void mark_own_gpus(struct seat **seats, int count, int gpu_count)
 }
 
 static void seat_node(struct layout *layout, const int *ranks, int count,
-                      const struct sighting *by_rank)
+                      const struct probed_rank *by_rank)
 {
     AUTO_BITMAP of_job = hwloc_bitmap_alloc();
     for (int i = 0; i < count; i++) {
@@ -132,48 +132,48 @@ static void seat_node(struct layout *layout, const int *ranks, int count,
             hwloc_bitmap_or(of_job, of_job, usable);
     }
     for (int i = 0; i < count; i++) {
-        const struct sighting *sighting = &by_rank[ranks[i]];
+        const struct probed_rank *probed = &by_rank[ranks[i]];
         struct seat *seat = layout_add_seat(layout);
-        seat->pus = copy_optional(sighting->pus);
-        seat->cpus = copy_optional(sighting->cpus);
-        seat->restricted = sighting->restricted;
-        seat->gpu_vendor = sighting->gpu_vendor;
+        seat->pus = copy_optional(probed->seat.pus);
+        seat->cpus = copy_optional(probed->seat.cpus);
+        seat->restricted = probed->seat.restricted;
+        seat->gpu_vendor = probed->seat.gpu_vendor;
         seat->probed = true;
-        seat->threads = sighting->threads;
-        seat->visible_gpus = visible_gpus_of(sighting, of_job);
+        seat->threads = probed->seat.threads;
+        seat->visible_gpus = visible_gpus_of(probed, of_job);
         layout->ranks[ranks[i]].seat = seat;
-        if (sighting->strange_mask)
+        if (probed->strange_mask)
             layout_warn(layout,
                         "rank %d has %s, which names no whole GPUs of %s\n"
                         "  the record leaves that mask out",
-                        ranks[i], sighting->strange_mask, sighting->host);
+                        ranks[i], probed->strange_mask, probed->host);
     }
     mark_own_gpus(layout->seats + layout->seat_count - count, count, hwloc_bitmap_weight(of_job));
 }
 
-static int refuse_missing(const struct sightings *sightings, const char *path, struct error *error)
+static int refuse_missing(const struct probed_job *job, const char *path, struct error *error)
 {
-    if (!sightings->size)
+    if (!job->size)
         return fail(error, EXIT_INTERNAL, "no rank reported, so %s was not written", path);
     AUTO_BITMAP missing = hwloc_bitmap_alloc();
-    for (int rank = 0; rank < sightings->size; rank++)
-        if (!sightings->by_rank[rank].host)
+    for (int rank = 0; rank < job->size; rank++)
+        if (!job->by_rank[rank].host)
             hwloc_bitmap_set(missing, (unsigned)rank);
     AUTO_FREE char *list = bitmap_text(missing);
     return fail(error, EXIT_INTERNAL,
-                "only %d of %d ranks reported, so %s was not written; missing: %.200s",
-                sightings->count, sightings->size, path, list);
+                "only %d of %d ranks reported, so %s was not written; missing: %.200s", job->count,
+                job->size, path, list);
 }
 
-int sightings_save(const struct sightings *sightings, const char *path, struct error *error)
+int probed_job_save(const struct probed_job *job, const char *path, struct error *error)
 {
-    if (!sightings_are_complete(sightings))
-        return refuse_missing(sightings, path, error);
-    AUTO(layout) *layout = layout_create(sightings->size);
-    number_nodes(layout, sightings->by_rank);
+    if (!probed_job_is_complete(job))
+        return refuse_missing(job, path, error);
+    AUTO(layout) *layout = layout_create(job->size);
+    number_nodes(layout, job->by_rank);
     AUTO_FREE int *ranks = layout_ranks_by_node(layout);
     for (int node = 0, done = 0; node < layout->node_count; node++) {
-        seat_node(layout, ranks + done, layout->nodes[node].rank_count, sightings->by_rank);
+        seat_node(layout, ranks + done, layout->nodes[node].rank_count, job->by_rank);
         done += layout->nodes[node].rank_count;
     }
     if (layout->warning)
@@ -181,9 +181,9 @@ int sightings_save(const struct sightings *sightings, const char *path, struct e
     return layout_save(path, layout, error);
 }
 
-void sightings_clear(struct sightings *sightings)
+void probed_job_clear(struct probed_job *job)
 {
-    for (int rank = 0; rank < sightings->size; rank++)
-        sighting_clear(&sightings->by_rank[rank]);
-    free(sightings->by_rank);
+    for (int rank = 0; rank < job->size; rank++)
+        probed_rank_clear(&job->by_rank[rank]);
+    free(job->by_rank);
 }

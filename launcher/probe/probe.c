@@ -1,17 +1,17 @@
-/* The probe: the shim as `dlaunch record` starts it. It leaves PMI and PMIx alone, so that an MPI
- * program after it finds all as the launcher left it. */
-#include "recording/report.h"
+/* The probe leaves PMI and PMIx alone, so that an MPI program after it finds them as the launcher
+ * left them. */
+#include "probe/probe.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "launchers/rank_variables.h"
+#include "probe/probed_rank.h"
+#include "probe/recorder_address.h"
 #include "protocol/channel.h"
 #include "protocol/dial.h"
 #include "protocol/messages.h"
-#include "recording/sighting.h"
-#include "recording/ticket.h"
 #include "util/address.h"
 #include "util/clock.h"
 #include "util/env.h"
@@ -19,16 +19,16 @@
 
 enum { SILENCE_LIMIT = 60 };
 
-static int identify(struct sighting *sighting, const struct strlist *env, struct error *error)
+static int identify(struct probed_rank *probed, const struct strlist *env, struct error *error)
 {
     const struct rank_variables *names = rank_variables_in(env);
     if (!names)
         return fail(error, EXIT_INTERNAL, "no variable tells this process its rank");
     const char *host = names->host ? env_get(env, names->host) : NULL;
-    sighting->host = host ? xstrdup(host) : NULL;
-    if (names->size && !text_to_int(env_get(env, names->size), 1, RANK_LIMIT, &sighting->size))
+    probed->host = host ? xstrdup(host) : NULL;
+    if (names->size && !text_to_int(env_get(env, names->size), 1, RANK_LIMIT, &probed->size))
         return fail(error, EXIT_INTERNAL, "the launcher gave this rank no valid %s", names->size);
-    if (!text_to_int(env_get(env, names->rank), 0, RANK_LIMIT - 1, &sighting->rank))
+    if (!text_to_int(env_get(env, names->rank), 0, RANK_LIMIT - 1, &probed->rank))
         return fail(error, EXIT_INTERNAL, "the launcher gave this rank no valid %s", names->rank);
     return 0;
 }
@@ -44,11 +44,12 @@ static void on_closed(void *outcome, int reason)
     *(int *)outcome = reason;
 }
 
-/* dlaunch hangs up once it has the sighting, so none is under way when the launcher ends. */
-static int deliver(int fd, struct sighting *sighting, struct error *error)
+/* Waits until dlaunch has the result and hangs up, so that no result is still on its way when the
+ * launcher ends. */
+static int deliver(int fd, struct probed_rank *probed, struct error *error)
 {
     SCOPED(buffer) body = {0};
-    sighting_transfer(WIRE_TO(&body), sighting);
+    probed_rank_transfer(WIRE_TO(&body), probed);
     int reason = -1;
     AUTO(loop) *loop = loop_create();
     static const struct channel_handlers handlers = {.received = on_message, .closed = on_closed};
@@ -61,39 +62,39 @@ static int deliver(int fd, struct sighting *sighting, struct error *error)
     return reason ? fail(error, EXIT_INTERNAL, "lost dlaunch record: %s", strerror(reason)) : 0;
 }
 
-static int report(const char *option, struct error *error)
+static int probe_and_send(const char *option, struct error *error)
 {
-    SCOPED(ticket) ticket = {0};
-    if (!ticket_from_option(&ticket, option))
+    SCOPED(recorder_address) address = {0};
+    if (!recorder_address_from_option(&address, option))
         return fail(error, EXIT_USAGE, "--probe is for dlaunch record, of this same version");
     SCOPED(strlist) env = {0};
     strlist_extend(&env, environ);
-    SCOPED(sighting) sighting = {0};
-    if (identify(&sighting, &env, error) < 0 || sighting_take(&sighting, &env, error) < 0)
+    SCOPED(probed_rank) probed = {0};
+    if (identify(&probed, &env, error) < 0 || probed_rank_take(&probed, &env, error) < 0)
         return -1;
-    struct briefing way = {.secret = ticket.secret,
-                           .addresses = ticket.addresses,
-                           .port = ticket.port,
+    struct briefing way = {.secret = address.secret,
+                           .addresses = address.addresses,
+                           .port = address.port,
                            .host_timeout = SILENCE_LIMIT};
     int fd = dial_front_end(&way, PURPOSE_CONTROL, error);
     if (fd >= 0)
-        return deliver(fd, &sighting, error);
-    /* Its advice is for a job file. */
+        return deliver(fd, &probed, error);
+    /* The second line of that error gives advice for a job file, so it is replaced. */
     return fail(error, EXIT_INTERNAL,
                 "%.*s\n  run dlaunch record on a host that the ranks can reach, or use "
                 "dlaunch-shim --record",
                 (int)strcspn(error->text, "\n"), error->text);
 }
 
-bool report_is_wanted(char *const *arguments)
+bool probe_is_wanted(char *const *arguments)
 {
     return arguments[0] && text_starts_with(arguments[0], PROBE_OPTION);
 }
 
-int report_and_run(char *const *arguments)
+int probe_run(char *const *arguments)
 {
     struct error error = {0};
-    int exit_code = report(arguments[0], &error) < 0 ? error.exit_code : 0;
+    int exit_code = probe_and_send(arguments[0], &error) < 0 ? error.exit_code : 0;
     if (exit_code)
         fprintf(stderr, SHIM_COMPLAINT "%s: %s\n", this_host_name(), error.text);
     /* The program starts even so, or its peers would wait for it for ever. */

@@ -20,7 +20,7 @@
 
 enum { READ_SIZE = 2 << 20 }; /* more than the longest line that is kept whole */
 
-/* A file server tells no one of a change. */
+/* A file server sends no notice when a file grows, so following means looking again. */
 static const double FOLLOW_INTERVAL = 0.25;
 
 /* How much has been shown of one run, or of one of the batch system's files. */
@@ -255,6 +255,31 @@ static int show_launcher_messages(struct reader *reader, struct error *error)
     return 0;
 }
 
+/* A full or hung disk may have taken neither a mark nor a flag. Then it took no summary either. */
+static void warn_if_incomplete(struct reader *reader, const struct job_entry *run)
+{
+    const struct log_source *source = source_called(reader, run->id);
+    if (!run->logs || !source->ranks)
+        return;
+    AUTO_BITMAP incomplete = hwloc_bitmap_alloc();
+    FOR_EACH_BIT (rank, source->ranks) {
+        for (enum stream stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
+            AUTO_FREE char *log = logs_path(run->logs, rank, stream);
+            AUTO_FREE char *flag = xasprintf("%s" INCOMPLETE_SUFFIX, log);
+            if (access(flag, F_OK) == 0)
+                hwloc_bitmap_set(incomplete, (unsigned)rank);
+        }
+    }
+    int count = hwloc_bitmap_weight(incomplete);
+    AUTO_FREE char *ranks = bitmap_text(incomplete);
+    AUTO_FREE char *summary = path_join(run->logs, "summary.json");
+    if (count > 0)
+        warn_user("the output of rank%s %s is incomplete: some of it could not be written to %s",
+                  plural(count), ranks, run->logs);
+    else if (!job_is_live(run) && access(summary, F_OK) < 0)
+        warn_user("the output may be incomplete: the run left no summary in %s", run->logs);
+}
+
 /* Why a job's set-up failed is only in the batch system's file. That file repeats the ranks'
  * output, so it is only named if any other has been shown. */
 static int turn_to_batch_file(struct reader *reader, const struct job_entry *job,
@@ -280,7 +305,8 @@ static int turn_to_batch_file(struct reader *reader, const struct job_entry *job
     return show_file(reader, job, source, path, (struct frame){.rank = -1}, error);
 }
 
-/* Its dlaunch hangs up when the run ends, so the list of jobs need not be read meanwhile. */
+/* The run's dlaunch closes the connection when it ends. Until then, the list of jobs is not read.
+ */
 static int follow_run(struct reader *reader, const struct job_entry *run, struct error *error)
 {
     SCOPED(client) client = {0};
@@ -329,6 +355,8 @@ static int logs(const struct invocation *invocation, struct error *error)
         return -1;
     if (!reader.rank_list && show_launcher_messages(&reader, error) < 0)
         return -1;
+    for (int i = reader.jobs.count - 1; i >= 0; i--)
+        warn_if_incomplete(&reader, &reader.jobs.entries[i]);
     if (turn_to_batch_file(&reader, job, error) < 0)
         return -1;
     if (job->state == JOB_UNREACHABLE && (reader.follow || !reader.has_source))

@@ -112,6 +112,67 @@ check_flood() {
   assert_equal "$(tail -n 1 shown)" 100000
 }
 
+# on_small_disk MOUNT_OPTIONS DLAUNCH_ARGUMENT...: runs a job whose logs go to a tmpfs, of which the
+# file disk/ballast takes 48 KiB. It leaves the job's exit code in "status", its stdout in "shown",
+# its stderr in "said" and a copy of the tmpfs in "kept". $output and $stderr are those of dlaunch logs.
+# In the job, `sh await LINE` returns once dlaunch has shown LINE, and so has tried to log it.
+on_small_disk() {
+  mkdir disk
+  cat >await <<'SCRIPT'
+until grep -qx "$1" shown said; do sleep 0.02; done
+SCRIPT
+  cat >scene <<'SCRIPT'
+mount -t tmpfs -o "$1" tmpfs disk && shift
+head -c 48k /dev/zero >disk/ballast
+"$@" >shown 2>said
+echo $? >status
+cp -r disk kept
+dlaunch logs --rank 1 >logs-of-1 2>&1
+exec dlaunch logs
+SCRIPT
+  on_hosts 1 sh scene "$1" dlaunch --launcher "$LAUNCHER" --set output.dir=disk "${@:2}"
+  assert_success
+  assert_equal "$(<status)" 125
+}
+
+@test "logging resumes when a full disk has room again, and a line counts what was lost" {
+  on_small_disk size=64k -n 1 -- sh -c 'seq 10000; sh await 10000; rm disk/ballast; echo resumed'
+  # 16 KiB of the 48,894 bytes fit, and they end within a line.
+  assert_output "$(seq 10000 | head -c 16k)" \
+    "==== dlaunch: lost at least 32510 bytes here: No space left on device ====" resumed
+  assert_stderr_contains "the output of rank 0 is incomplete"
+  assert_equal "$(grep -c 'cannot write the logs' said)" 1
+}
+
+@test "a gap at the end of a log is marked, and the other ranks' logs count as whole" {
+  # shellcheck disable=SC2016
+  on_small_disk size=64k -n 2 --oversubscribe -- \
+    sh -c 'if [ $RANK = 0 ]; then seq 10000 >&2; else sh await 10000; rm disk/ballast; echo whole; fi'
+  assert_contains "$(tail -n 1 kept/*/rank-0.err)" "lost at least 32510 bytes here"
+  assert_stderr_contains "the output of rank 0 is incomplete"
+  assert_equal "$(<logs-of-1)" whole
+}
+
+@test "logs that a disk has cut until the run's end are not shown as whole" {
+  on_small_disk size=64k -n 1 -- seq 10000
+  assert_output "$(seq 10000 | head -c 16k)"
+  assert_stderr_contains "the output of rank 0 is incomplete"
+}
+
+@test "logs on a disk that takes no more files are not shown as whole" {
+  # The root, the ballast and the run's folder take all three inodes.
+  on_small_disk nr_inodes=3 -n 1 -- echo lost
+  assert_stderr_contains "the output may be incomplete"
+}
+
+@test "a log that could not be made is made later, with its gap" {
+  # shellcheck disable=SC2016
+  on_small_disk nr_inodes=3 -n 1 -- \
+    sh -c 'echo early; sh await early; mount -o remount,nr_inodes=99 disk; echo late'
+  assert_output "==== dlaunch: lost at least 6 bytes here: No space left on device ====" late
+  assert_stderr_contains "the output of rank 0 is incomplete"
+}
+
 @test "a relay that dies with output undelivered fails a job whose ranks succeeded" {
   mkfifo slow
   cat >scene <<'SCRIPT'

@@ -13,9 +13,18 @@
 
 #include "util/file.h"
 
-/* A job may have more ranks than a process may have files, and its hosts need most of those. */
+/* A job may have more ranks than a process may have open files, and the connections to the hosts
+ * need most of those. So only some logs are open at a time. */
 enum { OPEN_FILES = 2048, SHARE_OF_FILE_LIMIT = 8 };
 enum { NO_LOG = -1, LOG_NAME_SIZE = 32 };
+
+struct log_end {
+    int restart_count; /* of the try that last wrote to the log */
+    bool in_mid_line;
+    size_t lost;  /* bytes that are missing at the log's end, where no line says so yet */
+    int reason;   /* why they are missing, as an errno value */
+    bool flagged; /* the log has its INCOMPLETE_SUFFIX file */
+};
 
 /* A log's key is twice its rank, and one more for stderr. */
 struct logs {
@@ -25,15 +34,12 @@ struct logs {
         int fd;
     } open[OPEN_FILES];
     int open_limit;
-    struct log_end {
-        int restart_count; /* of the try that last wrote to it */
-        bool in_mid_line;
-    } * ends; /* by key */
+    struct log_end *ends; /* by key */
     int end_count;
     int restart_count;
     char try_mark[80];
     atomic_int busy;    /* the key of the log that is being written */
-    atomic_int failure; /* an errno value */
+    atomic_int failure; /* the first, as an errno value */
     int blocked;        /* the key of the log that was given up on */
     bool in_use;        /* by a thread that could not be ended */
 };
@@ -74,7 +80,7 @@ void logs_destroy(struct logs *logs)
 {
     if (!logs || logs->in_use)
         return;
-    /* Closing waits for the file server too. */
+    /* If the file server hangs, closing a log would hang too. */
     for (int i = 0; i < OPEN_FILES && !logs_are_blocked(logs); i++)
         close_on_return(&logs->open[i].fd);
     free(logs->ends);
@@ -109,81 +115,144 @@ char *logs_path(const char *folder, int rank, enum stream stream)
     return path_join(folder, log_name((char[LOG_NAME_SIZE]){0}, 2 * rank + (stream == STREAM_ERR)));
 }
 
-/* Most ranks write to one stream, so each stream has the use of every slot. */
+/* Most ranks write to only one stream, so the logs of either stream may use every slot. */
 static struct open_log *slot_of(struct logs *logs, int key)
 {
     return &logs->open[(key / 2 + key % 2 * (logs->open_limit / 2)) % logs->open_limit];
 }
 
-/* A file server may report a failed write only now. */
-static int close_log(struct open_log *log)
+/* It allocates nothing, since the thread may be cancelled in here. */
+static int open_file(const struct logs *logs, int key, const char *suffix)
 {
-    log->key = NO_LOG;
-    return log->fd < 0 ? 0 : close(take_fd(&log->fd));
+    char path[PATH_MAX + 2 * LOG_NAME_SIZE];
+    snprintf(path, sizeof(path), "%s/%s%s", logs->folder, log_name((char[LOG_NAME_SIZE]){0}, key),
+             suffix);
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 }
 
-/* It allocates nothing, since the thread may be cancelled in here. */
+/* The flag is an empty file, because a full disk can usually still make one. */
+static void flag_if_incomplete(struct logs *logs, int key)
+{
+    struct log_end *end = &logs->ends[key];
+    if (end->lost == 0 || end->flagged)
+        return;
+    AUTO_CLOSE int fd = open_file(logs, key, INCOMPLETE_SUFFIX);
+    end->flagged = fd >= 0;
+}
+
+/* Notes the failure that is in errno, by which a log has lost this many bytes. */
+static void note_failure(struct logs *logs, int key, size_t lost)
+{
+    struct log_end *end = &logs->ends[key];
+    end->reason = errno;
+    end->lost += lost;
+    flag_if_incomplete(logs, key);
+    if (logs->failure)
+        return;
+    logs->failure = end->reason;
+    warn_user("cannot write the logs in %s: %s; the job goes on, and logging resumes when it can",
+              logs->folder, strerror(end->reason));
+}
+
+/* A file server may report a failed write only now, and it does not say how much was lost. */
+static void close_log(struct logs *logs, struct open_log *log)
+{
+    if (log->fd >= 0 && close(take_fd(&log->fd)) < 0)
+        note_failure(logs, log->key, 1);
+    log->key = NO_LOG;
+}
+
 static int open_log(struct logs *logs, int key)
 {
     struct open_log *log = slot_of(logs, key);
     if (log->key == key)
         return log->fd;
-    if (close_log(log) < 0)
-        return -1;
-    char path[PATH_MAX + LOG_NAME_SIZE];
-    snprintf(path, sizeof(path), "%s/%s", logs->folder, log_name((char[LOG_NAME_SIZE]){0}, key));
-    /* Short of descriptors, the other logs give up theirs. */
+    close_log(logs, log);
+    /* If the process is short of descriptors, the other logs give up theirs. */
     for (int other = 0;; other++) {
-        *log = (struct open_log){key, open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
-        if (log->fd >= 0 || errno != EMFILE || other == logs->open_limit ||
-            close_log(&logs->open[other]) < 0)
+        *log = (struct open_log){key, open_file(logs, key, "")};
+        if (log->fd >= 0 || errno != EMFILE || other == logs->open_limit)
             return log->fd;
+        close_log(logs, &logs->open[other]);
     }
 }
 
-static int append(struct logs *logs, int key, const struct frame *frame)
+/* Returns how many bytes could not be written. If there are any, errno says why. */
+static size_t put(struct log_end *end, int fd, const char *data, size_t length)
+{
+    while (length > 0) {
+        ssize_t written = write(fd, data, length);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written <= 0)
+            break;
+        end->in_mid_line = data[written - 1] != '\n';
+        data += written;
+        length -= (size_t)written;
+    }
+    return length;
+}
+
+static bool put_line(struct log_end *end, int fd, const char *line)
+{
+    return put(end, fd, "\n", end->in_mid_line) == 0 && put(end, fd, line, strlen(line)) == 0;
+}
+
+/* Writes the lines of dlaunch's own that must come before any more output. */
+static bool put_marks(const struct logs *logs, struct log_end *end, int fd)
+{
+    if (end->lost > 0) {
+        char mark[200];
+        snprintf(mark, sizeof(mark), "==== dlaunch: lost at least %zu byte%s here: %.100s ====\n",
+                 end->lost, plural((long)end->lost), strerror(end->reason));
+        if (!put_line(end, fd, mark))
+            return false;
+        end->lost = 0;
+    }
+    if (end->restart_count != logs->restart_count && !put_line(end, fd, logs->try_mark))
+        return false;
+    end->restart_count = logs->restart_count;
+    return true;
+}
+
+static void append(struct logs *logs, int key, const char *data, size_t length)
 {
     while (logs->end_count <= key)
         ARRAY_ADD(logs->ends, logs->end_count)->restart_count = 0;
     struct log_end *end = &logs->ends[key];
+    flag_if_incomplete(logs, key);
     int fd = open_log(logs, key);
-    if (fd < 0)
-        return -1;
-    if (end->restart_count != logs->restart_count) {
-        if (write_fully(fd, "\n", end->in_mid_line) < 0 ||
-            write_fully(fd, logs->try_mark, strlen(logs->try_mark)) < 0)
-            return -1;
-        *end = (struct log_end){.restart_count = logs->restart_count};
-    }
-    if (frame->length > 0)
-        end->in_mid_line = frame->data[frame->length - 1] != '\n';
-    return write_fully(fd, frame->data, frame->length);
-}
-
-static int close_logs_of(struct logs *logs, int rank)
-{
-    for (int key = 2 * rank; key <= 2 * rank + 1; key++) {
-        struct open_log *log = slot_of(logs, key);
-        if (log->key == key && close_log(log) < 0)
-            return -1;
-    }
-    return 0;
+    bool ready = fd >= 0 && put_marks(logs, end, fd);
+    size_t lost = ready ? put(end, fd, data, length) : length;
+    if (ready && lost == 0)
+        return;
+    note_failure(logs, key, lost);
+    /* The next write opens the log again, because a descriptor may stay broken. */
+    close_log(logs, slot_of(logs, key));
 }
 
 void logs_write(struct logs *logs, const struct frame *frame)
 {
-    if (logs->failure || logs_are_blocked(logs))
+    if (logs_are_blocked(logs))
         return;
-    /* The empty last frame gives a silent rank its log too. */
-    int key = 2 * frame->rank + (frame->stream == STREAM_ERR);
-    logs->busy = key;
-    if (append(logs, key, frame) < 0 ||
-        (frame->stream == STREAM_END && close_logs_of(logs, frame->rank) < 0))
-        logs->failure = errno;
+    /* A rank's last frame is empty. It gives a silent rank its log too. */
+    logs->busy = 2 * frame->rank + (frame->stream == STREAM_ERR);
+    append(logs, logs->busy, frame->data, frame->length);
+    for (int key = 2 * frame->rank; frame->stream == STREAM_END && key / 2 == frame->rank; key++)
+        if (slot_of(logs, key)->key == key)
+            close_log(logs, slot_of(logs, key));
     logs->busy = NO_LOG;
-    if (logs->failure)
-        warn_user("cannot write the logs in %s: %s; the job goes on without them", logs->folder,
-                  strerror(logs->failure));
+}
+
+void logs_mark_gaps(struct logs *logs)
+{
+    for (int key = 0; logs && !logs_are_blocked(logs) && key < logs->end_count; key++) {
+        if (logs->ends[key].lost == 0)
+            continue;
+        logs->busy = key;
+        append(logs, key, NULL, 0);
+        logs->busy = NO_LOG;
+    }
 }
 
 void logs_writer_stopped(struct logs *logs, bool still_there)

@@ -132,6 +132,9 @@ static void *serve(void *owner)
             continue;
     show_held_lines(output, NEVER);
     output->holds_lines = false;
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+    logs_mark_gaps(output->logs);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     write_fully(output->news[1], &(int){OUTPUT_FINISHED}, sizeof(int));
     return NULL;
 }

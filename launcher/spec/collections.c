@@ -12,6 +12,14 @@
 
 #define TEXT_OR_LIST(description) .name = (description), .kinds = TAKES_TEXT | TAKES_LIST
 #define STRLIST_FIELD .size = sizeof(struct strlist), .release = release_list, .write = write_list
+#define HOSTS_FIELD .size = sizeof(struct host_set), .release = release_hosts, .write = write_hosts
+#define JOINED_FIELD .size = sizeof(char *), .release = release_text
+
+/* Where an item was written, so that an error can point there. */
+static const struct node *item_node(const struct node *value, int index)
+{
+    return value->text ? value : value->children[index];
+}
 
 static int read_item(struct field field, const struct node *item, struct strlist *list,
                      struct error *error)
@@ -106,7 +114,7 @@ static int read_mounts(struct field field, const struct node *value, struct erro
         const char *rest = strchrnul(written.items[i], ':');
         AUTO_FREE char *folder = xstrndup(written.items[i], (size_t)(rest - written.items[i]));
         if (!*folder || (*rest && rest[1] != '/'))
-            return field_refuse(field, value->text ? value : value->children[i],
+            return field_refuse(field, item_node(value, i),
                                 "SOURCE[:TARGET[:ro]], with an absolute TARGET", error);
         AUTO_FREE char *path = source_resolve_path(value->location.source, folder, error);
         if (!path)
@@ -146,7 +154,7 @@ static int read_command(struct field field, const struct node *value, struct err
 {
     struct role *role = field.data;
     if (value->kind == NODE_TEXT) {
-        /* A final line break would part the script from the arguments that are added to it. */
+        /* Arguments are appended to the script, so a final line break would cut them off. */
         size_t length = strlen(value->text);
         while (value->text[length - 1] == '\n')
             length--;
@@ -265,13 +273,10 @@ static void release_hosts(void *data)
     host_set_clear(data);
 }
 
-const struct value_type hosts_type = {TEXT_OR_LIST("a list of hosts"),
-                                      .size = sizeof(struct host_set), .release = release_hosts,
-                                      .read = read_hosts, .write = write_hosts};
-
-const struct value_type host_choice_type = {
-    TEXT_OR_LIST("a list of hosts"), .size = sizeof(struct host_set), .release = release_hosts,
-    .read = read_hosts, .write = write_hosts};
+const struct value_type hosts_type = {TEXT_OR_LIST("a list of hosts"), HOSTS_FIELD,
+                                      .read = read_hosts};
+const struct value_type host_choice_type = {TEXT_OR_LIST("a list of hosts"), HOSTS_FIELD,
+                                            .read = read_hosts};
 
 /* One list for each local rank. */
 static int read_resource_lists(struct field field, const struct node *value, struct error *error)
@@ -284,7 +289,7 @@ static int read_resource_lists(struct field field, const struct node *value, str
         return -1;
     for (int i = 0; i < lists->count; i++)
         if (span_list_check(lists->items[i], resource, error) < 0)
-            return error_locate(error, (value->text ? value : value->children[i])->location);
+            return error_locate(error, item_node(value, i)->location);
     return 0;
 }
 
@@ -298,21 +303,12 @@ static int read_cpu_list(struct field field, const struct node *value, struct er
     return *list ? span_list_check(*list, RESOURCE_CPUS, error) : 0;
 }
 
-static struct node *write_cpu_list(struct field field)
-{
-    const char *list = *(char **)field.data;
-    return list ? node_of_text(list) : NULL;
-}
-
 const struct value_type resource_lists_type = {
     TEXT_OR_LIST("a list for each local rank, as in [0-3, 4-7]"), STRLIST_FIELD, .schema = "lists",
     .read = read_resource_lists};
-const struct value_type cpu_list_type = {TEXT_OR_LIST("none or CPUs as in 0-1,64"),
-                                         .size = sizeof(char *),
-                                         .release = release_text,
-                                         .schema = "lists",
-                                         .read = read_cpu_list,
-                                         .write = write_cpu_list};
+const struct value_type cpu_list_type = {TEXT_OR_LIST("none or CPUs as in 0-1,64"), JOINED_FIELD,
+                                         .schema = "lists", .read = read_cpu_list,
+                                         .write = write_text};
 
 /* N or N-M. */
 static bool parse_range(const char *text, int least, int most, int *first, int *last)
@@ -332,8 +328,7 @@ static int read_rank_list(struct field field, const struct node *value, struct e
         return -1;
     for (int i = 0, first, last; i < ranges.count; i++)
         if (!parse_range(ranges.items[i], 0, RANK_LIMIT - 1, &first, &last))
-            return field_refuse(field, value->text ? value : value->children[i],
-                                field.key->type->name, error);
+            return field_refuse_value(field, item_node(value, i), error);
     *(char **)field.data = strlist_join(&ranges, ",");
     return 0;
 }
@@ -345,10 +340,7 @@ static struct node *write_rank_list(struct field field)
 }
 
 const struct value_type rank_list_type = {TEXT_OR_LIST("all, none or ranks as in 0,4-7"),
-                                          .size = sizeof(char *),
-                                          .release = release_text,
-                                          .schema = "ranks",
-                                          .read = read_rank_list,
+                                          JOINED_FIELD, .schema = "ranks", .read = read_rank_list,
                                           .write = write_rank_list};
 
 /* In the order of their bits. */
@@ -376,7 +368,7 @@ static int read_restart_on(struct field field, const struct node *value, struct 
         return -1;
     for (int i = 0; i < words.count; i++)
         if (!add_restart_cause(field.data, words.items[i]))
-            return field_refuse(field, value->text ? value : value->children[i],
+            return field_refuse(field, item_node(value, i),
                                 "exit, signal, host, launcher, stall or exit codes from 1 to 255",
                                 error);
     return 0;

@@ -80,7 +80,7 @@ static int apply_key(const struct target *target, const struct key *key, const s
     return field_read(draft_field(target->draft, target->role, key), value, error);
 }
 
-/* The same key in another spelling; the same spelling twice is not even YAML. */
+/* Refuses a key that is repeated in another spelling. The YAML reader refuses an exact repeat. */
 static int check_repeat(const struct node *mapping, int index, struct error *error)
 {
     const struct node *entry = mapping->children[index];

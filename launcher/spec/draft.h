@@ -61,12 +61,12 @@ int draft_reconcile(struct draft *draft, struct error *error);
 int draft_keep_later(struct draft *draft, const char *a, const char *b, const char *problem,
                      struct error *error);
 
-/* The steps that explicit placement adds: one within draft_reconcile(), one once roles are cast. */
+/* The steps that explicit placement adds: one within draft_reconcile(), one after the roles. */
 int draft_reconcile_explicit(struct draft *draft, struct error *error);
 int draft_complete_explicit(struct draft *draft, struct error *error);
 
 /* Fills in job.roles, having added `args` to the job's command. */
-int draft_cast_roles(struct draft *draft, const struct strlist *args, struct error *error);
+int draft_make_roles(struct draft *draft, const struct strlist *args, struct error *error);
 
-/* Once the roles are cast: only a job whose size follows its hosts can shrink. */
+/* Call it once the roles are made. Only a job whose size follows its hosts can shrink. */
 int draft_check_min_nodes(struct draft *draft, struct error *error);

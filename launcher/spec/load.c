@@ -117,7 +117,7 @@ static char *site_defaults_path(void)
     return path_of_own_file(relative.data, relative.data);
 }
 
-/* Follows the key `defaults` ahead of the others, as it decides which layers there are. */
+/* The key `defaults` is read before the others, because it decides which layers there are. */
 static void note_use_of_defaults(const struct node *root, bool *used)
 {
     for (int i = 0; root && root->kind == NODE_MAPPING && i < root->count; i++) {
@@ -209,7 +209,7 @@ static int check_commands(const struct job *job, const struct source *file, stru
     return 0;
 }
 
-/* The job file's name less its ending, else the program's. */
+/* The job file's name without its ending. A job that has no file is named after its program. */
 static char *default_name(const struct job *job, const struct source *file)
 {
     const struct role *first = &job->roles[0];
@@ -224,7 +224,7 @@ static int complete(struct draft *draft, const struct job_request *request, stru
     struct job *job = &draft->job;
     if (!draft->program.workdir)
         draft->program.workdir = source_resolve_path(NULL, ".", error);
-    if (!draft->program.workdir || draft_cast_roles(draft, &request->args, error) < 0 ||
+    if (!draft->program.workdir || draft_make_roles(draft, &request->args, error) < 0 ||
         draft_complete_explicit(draft, error) < 0 || draft_check_min_nodes(draft, error) < 0)
         return -1;
     if (!job->name)

@@ -70,9 +70,14 @@ static bool take(struct reader *reader, const char *word)
     return false;
 }
 
-static bool take_count(struct reader *reader, int most, int *count)
+/* Reads the number that must follow `word`, as it does in `example`. */
+static int read_count(struct reader *reader, const char *word, const char *example, int *count,
+                      struct error *error)
 {
-    return text_to_int(peek(reader), 1, most, count) && advance(reader);
+    if (text_to_int(peek(reader), 1, CPUS_PER_RANK_LIMIT, count) && advance(reader))
+        return 0;
+    return fail(error, EXIT_USAGE, "%s needs a count from 1 to %d, as in %s", word,
+                CPUS_PER_RANK_LIMIT, example);
 }
 
 /* Takes any object from `largest` down. */
@@ -100,21 +105,11 @@ static int refuse_word(const struct reader *reader, const char *kind, const char
 static int read_ppr(struct reader *reader, struct map_policy *policy, struct error *error)
 {
     policy->kind = MAP_PPR;
-    if (!take_count(reader, CPUS_PER_RANK_LIMIT, &policy->per_object))
-        return fail(error, EXIT_USAGE, "ppr needs a count from 1 to %d, as in ppr:2:package",
-                    CPUS_PER_RANK_LIMIT);
+    if (read_count(reader, "ppr", "ppr:2:package", &policy->per_object, error) < 0)
+        return -1;
     if (!take_object(reader, OBJECT_NODE, &policy->object))
         return refuse_word(reader, "ppr object", "node, " OBJECTS, error);
     return 0;
-}
-
-static int read_plane(struct reader *reader, struct map_policy *policy, struct error *error)
-{
-    policy->kind = MAP_NODE;
-    if (take_count(reader, CPUS_PER_RANK_LIMIT, &policy->plane))
-        return 0;
-    return fail(error, EXIT_USAGE, "plane needs a count from 1 to %d, as in plane=2",
-                CPUS_PER_RANK_LIMIT);
 }
 
 static int read_pe_list(struct reader *reader, struct map_policy *policy, struct error *error)
@@ -135,8 +130,10 @@ static int read_map_kind(struct reader *reader, struct map_policy *policy, struc
 {
     if (take(reader, "ppr"))
         return read_ppr(reader, policy, error);
-    if (take(reader, "plane"))
-        return read_plane(reader, policy, error);
+    if (take(reader, "plane")) {
+        policy->kind = MAP_NODE;
+        return read_count(reader, "plane", "plane=2", &policy->plane, error);
+    }
     if (take(reader, "pe-list")) {
         policy->kind = MAP_PE_LIST;
         return read_pe_list(reader, policy, error);
@@ -160,10 +157,7 @@ static int read_pe(struct reader *reader, struct map_modifiers *modifiers, struc
 {
     if (modifiers->cpus_per_rank > 0)
         return fail(error, EXIT_USAGE, "pe is given twice");
-    if (!take_count(reader, CPUS_PER_RANK_LIMIT, &modifiers->cpus_per_rank))
-        return fail(error, EXIT_USAGE, "pe needs a count from 1 to %d, as in slot:pe=4",
-                    CPUS_PER_RANK_LIMIT);
-    return 0;
+    return read_count(reader, "pe", "slot:pe=4", &modifiers->cpus_per_rank, error);
 }
 
 static int read_map_modifier(struct reader *reader, struct map_policy *policy,

@@ -14,6 +14,8 @@
 #define GPUS "placement.gpus"
 #define ENGINE "placement.engine"
 
+static const char cpus_twice[] = "the ranks' CPUs are stated twice";
+static const char hosts_twice[] = "the ranks' hosts are stated twice";
 static const char native_problem[] = "the launcher's engine takes only Open MPI's common policies";
 
 /* From now on `key` counts as stated where `source` was. */
@@ -36,13 +38,13 @@ static int settle_rivals(struct draft *draft, struct error *error)
         bool applies;
         const char *a, *b, *problem;
     } rivals[] = {
-        {true, CPUS, CORES, "the ranks' CPUs are stated twice"},
-        {true, LAYOUT, PER_RANK, "the ranks' hosts are stated twice"},
-        {true, LAYOUT, CPUS, "the ranks' CPUs are stated twice"},
-        {true, LAYOUT, CORES, "the ranks' CPUs are stated twice"},
-        {map->kind == MAP_SEQ, MAP_BY, PER_RANK, "the ranks' hosts are stated twice"},
-        {map->kind == MAP_PE_LIST, MAP_BY, CPUS, "the ranks' CPUs are stated twice"},
-        {map->kind == MAP_PE_LIST, MAP_BY, CORES, "the ranks' CPUs are stated twice"},
+        {true, CPUS, CORES, cpus_twice},
+        {true, LAYOUT, PER_RANK, hosts_twice},
+        {true, LAYOUT, CPUS, cpus_twice},
+        {true, LAYOUT, CORES, cpus_twice},
+        {map->kind == MAP_SEQ, MAP_BY, PER_RANK, hosts_twice},
+        {map->kind == MAP_PE_LIST, MAP_BY, CPUS, cpus_twice},
+        {map->kind == MAP_PE_LIST, MAP_BY, CORES, cpus_twice},
         {native && map_is_explicit(map), ENGINE, MAP_BY, native_problem},
         {native, ENGINE, PER_RANK, native_problem},
         {native, ENGINE, CPUS, native_problem},
@@ -57,7 +59,7 @@ static int settle_rivals(struct draft *draft, struct error *error)
     return 0;
 }
 
-/* Like any layout, it takes the place of the policies. */
+/* A rankfile takes the place of the policies, as any layout does. */
 static int adopt_rankfile(struct draft *draft, struct error *error)
 {
     struct placement *placement = &draft->job.placement;
@@ -87,7 +89,8 @@ static int adopt_sequence(struct draft *draft, struct error *error)
                    "  give hosts or a hostfile, or list positions such as +n0 in " PER_RANK);
 }
 
-/* A rank for each core of the list, or for each pe=N of them: on those, or else on all. */
+/* The list gives one rank for each of its cores, or with pe=N one for every N. With `ordered`, a
+ * rank is bound to its own cores. Otherwise it is bound to the whole list. */
 static void adopt_pe_list(struct draft *draft)
 {
     struct placement *placement = &draft->job.placement;
@@ -116,13 +119,14 @@ static void adopt_pe_list(struct draft *draft)
         (struct bind_policy){.overload_allowed = placement->bind_to.overload_allowed};
 }
 
-/* A list and a policy for the same thing. A later policy leaves the table its hosts. */
+/* Settles between a list and a policy for the same resource. If the policy comes later, per_rank
+ * loses its lists of that resource, and keeps its hosts. */
 static int settle_resource(struct draft *draft, enum resource resource, const char *policy,
                            struct error *error)
 {
     struct rank_table *table = &draft->job.placement.per_rank;
-    const char *problem = resource == RESOURCE_GPUS ? "the ranks' GPUs are stated twice"
-                                                    : "the ranks' CPUs are stated twice";
+    const char *problem =
+        resource == RESOURCE_GPUS ? "the ranks' GPUs are stated twice" : cpus_twice;
     AUTO_FREE char *list = xasprintf("placement.%s", resource_names[resource]);
     if (draft_origin(draft, policy)->layer > draft_origin(draft, PER_RANK)->layer)
         rank_table_forget(table, resource);
@@ -167,7 +171,8 @@ int draft_reconcile_explicit(struct draft *draft, struct error *error)
     return settle_policies(draft, error);
 }
 
-/* A job that names no hosts has those that its table names, or its roles if they all do. */
+/* A job that names no hosts gets those of per_rank, or those of its roles if every role names some.
+ */
 static int adopt_hosts(struct job *job, struct error *error)
 {
     SCOPED(strlist) names = {0};

@@ -40,14 +40,14 @@ static bool has_own_command(const struct node *entry)
 }
 
 /* What the roles so far add up to. */
-struct cast {
+struct role_totals {
     size_t size;
     bool job_command_used;
     bool has_main_role;
 };
 
-/* Every layer that names the role has its say, in order. */
-static int read_role(const struct draft *draft, struct role *role, struct cast *cast,
+/* Applies the keys of every layer that names the role, in the order of the layers. */
+static int read_role(const struct draft *draft, struct role *role, struct role_totals *totals,
                      struct error *error)
 {
     bool own_command = false;
@@ -59,9 +59,9 @@ static int read_role(const struct draft *draft, struct role *role, struct cast *
             return -1;
         own_command |= has_own_command(entry);
     }
-    cast->size += program_size(role);
-    cast->job_command_used |= !own_command;
-    cast->has_main_role |= !role->daemon;
+    totals->size += program_size(role);
+    totals->job_command_used |= !own_command;
+    totals->has_main_role |= !role->daemon;
     return 0;
 }
 
@@ -79,7 +79,7 @@ static long long ranks_on_hosts(const struct role *role, const struct job *job)
     return ranks;
 }
 
-static int add_role(struct draft *draft, const struct node *entry, struct cast *cast,
+static int add_role(struct draft *draft, const struct node *entry, struct role_totals *totals,
                     struct error *error)
 {
     struct job *job = &draft->job;
@@ -93,7 +93,7 @@ static int add_role(struct draft *draft, const struct node *entry, struct cast *
     *role = role_copy(&draft->program);
     role->name = xstrdup(entry->key);
     role->ranks = 0;
-    if (read_role(draft, role, cast, error) < 0)
+    if (read_role(draft, role, totals, error) < 0)
         return -1;
     long long ranks = role->ranks ? role->ranks : ranks_on_hosts(role, job);
     if (ranks == 0)
@@ -105,7 +105,7 @@ static int add_role(struct draft *draft, const struct node *entry, struct cast *
         return fail(error, EXIT_USAGE, "the roles pass the limit of %d ranks", RANK_LIMIT);
     role->ranks = (int)ranks;
     job->ranks += role->ranks;
-    if (cast->size > PROGRAMS_SIZE_LIMIT)
+    if (totals->size > PROGRAMS_SIZE_LIMIT)
         return fail(error, EXIT_USAGE, "the roles' commands and variables pass the limit of %d MiB",
                     PROGRAMS_SIZE_LIMIT >> 20);
     return 0;
@@ -135,7 +135,7 @@ static int check_size(const struct draft *draft, struct error *error)
     return 0;
 }
 
-int draft_cast_roles(struct draft *draft, const struct strlist *args, struct error *error)
+int draft_make_roles(struct draft *draft, const struct strlist *args, struct error *error)
 {
     struct job *job = &draft->job;
     strlist_extend(&draft->program.args, args->items);
@@ -148,17 +148,17 @@ int draft_cast_roles(struct draft *draft, const struct strlist *args, struct err
         return 0;
     }
 
-    struct cast cast = {0};
+    struct role_totals totals = {0};
     for (int i = 0; i < draft->roles.count; i++) {
         const struct node *entry = draft->roles.items[i];
-        if (!has_role(job, entry->key) && add_role(draft, entry, &cast, error) < 0)
+        if (!has_role(job, entry->key) && add_role(draft, entry, &totals, error) < 0)
             return error_locate(error, entry->key_location);
     }
-    if (!cast.has_main_role)
+    if (!totals.has_main_role)
         return fail_at(error, draft_origin(draft, "roles")->location,
                        "every role is a daemon, so the job would end at once\n"
                        "  remove daemon from the role whose end is the job's");
-    if (args->count > 0 && !cast.job_command_used)
+    if (args->count > 0 && !totals.job_command_used)
         return fail(error, EXIT_USAGE,
                     "the arguments after -- are for the job's command, but every role has its own\n"
                     "  move the command that takes them to the top level");

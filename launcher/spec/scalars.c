@@ -18,6 +18,8 @@
 
 #define SCALAR(description, field_type)                                                            \
     .name = (description), .kinds = TAKES_TEXT, .size = sizeof(field_type)
+#define TEXT_FIELD(description)                                                                    \
+    SCALAR(description, char *), .release = release_text, .write = write_text
 
 enum { LAST_PORT = 65535 };
 
@@ -72,7 +74,8 @@ static bool looks_like_image_file(const char *text)
     return strchr("/.~", text[0]);
 }
 
-/* A registry's names have slashes too, so a path is what looks like one or is there. */
+/* A registry's names have slashes too. So the value is a path only if it looks like the name of an
+ * image file, or if such a file exists. */
 static int read_image(struct field field, const struct node *value, struct error *error)
 {
     if (spelled_alike(value->text, "none"))
@@ -82,34 +85,18 @@ static int read_image(struct field field, const struct node *value, struct error
     return (is_path ? read_path : read_text)(field, value, error);
 }
 
-static struct node *write_text(struct field field)
-{
-    const char *text = *(char **)field.data;
-    return text ? node_of_text(text) : NULL;
-}
-
-const struct value_type text_type = {SCALAR("text", char *), .release = release_text,
-                                     .read = read_text, .write = write_text};
-const struct value_type shell_type = {SCALAR("a shell command", char *), .release = release_text,
-                                      .read = read_shell, .write = write_text};
-const struct value_type path_type = {SCALAR("a path", char *), .release = release_text,
-                                     .read = read_path, .write = write_text};
-const struct value_type destination_type = {SCALAR("a path", char *), .release = release_text,
-                                            .read = read_destination, .write = write_text};
-const struct value_type program_type = {SCALAR("a name or a path", char *), .release = release_text,
-                                        .read = read_program, .write = write_text};
-const struct value_type image_type = {SCALAR("an image's name or path", char *),
-                                      .release = release_text, .read = read_image,
-                                      .write = write_text};
+const struct value_type text_type = {TEXT_FIELD("text"), .read = read_text};
+const struct value_type shell_type = {TEXT_FIELD("a shell command"), .read = read_shell};
+const struct value_type path_type = {TEXT_FIELD("a path"), .read = read_path};
+const struct value_type destination_type = {TEXT_FIELD("a path"), .read = read_destination};
+const struct value_type program_type = {TEXT_FIELD("a name or a path"), .read = read_program};
+const struct value_type image_type = {TEXT_FIELD("an image's name or path"), .read = read_image};
 
 static int read_count(struct field field, const struct node *value, struct error *error)
 {
-    const struct key *key = field.key;
-    if (text_to_int(value->text, key->least, key->most, field.data))
+    if (text_to_int(value->text, field.key->least, field.key->most, field.data))
         return 0;
-    AUTO_FREE char *expected =
-        xasprintf("%s from %d to %d", key->type->name, key->least, key->most);
-    return field_refuse(field, value, expected, error);
+    return field_refuse_value(field, value, error);
 }
 
 static struct node *write_count(struct field field)
@@ -150,7 +137,7 @@ static int read_boolean(struct field field, const struct node *value, struct err
     static const char *const pairs[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
     int index = index_of_word(pairs, value->text);
     if (index < 0)
-        return field_refuse(field, value, field.key->type->name, error);
+        return field_refuse_value(field, value, error);
     *(bool *)field.data = index % 2;
     return 0;
 }
@@ -163,14 +150,10 @@ static struct node *write_boolean(struct field field)
 static int read_choice(struct field field, const struct node *value, struct error *error)
 {
     int index = index_of_word(field.key->choices, value->text);
-    if (index >= 0) {
-        *(unsigned *)field.data = (unsigned)index;
-        return 0;
-    }
-    SCOPED(strlist) choices = {0};
-    strlist_extend(&choices, (char *const *)field.key->choices);
-    AUTO_FREE char *expected = strlist_join(&choices, " or ");
-    return field_refuse(field, value, expected, error);
+    if (index < 0)
+        return field_refuse_value(field, value, error);
+    *(unsigned *)field.data = (unsigned)index;
+    return 0;
 }
 
 static struct node *write_choice(struct field field)
@@ -250,7 +233,7 @@ static int read_signal(struct field field, const struct node *value, struct erro
     static const int signals[] = {SIGUSR1, SIGUSR2, SIGINT, SIGTERM};
     int index = index_of_word(names, value->text + (strncasecmp(value->text, "SIG", 3) ? 0 : 3));
     if (index < 0)
-        return field_refuse(field, value, field.key->type->name, error);
+        return field_refuse_value(field, value, error);
     *(int *)field.data = signals[index];
     return 0;
 }
@@ -272,7 +255,7 @@ static int read_limit(struct field field, const struct node *value, struct error
     else if (text_to_int(value->text, 0, is_size ? 0 : INT_MAX, &count))
         limit->value = (uint64_t)count;
     else if (!is_size || read_memory((struct field){field.key, &limit->value}, value, error) < 0)
-        return field_refuse(field, value, field.key->type->name, error);
+        return field_refuse_value(field, value, error);
     return 0;
 }
 
@@ -303,7 +286,7 @@ static int read_stdin(struct field field, const struct node *value, struct error
     else if (spelled_alike(value->text, "none"))
         *rank = STDIN_NONE;
     else if (!text_to_int(value->text, 0, RANK_LIMIT - 1, rank))
-        return field_refuse(field, value, field.key->type->name, error);
+        return field_refuse_value(field, value, error);
     return 0;
 }
 

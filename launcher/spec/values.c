@@ -22,6 +22,12 @@ int field_refuse(struct field field, const struct node *value, const char *expec
                    value->kind == NODE_LIST ? "list" : "mapping");
 }
 
+int field_refuse_value(struct field field, const struct node *value, struct error *error)
+{
+    AUTO_FREE char *expected = key_describe_values(field.key);
+    return field_refuse(field, value, expected, error);
+}
+
 int value_check_length(const struct node *value, size_t length, struct error *error)
 {
     if (length < ENV_ENTRY_LIMIT)
@@ -54,4 +60,10 @@ int field_read(struct field field, const struct node *value, struct error *error
 void release_text(void *data)
 {
     free(*(char **)data);
+}
+
+struct node *write_text(struct field field)
+{
+    const char *text = *(char **)field.data;
+    return text ? node_of_text(text) : NULL;
 }

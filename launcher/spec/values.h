@@ -33,7 +33,12 @@ void field_clear(struct field field);
 int field_refuse(struct field field, const struct node *value, const char *expected,
                  struct error *error);
 
+/* The same, with what the reference says that the key takes. */
+int field_refuse_value(struct field field, const struct node *value, struct error *error);
+
 /* Fails if `length` bytes are too many for one argument or variable. */
 int value_check_length(const struct node *value, size_t length, struct error *error);
 
+/* For a field that is one `char *`. */
 void release_text(void *data);
+struct node *write_text(struct field field);

@@ -46,27 +46,22 @@ static bool knows_its_cpus(const struct layout *layout)
     return true;
 }
 
-static char *list_hosts(const struct layout *layout)
-{
-    struct buffer list = {0};
-    for (int node = 0; node < layout->node_count; node++)
-        buffer_printf(&list, "%s%s", node ? "," : "", layout->nodes[node].host);
-    return buffer_take(&list);
-}
-
 /* `recorded` is what the file holds if it is a layout, and else NULL. */
 static struct job *load_job(const struct invocation *invocation, const struct layout *recorded,
                             struct error *error)
 {
     const char *path = invocation->words.items[0];
     const char *hosts = invocation_flag(invocation, "hosts");
-    AUTO_FREE char *own_hosts = recorded && !hosts ? list_hosts(recorded) : NULL;
+    SCOPED(strlist) names = {0};
+    if (recorded)
+        layout_list_hosts(recorded, &names);
+    AUTO_FREE char *own_hosts = strlist_join(&names, ",");
     SCOPED(job_request) request = {.command_optional = recorded || invocation->words.count > 1};
     if (recorded)
         job_request_set(&request, "export", "placement.layout", node_of_text(path));
     else if (job_request_read_file(&request, path, error) < 0)
         return NULL;
-    if (hosts || own_hosts)
+    if (hosts || recorded)
         job_request_set(&request, "--hosts", "hosts", node_of_text(hosts ? hosts : own_hosts));
     return job_load(&request, error);
 }

@@ -4,25 +4,10 @@
 #include <string.h>
 
 #include "environment/identity.h"
+#include "hardware/gpu_mask.h"
 #include "spec/expansion.h"
 #include "util/env.h"
 #include "util/text.h"
-
-/* Whether Level Zero counts cards or tiles. The GPUs were counted as the caller's value says. */
-#define INTEL_HIERARCHY "ZE_FLAT_DEVICE_HIERARCHY"
-
-/* What makes a vendor's runtime show the devices of a list, counted as dlaunch does. */
-static const struct gpu_runtime {
-    const char *mask;
-    const char *settings[3];
-    const char *further_masks[4]; /* would be applied on top of `mask` */
-} gpu_runtimes[] = {
-    [GPU_NVIDIA] = {"CUDA_VISIBLE_DEVICES", {"CUDA_DEVICE_ORDER=PCI_BUS_ID"}, {NULL}},
-    [GPU_AMD] = {"ROCR_VISIBLE_DEVICES",
-                 {NULL},
-                 {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"}},
-    [GPU_INTEL] = {"ZE_AFFINITY_MASK", {"ZE_ENABLE_PCI_ID_DEVICE_ORDER=1"}, {NULL}},
-};
 
 void variables_add_callers(struct strlist *env, const struct forwarding *forwarding)
 {
@@ -37,18 +22,6 @@ static void set_if_given(struct strlist *env, const char *name, const char *valu
         env_set(env, name, value);
 }
 
-void variables_add_gpu_mask(struct strlist *env, enum gpu_vendor vendor, const char *gpus)
-{
-    const struct gpu_runtime *runtime = &gpu_runtimes[vendor];
-    env_unset_matching(env, runtime->further_masks);
-    env_set(env, runtime->mask, gpus);
-    for (const char *const *setting = runtime->settings; *setting; setting++)
-        env_put(env, *setting);
-    const char *hierarchy = env_get(env, INTEL_HIERARCHY);
-    if (vendor == GPU_INTEL && (!hierarchy || !*hierarchy))
-        env_set(env, INTEL_HIERARCHY, "COMPOSITE");
-}
-
 static void add_seat(struct strlist *env, const struct seat *seat, bool inherits_threads)
 {
     const char *threads = env_get(env, "OMP_NUM_THREADS");
@@ -61,7 +34,7 @@ static void add_seat(struct strlist *env, const struct seat *seat, bool inherits
     set_if_given(env, "DLAUNCH_GPUS", seat->gpus);
     set_if_given(env, "DLAUNCH_NIC", seat->nic);
     if (seat->visible_gpus && seat->gpu_vendor != GPU_NONE)
-        variables_add_gpu_mask(env, seat->gpu_vendor, seat->visible_gpus);
+        gpu_mask_set(env, seat->gpu_vendor, seat->visible_gpus);
 }
 
 static int add_frameworks(struct strlist *env, const struct world *world,
@@ -202,21 +175,20 @@ static int check_framework(const struct job *job, const char *name, struct error
     return 0;
 }
 
-/* `env` wins, but the cores and DLAUNCH_GPUS were chosen for the devices that it replaces. */
+/* The job's `env` wins, although the cores and DLAUNCH_GPUS were chosen for other GPUs. */
 static void warn_of_replaced_gpu_mask(const struct job *job)
 {
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++)
-        for (size_t vendor = 0; (role->gpus_per_rank || placement_states_gpus(&job->placement)) &&
-                                vendor < LENGTH_OF(gpu_runtimes);
-             vendor++) {
-            const char *mask = gpu_runtimes[vendor].mask;
-            if (!mask || !env_get(&role->env, mask))
+    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+        bool has_gpus = role->gpus_per_rank || placement_states_gpus(&job->placement);
+        for (enum gpu_vendor vendor = GPU_NVIDIA; has_gpus && vendor <= GPU_INTEL; vendor++) {
+            if (!env_get(&role->env, gpu_mask_name(vendor)))
                 continue;
             warn_user("env.%s replaces the GPUs that gpus_per_rank gives each rank\n"
                       "  to choose among a host's GPUs, set it in dlaunch's own environment",
-                      mask);
+                      gpu_mask_name(vendor));
             return;
         }
+    }
 }
 
 static int check_gpu_numbering(const struct job *job, struct error *error)

@@ -13,9 +13,6 @@ int variables_add_rank(struct strlist *env, const struct strlist *job_env,
                        const struct world *world, int rank, const struct seat *seat,
                        struct error *error);
 
-/* Makes the vendor's runtime show only `gpus`, a list such as "2,3". */
-void variables_add_gpu_mask(struct strlist *env, enum gpu_vendor vendor, const char *gpus);
-
 /* For looking at a command ahead of a run: lays over `env` what of `job_env` needs no rank. */
 void variables_add_guess(struct strlist *env, const struct strlist *job_env);
 

@@ -29,22 +29,16 @@ static char *taskmap_of(const struct layout *layout)
     return world_encode_taskmap(node_of_rank, layout->rank_count);
 }
 
-static char *hosts_of(const struct layout *layout)
-{
-    SCOPED(strlist) names = {0};
-    for (int node = 0; node < layout->node_count; node++)
-        strlist_add(&names, layout->nodes[node].host);
-    return hostlist_compress(&names);
-}
-
 struct world *world_create(const struct job *job, const struct layout *layout, const char *job_id)
 {
+    SCOPED(strlist) hosts = {0};
+    layout_list_hosts(layout, &hosts);
     struct world *world = xcalloc(1, sizeof(*world));
     *world = (struct world){
         .job_id = xstrdup(job_id),
         .size = layout->rank_count,
         .taskmap = taskmap_of(layout),
-        .hosts = hosts_of(layout),
+        .hosts = hostlist_compress(&hosts),
         .max_restarts = job->restarts,
         .frameworks_stated = job->frameworks_stated,
         .inherits_threads = job->placement.omp_threads == OMP_THREADS_INHERIT,

@@ -1,7 +1,8 @@
 #include "hardware/binding.h"
 
+#include "hardware/bitmap.h"
+
 #include <errno.h>
-#include <hwloc.h>
 #include <limits.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
@@ -10,27 +11,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel's own limits. These are system calls, since hwloc's would have it read the machine. */
+/* The sizes are the kernel's limits. This file makes the system calls itself, because hwloc's
+ * functions would first read the whole machine. */
 enum { CPU_WORDS = 8192 / LONG_WIDTH, NUMA_WORDS = 1024 / LONG_WIDTH };
 
 static void list_to_mask(const char *list, unsigned long *mask, unsigned words)
 {
-    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    AUTO_BITMAP set = hwloc_bitmap_alloc();
     hwloc_bitmap_list_sscanf(set, list);
     hwloc_bitmap_to_ulongs(set, words, mask);
-    hwloc_bitmap_free(set);
 }
 
 char *binding_current_cpus(void)
 {
     unsigned long mask[CPU_WORDS] = {0};
     sched_getaffinity(0, sizeof(mask), (cpu_set_t *)mask);
-    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    AUTO_BITMAP set = hwloc_bitmap_alloc();
     hwloc_bitmap_from_ulongs(set, CPU_WORDS, mask);
-    char *list = NULL;
-    hwloc_bitmap_list_asprintf(&list, set);
-    hwloc_bitmap_free(set);
-    return list;
+    return bitmap_text(set);
 }
 
 int binding_set_cpus(const char *cpus, struct error *error)

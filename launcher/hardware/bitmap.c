@@ -25,6 +25,14 @@ char *bitmap_text(hwloc_const_bitmap_t set)
     return text;
 }
 
+char *bitmap_text_of_each(hwloc_const_bitmap_t set)
+{
+    struct buffer list = {0};
+    FOR_EACH_BIT (number, set)
+        buffer_printf(&list, "%s%d", list.length ? "," : "", number);
+    return buffer_take(&list);
+}
+
 static long read_number(const char **text)
 {
     if (!isdigit((unsigned char)**text))
@@ -38,6 +46,8 @@ static long read_number(const char **text)
 /* hwloc's own parser takes "3-" for an endless set, and allocates for any number. */
 hwloc_bitmap_t bitmap_parse(const char *text)
 {
+    if (!text)
+        return NULL;
     AUTO_BITMAP set = hwloc_bitmap_alloc();
     do {
         long first = read_number(&text);

@@ -15,9 +15,10 @@ void bitmap_free_on_return(hwloc_bitmap_t *set);
 
 /* The caller frees the results of these. */
 hwloc_bitmap_t bitmap_common(hwloc_const_bitmap_t a, hwloc_const_bitmap_t b);
-char *bitmap_text(hwloc_const_bitmap_t set); /* "0-3,8" */
+char *bitmap_text(hwloc_const_bitmap_t set);         /* "0-3,8" */
+char *bitmap_text_of_each(hwloc_const_bitmap_t set); /* "0,1,2,3,8" */
 
-/* NULL unless `text` is a list such as "0-3,8", with one number at least. */
+/* NULL unless `text` is a list such as "0-3,8", with one number at least. `text` may be NULL. */
 hwloc_bitmap_t bitmap_parse(const char *text);
 
 int bitmap_count_common(hwloc_const_bitmap_t a, hwloc_const_bitmap_t b);

@@ -123,9 +123,8 @@ static bool link_is_down(hwloc_obj_t named, const char *root)
     if (first)
         return strcmp(first, active) != 0 && (!second || strcmp(second, active) != 0);
     AUTO_FREE char *path = xasprintf("%s/sys/class/net/%s/operstate", root, named->name);
-    SCOPED(buffer) state = {0};
-    struct error absent;
-    return file_read(path, 4096, &state, &absent) == 0 && strstr(buffer_text(&state), "down");
+    AUTO_FREE char *state = file_read_start(path);
+    return state && strstr(state, "down");
 }
 
 static enum network_grade grade_of(hwloc_obj_t device, const char *root)

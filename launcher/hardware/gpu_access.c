@@ -7,11 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hardware/gpu_mask.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"
 
-enum { DRIVER_FILE_LIMIT = 1 << 20, TILE_LIMIT = 16 };
+enum { TILE_LIMIT = 16 };
 
 /* `folder`/0000:3b:00.0/`file` */
 static char *device_path(const char *root, const char *folder, hwloc_obj_t gpu, const char *file)
@@ -24,16 +25,9 @@ static char *device_path(const char *root, const char *folder, hwloc_obj_t gpu, 
 /* The word after `label` in a driver's file, or NULL. */
 static char *read_word(const char *path, const char *label)
 {
-    SCOPED(buffer) content = {0};
-    struct error ignored;
-    if (file_read(path, DRIVER_FILE_LIMIT, &content, &ignored) < 0)
-        return NULL;
-    const char *word = strstr(buffer_text(&content), label);
-    if (!word)
-        return NULL;
-    word += strlen(label);
-    word += strspn(word, " \t");
-    return xstrndup(word, strcspn(word, " \t\n"));
+    AUTO_FREE char *content = file_read_start(path);
+    const char *word = content ? text_after(content, label) : NULL;
+    return word ? xstrndup(word, strcspn(word, " \t\n")) : NULL;
 }
 
 static char *ask_nvidia_driver(const char *root, hwloc_obj_t gpu, const char *label)
@@ -86,11 +80,9 @@ static hwloc_obj_t card_of_kfd_node(const struct gpu_devices *cards, const char 
                                     const char *root)
 {
     AUTO_FREE char *path = path_join(folder, "properties");
-    SCOPED(buffer) content = {0};
-    struct error withheld;
-    if (file_read(path, DRIVER_FILE_LIMIT, &content, &withheld) < 0)
+    AUTO_FREE char *properties = file_read_start(path);
+    if (!properties)
         return NULL;
-    const char *properties = buffer_text(&content);
     AUTO_FREE char *file =
         xasprintf("%s/dev/dri/renderD%d", root, kfd_property(properties, "\ndrm_render_minor"));
     /* The lowest three bits are the PCI function, or a partition's number. */
@@ -117,7 +109,7 @@ static void list_kfd_nodes(const struct gpu_devices *cards, const char *root,
     }
 }
 
-/* As an XML file has it from Level Zero, or else the xe or the i915 driver. */
+/* An XML file may hold Level Zero's count. Otherwise the xe or the i915 driver lists the tiles. */
 static int count_tiles(hwloc_obj_t card, const char *root)
 {
     int tiles = 1;
@@ -140,7 +132,7 @@ static int count_tiles(hwloc_obj_t card, const char *root)
 void gpu_access_follow_runtime(struct gpu_devices *gpus, const struct strlist *env,
                                const char *root)
 {
-    const char *hierarchy = env_get(env, "ZE_FLAT_DEVICE_HIERARCHY");
+    const char *hierarchy = env_get(env, INTEL_HIERARCHY);
     bool by_tile = gpus->vendor == GPU_INTEL && hierarchy &&
                    (strcmp(hierarchy, "FLAT") == 0 || strcmp(hierarchy, "COMBINED") == 0);
     struct gpu_devices counted = {.vendor = gpus->vendor};
@@ -155,7 +147,7 @@ void gpu_access_follow_runtime(struct gpu_devices *gpus, const struct strlist *e
     }
 }
 
-/* As the vendor's variable spells it; or NULL. An XML file may carry it from a vendor's library. */
+/* The GPU's UUID as the vendor's variable spells it, or NULL. An XML file may hold the UUID. */
 static char *uuid_of(enum gpu_vendor vendor, hwloc_obj_t gpu, const char *root)
 {
     for (hwloc_obj_t child = gpu->io_first_child; child; child = child->next_sibling) {

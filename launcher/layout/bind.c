@@ -23,10 +23,28 @@ static bool lies_within(const struct view *view, enum object_type inner, enum ob
     return true;
 }
 
+static int check_pe_list(const struct view *view, const struct placement *placement,
+                         struct error *error)
+{
+    AUTO_BITMAP missing = bitmap_parse(placement->map_by.pe_list);
+    AUTO_BITMAP present = hardware_objects_of(view->hardware, view->pus, view->cpu_type);
+    if (!missing || hwloc_bitmap_isincluded(missing, present))
+        return 0;
+    hwloc_bitmap_andnot(missing, missing, present);
+    AUTO_FREE char *list = bitmap_text(missing);
+    return fail(
+        error, EXIT_USAGE,
+        "pe-list names %s %.80s, which the job does not have on %s\n"
+        "  correct the list, or check what the allocation and reserved_cpus leave to the job",
+        object_name(view->cpu_type), list, view->machine->host.name);
+}
+
 int bind_check(const struct view *view, const struct job *job, struct error *error)
 {
     const struct placement *placement = &job->placement;
     const char *host = view->machine->host.name;
+    if (check_pe_list(view, placement, error) < 0)
+        return -1;
     if (view->cpu_count == 0)
         return fail(error, EXIT_USAGE, "%s has no CPU that the job may use", host);
     enum object_type mapped = placement->map_by.object;

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "layout/stated.h"
-
 /* Ranks that one pass leaves over go to the next, if the job permits it. */
 enum pass {
     LEAVING_ROOM,
@@ -56,8 +54,8 @@ static int limit_in(enum pass pass, const struct candidate *candidate, const str
     return slots < candidate->quota ? slots : candidate->quota;
 }
 
-/* The round in which a host would take its next rank. Surplus ranks go to each host in turn, where
- * the policy would heap them on the first. */
+/* The round in which a host would take its next rank. Ranks beyond the limits go to each host in
+ * turn, because the policy alone would put them all on the first host. */
 static int next_round(struct candidate *candidate, enum pass pass)
 {
     struct mapper *mapper = candidate->host_class->mapper;
@@ -209,8 +207,7 @@ int deal_ranks(struct deal *deal, struct error *error)
 {
     for (int i = 0; i < deal->class_count; i++) {
         const struct view *view = deal->classes[i]->plan.view;
-        if (view && (stated_check_pe_list(view, &deal->job->placement, error) < 0 ||
-                     bind_check(view, deal->job, error) < 0))
+        if (view && bind_check(view, deal->job, error) < 0)
             return -1;
     }
     if (job_confines_ranks(deal->job))

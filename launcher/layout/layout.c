@@ -1,8 +1,11 @@
 #include "layout/layout.h"
 
+#include <jansson.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "layout/build.h"
+#define SEAT_TEXTS(s)                                                                              \
+    &(s)->pus, &(s)->cpus, &(s)->cores, &(s)->numa, &(s)->gpus, &(s)->visible_gpus, &(s)->nic
 
 struct layout *layout_create(int rank_count)
 {
@@ -12,24 +15,21 @@ struct layout *layout_create(int rank_count)
     return layout;
 }
 
-static void seat_destroy(struct seat *seat)
+void seat_clear(struct seat *seat)
 {
-    free(seat->pus);
-    free(seat->cpus);
-    free(seat->cores);
-    free(seat->numa);
-    free(seat->gpus);
-    free(seat->visible_gpus);
-    free(seat->nic);
-    free(seat);
+    char **texts[] = {SEAT_TEXTS(seat)};
+    for (size_t i = 0; i < LENGTH_OF(texts); i++)
+        free(*texts[i]);
 }
 
 void layout_destroy(struct layout *layout)
 {
     if (!layout)
         return;
-    for (int i = 0; i < layout->seat_count; i++)
-        seat_destroy(layout->seats[i]);
+    for (int i = 0; i < layout->seat_count; i++) {
+        seat_clear(layout->seats[i]);
+        free(layout->seats[i]);
+    }
     for (int i = 0; i < layout->node_count; i++)
         free(layout->nodes[i].host);
     free(layout->seats);
@@ -39,34 +39,17 @@ void layout_destroy(struct layout *layout)
     free(layout);
 }
 
-struct seat *layout_add_seat(struct layout *layout)
+struct seat *layout_add_seat(struct layout *layout, const struct seat *model)
 {
     struct seat *seat = xcalloc(1, sizeof(*seat));
-    seat->core_share = 1;
-    *ARRAY_ADD(layout->seats, layout->seat_count) = seat;
-    return seat;
-}
-
-static struct seat *add_copy_of_seat(struct layout *layout, const struct seat *original)
-{
-    struct seat *seat = layout_add_seat(layout);
-    *seat = *original;
-    char **texts[] = {&seat->pus,  &seat->cpus,         &seat->cores, &seat->numa,
-                      &seat->gpus, &seat->visible_gpus, &seat->nic};
+    *seat = *model;
+    char **texts[] = {SEAT_TEXTS(seat)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
+    seat->core_share = MAX(seat->core_share, 1);
+    seat->index = layout->seat_count;
+    *ARRAY_ADD(layout->seats, layout->seat_count) = seat;
     return seat;
-}
-
-struct seat_pair {
-    const struct seat *original, *copy;
-};
-
-static int compare_originals(const void *first, const void *second)
-{
-    uintptr_t a = (uintptr_t)((const struct seat_pair *)first)->original;
-    uintptr_t b = (uintptr_t)((const struct seat_pair *)second)->original;
-    return (a > b) - (a < b);
 }
 
 struct layout *layout_copy(const struct layout *layout)
@@ -76,19 +59,14 @@ struct layout *layout_copy(const struct layout *layout)
         *ARRAY_ADD(copy->nodes, copy->node_count) = layout->nodes[i];
         copy->nodes[i].host = xstrdup(layout->nodes[i].host);
     }
-    size_t count = (size_t)layout->seat_count;
-    AUTO_FREE struct seat_pair *pairs = xcalloc(count, sizeof(*pairs));
-    for (size_t i = 0; i < count; i++)
-        pairs[i].original = layout->seats[i];
-    qsort(pairs, count, sizeof(*pairs), compare_originals);
+    /* Only the seats in use are copied, so those of a replaced host do not pile up. */
+    AUTO_FREE struct seat **copies = xcalloc((size_t)layout->seat_count, sizeof(struct seat *));
     for (int i = 0; i < layout->rank_count; i++) {
-        struct layout_rank *rank = &copy->ranks[i];
-        *rank = layout->ranks[i];
-        struct seat_pair *pair = bsearch(&(struct seat_pair){.original = rank->seat}, pairs, count,
-                                         sizeof(*pairs), compare_originals);
-        if (pair && !pair->copy)
-            pair->copy = add_copy_of_seat(copy, rank->seat);
-        rank->seat = pair ? pair->copy : NULL;
+        const struct seat *seat = layout->ranks[i].seat;
+        if (seat && !copies[seat->index])
+            copies[seat->index] = layout_add_seat(copy, seat);
+        copy->ranks[i] = layout->ranks[i];
+        copy->ranks[i].seat = seat ? copies[seat->index] : NULL;
     }
     copy->warning = layout->warning ? xstrdup(layout->warning) : NULL;
     return copy;
@@ -118,6 +96,23 @@ void layout_number_nodes(struct layout *layout, const struct inventory *inventor
         rank->node = nodes_up_to[machine] - 1;
         rank->local_rank = layout->nodes[rank->node].rank_count++;
     }
+}
+
+int layout_node_of_host(struct layout *layout, json_t *known, const char *host)
+{
+    const json_t *node = json_object_get(known, host);
+    if (node)
+        return (int)json_integer_value(node);
+    json_object_set_new_nocheck(known, host, json_integer(layout->node_count));
+    *ARRAY_ADD(layout->nodes, layout->node_count) =
+        (struct layout_node){.host = xstrdup(host), .machine = -1};
+    return layout->node_count - 1;
+}
+
+void layout_list_hosts(const struct layout *layout, struct strlist *names)
+{
+    for (int node = 0; node < layout->node_count; node++)
+        strlist_add(names, layout->nodes[node].host);
 }
 
 int *layout_ranks_by_node(const struct layout *layout)

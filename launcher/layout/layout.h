@@ -39,6 +39,8 @@ struct seat {
     enum binding binding;
     int placed; /* how many processes were mapped to the host before this one */
     int object; /* the logical number of the object that it was mapped to */
+
+    int index; /* among the layout's seats */
 };
 
 struct layout_rank {
@@ -117,3 +119,26 @@ bool layout_same_hosts(const struct layout *a, const struct layout *b);
 
 /* All ranks: first those of node 0 by local rank, then those of node 1. The caller frees it. */
 int *layout_ranks_by_node(const struct layout *layout);
+
+/* Adds the hosts in use, in order. */
+void layout_list_hosts(const struct layout *layout, struct strlist *names);
+
+/* The rest is for the files that make a layout. */
+
+struct layout *layout_create(int rank_count);
+
+/* Adds a seat with the values of `model`, and with copies of its texts. */
+struct seat *layout_add_seat(struct layout *layout, const struct seat *model);
+void seat_clear(struct seat *seat);
+
+/* Keeps the first warning only. */
+void layout_warn(struct layout *layout, const char *format, ...) PRINTF_LIKE(2);
+
+/* Given ranks whose `node` is a machine of the inventory, lists the hosts in use, and numbers the
+ * nodes and the local ranks. */
+void layout_number_nodes(struct layout *layout, const struct inventory *inventory);
+
+/* For a layout with no inventory: the node of `host`, which is added if it is new. `known` is a
+ * JSON object that starts empty, and in which this function keeps the nodes by name. */
+struct json_t;
+int layout_node_of_host(struct layout *layout, struct json_t *known, const char *host);

@@ -1,5 +1,4 @@
 libcommon_a_SOURCES += %D%/bind.c
-libcommon_a_SOURCES += %D%/build.h
 libcommon_a_SOURCES += %D%/confine.c
 libcommon_a_SOURCES += %D%/count.c
 libcommon_a_SOURCES += %D%/deal.c %D%/deal.h

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layout/build.h"
 #include "layout/host_plan.h"
 
 /* What a seat depends on beyond its own process. */
@@ -111,14 +110,6 @@ static void describe_binding(struct seat *seat, const struct hardware *hardware,
     seat->numa = numa_domains_of(hardware, pus);
 }
 
-static char *list_own_gpus(const struct placed_process *process)
-{
-    struct buffer text = {0};
-    FOR_EACH_BIT (gpu, process->gpus)
-        buffer_printf(&text, "%s%d", text.length ? "," : "", gpu);
-    return buffer_take(&text);
-}
-
 /* The process's own k GPUs start at LOCAL_RANK x k, wrapping around the end. Where all ranks have
  * equally many, the host's order is like that already. */
 static char *list_all_gpus(const struct host_usage *usage, const struct placed_process *process)
@@ -142,7 +133,8 @@ static char *list_all_gpus(const struct host_usage *usage, const struct placed_p
     return buffer_take(&text);
 }
 
-/* That of its first GPU; else the nearest to its cores, by turns among equals. */
+/* A process with GPUs gets the NIC of its first GPU. Any other gets the NIC nearest to its cores,
+ * and processes take turns among NICs that are equally near. */
 static int nearest_nic(struct host_usage *usage, const struct placed_process *process)
 {
     const struct hardware *hardware = usage->hardware;
@@ -175,7 +167,7 @@ static void describe_devices(struct seat *seat, struct host_usage *usage,
     if (!usage->gpu_order)
         return;
     seat->gpu_vendor = usage->hardware->gpu_vendor;
-    seat->gpus = process->gpus ? list_own_gpus(process) : NULL;
+    seat->gpus = process->gpus ? bitmap_text_of_each(process->gpus) : NULL;
     if (placement->gpu_mask == GPU_MASK_NODE)
         seat->visible_gpus = list_all_gpus(usage, process);
     else
@@ -200,7 +192,7 @@ void seat_host(struct host_plan *plan, const struct placement *placement, struct
     plan->first_seat = layout->seat_count;
     for (int local_rank = 0; local_rank < plan->count; local_rank++) {
         const struct placed_process *process = &plan->processes[local_rank];
-        struct seat *seat = layout_add_seat(layout);
+        struct seat *seat = layout_add_seat(layout, &(struct seat){0});
         seat->binding = process->binding;
         seat->placed = process->placed;
         if (process->binding != BINDING_GIVEN)

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layout/build.h"
 #include "layout/host_plan.h"
 
 struct takeover {
@@ -45,7 +44,7 @@ static int take_gpus(const struct takeover *takeover, int rank, struct placed_pr
                      struct error *error)
 {
     const struct seat *seat = takeover->old->ranks[rank].seat;
-    process->gpus = seat->gpus ? bitmap_parse(seat->gpus) : NULL;
+    process->gpus = bitmap_parse(seat->gpus);
     if (process->gpus && !hwloc_bitmap_isincluded(process->gpus, takeover->view->gpus))
         return refuse(takeover, rank, "GPU", seat->gpus, takeover->view->gpus, error);
     AUTO_BITMAP seen = seat->probed && seat->visible_gpus ? bitmap_parse(seat->visible_gpus) : NULL;

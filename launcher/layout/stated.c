@@ -221,19 +221,3 @@ int stated_take_gpus(const struct candidate *candidate, const struct placement *
     }
     return 0;
 }
-
-int stated_check_pe_list(const struct view *view, const struct placement *placement,
-                         struct error *error)
-{
-    AUTO_BITMAP missing = bitmap_parse(placement->map_by.pe_list);
-    AUTO_BITMAP present = hardware_objects_of(view->hardware, view->pus, view->cpu_type);
-    if (!missing || hwloc_bitmap_isincluded(missing, present))
-        return 0;
-    hwloc_bitmap_andnot(missing, missing, present);
-    AUTO_FREE char *list = bitmap_text(missing);
-    return fail(
-        error, EXIT_USAGE,
-        "pe-list names %s %.80s, which the job does not have on %s\n"
-        "  correct the list, or check what the allocation and reserved_cpus leave to the job",
-        object_name(view->cpu_type), list, view->machine->host.name);
-}

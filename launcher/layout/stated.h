@@ -16,7 +16,3 @@ int stated_take_cpus(const struct candidate *candidate, const struct placement *
                      struct error *error);
 int stated_take_gpus(const struct candidate *candidate, const struct placement *placement,
                      struct error *error);
-
-/* Fails if pe-list names a CPU that the host lacks, or that the job may not use. */
-int stated_check_pe_list(const struct view *view, const struct placement *placement,
-                         struct error *error);

@@ -51,8 +51,8 @@ static void list_objects(struct view *view, enum object_type type)
 static int narrow(struct view *view, const struct view_cache *cache)
 {
     AUTO_BITMAP allowed = hwloc_bitmap_dup(view->pus);
-    AUTO_BITMAP reserved = cache->reserved_cpus ? bitmap_parse(cache->reserved_cpus) : NULL;
-    AUTO_BITMAP listed = cache->pe_list ? bitmap_parse(cache->pe_list) : NULL;
+    AUTO_BITMAP reserved = bitmap_parse(cache->reserved_cpus);
+    AUTO_BITMAP listed = bitmap_parse(cache->pe_list);
     FOR_EACH_BIT (number, allowed) {
         const struct pu *pu = &view->hardware->pus[number];
         if ((reserved && hwloc_bitmap_isset(reserved, (unsigned)pu->os_index)) ||

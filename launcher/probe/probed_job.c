@@ -1,10 +1,10 @@
 #include "probe/probed_job.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "hardware/bitmap.h"
-#include "layout/build.h"
 #include "layout/file/file.h"
 
 int probed_job_add(struct probed_job *job, struct probed_rank *probed, struct error *error)
@@ -36,32 +36,11 @@ bool probed_job_is_complete(const struct probed_job *job)
     return job->size && job->count == job->size;
 }
 
-static int compare_hosts(const void *a, const void *b, void *by_rank)
-{
-    const struct probed_rank *ranks = by_rank;
-    int first = *(const int *)a;
-    int second = *(const int *)b;
-    int order = strcmp(ranks[first].host, ranks[second].host);
-    return order ? order : first - second;
-}
-
 static void number_nodes(struct layout *layout, const struct probed_rank *ranks)
 {
-    AUTO_FREE int *sorted = xcalloc((size_t)layout->rank_count, sizeof(*sorted));
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        sorted[rank] = rank;
-    qsort_r(sorted, (size_t)layout->rank_count, sizeof(*sorted), compare_hosts, (void *)ranks);
-    AUTO_FREE int *leader = xcalloc((size_t)layout->rank_count, sizeof(*leader));
-    for (int i = 0, first = 0; i < layout->rank_count; i++) {
-        if (strcmp(ranks[sorted[i]].host, ranks[sorted[first]].host) != 0)
-            first = i;
-        leader[sorted[i]] = sorted[first];
-    }
+    json_auto_t *known = json_object();
     for (int rank = 0; rank < layout->rank_count; rank++) {
-        int node = leader[rank] == rank ? layout->node_count : layout->ranks[leader[rank]].node;
-        if (node == layout->node_count)
-            *ARRAY_ADD(layout->nodes, layout->node_count) =
-                (struct layout_node){.host = xstrdup(ranks[rank].host), .machine = -1};
+        int node = layout_node_of_host(layout, known, ranks[rank].host);
         layout->ranks[rank] = (struct layout_rank){node, layout->nodes[node].rank_count++, NULL};
     }
 }
@@ -82,32 +61,19 @@ static char *renumber(const char *places, hwloc_const_bitmap_t of_job)
     return buffer_take(&list);
 }
 
-static char *list_one_by_one(hwloc_const_bitmap_t set)
-{
-    struct buffer list = {0};
-    FOR_EACH_BIT (gpu, set)
-        buffer_printf(&list, "%s%d", list.length ? "," : "", gpu);
-    return buffer_take(&list);
-}
-
-static char *copy_optional(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 static char *visible_gpus_of(const struct probed_rank *probed, hwloc_const_bitmap_t of_job)
 {
-    AUTO_BITMAP usable = probed->usable_gpus ? bitmap_parse(probed->usable_gpus) : NULL;
+    AUTO_BITMAP usable = bitmap_parse(probed->usable_gpus);
     if (!usable)
-        return copy_optional(probed->visible_gpus);
+        return probed->visible_gpus ? xstrdup(probed->visible_gpus) : NULL;
     if (probed->visible_gpus)
         return renumber(probed->visible_gpus, of_job);
-    AUTO_FREE char *places = list_one_by_one(usable);
+    AUTO_FREE char *places = bitmap_text_of_each(usable);
     return hwloc_bitmap_isequal(usable, of_job) ? NULL : renumber(places, of_job);
 }
 
-/* GPUs are a rank's own if it sees only some of the host's, and not just as all its neighbours do.
- */
+/* A rank owns its visible GPUs if it sees only some of the host's. But if all ranks of the host see
+ * the same GPUs, none owns any. */
 static void mark_own_gpus(struct seat **seats, int count, int gpu_count)
 {
     bool alike = count > 1;
@@ -115,9 +81,9 @@ static void mark_own_gpus(struct seat **seats, int count, int gpu_count)
         alike =
             seats[i]->visible_gpus && strcmp(seats[i]->visible_gpus, seats[0]->visible_gpus) == 0;
     for (int i = 0; i < count && !alike; i++) {
-        AUTO_BITMAP visible = seats[i]->visible_gpus ? bitmap_parse(seats[i]->visible_gpus) : NULL;
+        AUTO_BITMAP visible = bitmap_parse(seats[i]->visible_gpus);
         if (visible && hwloc_bitmap_weight(visible) < gpu_count)
-            seats[i]->gpus = list_one_by_one(visible);
+            seats[i]->gpus = bitmap_text_of_each(visible);
     }
 }
 
@@ -127,19 +93,14 @@ static void seat_node(struct layout *layout, const int *ranks, int count,
     AUTO_BITMAP of_job = hwloc_bitmap_alloc();
     for (int i = 0; i < count; i++) {
         const char *gpus = by_rank[ranks[i]].usable_gpus;
-        AUTO_BITMAP usable = gpus ? bitmap_parse(gpus) : NULL;
+        AUTO_BITMAP usable = bitmap_parse(gpus);
         if (usable)
             hwloc_bitmap_or(of_job, of_job, usable);
     }
     for (int i = 0; i < count; i++) {
         const struct probed_rank *probed = &by_rank[ranks[i]];
-        struct seat *seat = layout_add_seat(layout);
-        seat->pus = copy_optional(probed->seat.pus);
-        seat->cpus = copy_optional(probed->seat.cpus);
-        seat->restricted = probed->seat.restricted;
-        seat->gpu_vendor = probed->seat.gpu_vendor;
+        struct seat *seat = layout_add_seat(layout, &probed->seat);
         seat->probed = true;
-        seat->threads = probed->seat.threads;
         seat->visible_gpus = visible_gpus_of(probed, of_job);
         layout->ranks[ranks[i]].seat = seat;
         if (probed->strange_mask)

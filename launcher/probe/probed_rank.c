@@ -7,6 +7,7 @@
 #include "hardware/bitmap.h"
 #include "hardware/discovery.h"
 #include "hardware/gpu_access.h"
+#include "hardware/gpu_mask.h"
 #include "util/address.h"
 #include "util/env.h"
 #include "util/text.h"
@@ -29,24 +30,6 @@ static int look_at_cpus(struct probed_rank *probed, hwloc_topology_t topology, s
     return 0;
 }
 
-static const struct mask_variable {
-    const char *name;
-    enum gpu_vendor vendor;
-} mask_variables[] = {
-    {"CUDA_VISIBLE_DEVICES", GPU_NVIDIA},
-    {"ROCR_VISIBLE_DEVICES", GPU_AMD},
-    {"HIP_VISIBLE_DEVICES", GPU_AMD},
-    {"ZE_AFFINITY_MASK", GPU_INTEL},
-};
-
-static const struct mask_variable *find_mask(const struct strlist *env)
-{
-    for (size_t i = 0; i < LENGTH_OF(mask_variables); i++)
-        if (env_get(env, mask_variables[i].name))
-            return &mask_variables[i];
-    return NULL;
-}
-
 /* As in the runtimes, a number that is repeated or out of range ends the list. */
 static char *list_numbers(const int *numbers, int count)
 {
@@ -61,7 +44,8 @@ static char *list_numbers(const int *numbers, int count)
     return buffer_take(&list);
 }
 
-/* For a host on which hwloc finds no GPU. NULL unless the mask is all numbers. */
+/* Takes the mask at its word, for a host on which hwloc finds no GPU. Returns NULL unless the mask
+ * is all numbers. */
 static char *believe_mask(const char *mask)
 {
     SCOPED(strlist) entries = {0};
@@ -102,12 +86,13 @@ static void look_at_gpus(struct probed_rank *probed, hwloc_topology_t topology,
     probed->usable_gpus = usable.count ? bitmap_text(places) : NULL;
 
     probed->seat.gpu_vendor = usable.count ? usable.vendor : GPU_NONE;
-    const struct mask_variable *variable = find_mask(env);
+    enum gpu_vendor vendor;
+    const char *variable = gpu_mask_find(env, &vendor);
     if (!variable)
         return;
     if (!usable.count)
-        probed->seat.gpu_vendor = variable->vendor;
-    const char *mask = env_get(env, variable->name);
+        probed->seat.gpu_vendor = vendor;
+    const char *mask = env_get(env, variable);
     bool names_parts = strstr(mask, "MIG-") || strchr(mask, '.');
     if (usable.count && !names_parts) {
         int count;
@@ -116,7 +101,7 @@ static void look_at_gpus(struct probed_rank *probed, hwloc_topology_t topology,
             visible[i] = place_among(&all, &usable, visible[i]);
         probed->visible_gpus = list_numbers(visible, count);
     } else if (!(probed->visible_gpus = believe_mask(mask))) {
-        probed->strange_mask = xasprintf("%s=%.200s", variable->name, mask);
+        probed->strange_mask = xasprintf("%s=%.200s", variable, mask);
     }
 }
 
@@ -138,7 +123,7 @@ int probed_rank_take(struct probed_rank *probed, const struct strlist *env, stru
     return status;
 }
 
-/* A layout file takes these as they are. */
+/* These lists are copied into the layout file unquoted, so they may hold only numbers. */
 static void transfer_numbers(struct wire *wire, char **list)
 {
     wire_optional_text(wire, list);
@@ -164,8 +149,7 @@ void probed_rank_transfer(struct wire *wire, struct probed_rank *probed)
 void probed_rank_clear(struct probed_rank *probed)
 {
     free(probed->host);
-    free(probed->seat.pus);
-    free(probed->seat.cpus);
+    seat_clear(&probed->seat);
     free(probed->usable_gpus);
     free(probed->visible_gpus);
     free(probed->strange_mask);

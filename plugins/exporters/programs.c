@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "environment/variables.h"
 #include "exporters/exporter.h"
+#include "hardware/gpu_mask.h"
 #include "util/env.h"
 #include "util/text.h"
 
@@ -18,11 +18,11 @@ static void list_variables(const struct bare_line *bare, const struct export_pro
         env_put(env, program->env.items[i]);
     const char *gpus = seat->visible_gpus || seat->probed ? seat->visible_gpus : seat->gpus;
     /* As in a replay, this says whether the numbers are those of cards or of tiles. */
-    const char *hierarchy = getenv("ZE_FLAT_DEVICE_HIERARCHY");
+    const char *hierarchy = getenv(INTEL_HIERARCHY);
     if (gpus && hierarchy && seat->gpu_vendor == GPU_INTEL)
-        env_set_default(env, "ZE_FLAT_DEVICE_HIERARCHY", hierarchy);
+        env_set_default(env, INTEL_HIERARCHY, hierarchy);
     if (gpus)
-        variables_add_gpu_mask(env, seat->gpu_vendor ? seat->gpu_vendor : GPU_NVIDIA, gpus);
+        gpu_mask_set(env, seat->gpu_vendor ? seat->gpu_vendor : GPU_NVIDIA, gpus);
 }
 
 static const struct export_program *program_of(const struct bare_line *bare, int rank)

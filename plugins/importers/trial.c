@@ -73,7 +73,7 @@ static char *describe_difference(struct trial *trial, const struct layout *layou
     trial->hosts_differ = false;
     for (int rank = 0; rank < layout->rank_count && trial_knows_cpus(forecast); rank++) {
         const char *seat = layout->ranks[rank].seat->pus;
-        AUTO_BITMAP pus = seat ? bitmap_parse(seat) : NULL;
+        AUTO_BITMAP pus = bitmap_parse(seat);
         AUTO_FREE char *planned = trial_cpus_text(forecast->hardware, pus);
         AUTO_FREE char *wanted = trial_cpus_text(forecast->hardware, forecast->ranks[rank].pus);
         if (strcmp(wanted ? wanted : "", planned ? planned : "") != 0)

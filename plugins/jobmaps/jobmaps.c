@@ -1,10 +1,11 @@
 /* The table of job map sources, and what they all need. */
 #include "jobmaps/jobmap.h"
 
+#include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "layout/layout.h"
 #include "util/env.h"
 #include "util/text.h"
 
@@ -44,25 +45,15 @@ static void number_nodes_by_lowest_rank(struct jobmap *map)
     }
 }
 
-static int compare_hosts(const void *a, const void *b, void *hosts)
-{
-    char *const *host_of_rank = hosts;
-    return strcmp(host_of_rank[*(const int *)a], host_of_rank[*(const int *)b]);
-}
-
 void jobmap_place_by_host(struct jobmap *map, const struct strlist *host_of_rank)
 {
-    AUTO_FREE int *sorted = xcalloc((size_t)map->size, sizeof(int));
-    for (int rank = 0; rank < map->size; rank++)
-        sorted[rank] = rank;
-    qsort_r(sorted, (size_t)map->size, sizeof(int), compare_hosts, host_of_rank->items);
+    AUTO(layout) *hosts = layout_create(0);
+    json_auto_t *known = json_object();
     free(map->node_of_rank);
     map->node_of_rank = xcalloc((size_t)map->size, sizeof(int));
-    for (int i = 1, node = 0; i < map->size; i++) {
-        node += compare_hosts(&sorted[i - 1], &sorted[i], host_of_rank->items) != 0;
-        map->node_of_rank[sorted[i]] = node;
-    }
-    number_nodes_by_lowest_rank(map);
+    for (int rank = 0; rank < map->size; rank++)
+        map->node_of_rank[rank] = layout_node_of_host(hosts, known, host_of_rank->items[rank]);
+    map->node_count = hosts->node_count;
 }
 
 struct jobmap *jobmap_open(struct strlist *env, struct error *error)

@@ -63,8 +63,7 @@ static char *ask(const char *const *question, const struct strlist *env, struct 
 
 static hwloc_bitmap_t read_id_set(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? bitmap_parse(text) : NULL;
+    return bitmap_parse(json_string_value(json_object_get(object, key)));
 }
 
 /* What a resource set gives one broker. */

@@ -54,10 +54,8 @@ static void confine_this_host(struct allocation *allocation, const struct strlis
 {
     if (env_get(env, "SLURMD_NODENAME") || allocation->is_in_rank)
         return;
-    SCOPED(buffer) list = {0};
-    FOR_EACH_BIT (gpu, gpus)
-        buffer_printf(&list, "%s%d", list.length ? "," : "", gpu);
-    env_set(&allocation->launcher_env, "CUDA_VISIBLE_DEVICES", buffer_text(&list));
+    AUTO_FREE char *list = bitmap_text_of_each(gpus);
+    env_set(&allocation->launcher_env, "CUDA_VISIBLE_DEVICES", list);
 }
 
 /* "Nodes=node[0-1] CPU_IDs=0-7 Mem=0 GRES=gpu:4(IDX:0-3)" */

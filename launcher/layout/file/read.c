@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "hardware/bitmap.h"
-#include "layout/build.h"
 #include "layout/file/file.h"
 #include "layout/file/json_stream.h"
 #include "util/text.h"
@@ -16,10 +15,10 @@
 struct reader {
     struct json_stream stream;
     struct layout *layout;
-    void *seats;       /* a tree of the layout's */
+    void *seats;       /* a search tree of the layout's seats */
     json_t *nodes;     /* by host name */
-    json_t *spellings; /* dlaunch's own, of each set as the file spells it */
-    json_t *endings;   /* for each ending of an entry, a rank that had it */
+    json_t *spellings; /* from a set as the file spells it, to dlaunch's spelling */
+    json_t *endings;   /* from the text of a seat, to a rank that has that seat */
     bool has_format, has_version;
 };
 
@@ -37,13 +36,6 @@ static void reader_clear(struct reader *reader)
     json_decref(reader->spellings);
     json_decref(reader->endings);
 }
-
-static void json_release(json_t **value)
-{
-    json_decref(*value);
-}
-
-#define AUTO_JSON __attribute__((cleanup(json_release))) json_t
 
 static int current_rank(const struct reader *reader)
 {
@@ -92,14 +84,9 @@ static int read_gpus(struct reader *reader, const json_t *entry, const char *fie
         if (gpu < 0 || gpu > BITMAP_LIMIT || hwloc_bitmap_isset(gpus, (unsigned)gpu))
             return refuse_field(reader, field, expected);
         hwloc_bitmap_set(gpus, (unsigned)gpu);
-        if (!sorted)
-            buffer_printf(&numbers, "%s%d", i ? "," : "", (int)gpu);
+        buffer_printf(&numbers, "%s%d", i ? "," : "", (int)gpu);
     }
-    if (sorted) {
-        FOR_EACH_BIT (gpu, gpus)
-            buffer_printf(&numbers, "%s%d", numbers.length ? "," : "", gpu);
-    }
-    *text = buffer_take(&numbers);
+    *text = sorted ? bitmap_text_of_each(gpus) : buffer_take(&numbers);
     return 0;
 }
 
@@ -151,15 +138,9 @@ static int compare_seats(const void *first, const void *second)
     return order;
 }
 
-static char *copy_optional(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 static const struct seat *read_seat(struct reader *reader, const json_t *entry)
 {
-    struct seat wanted = {.core_share = 1,
-                          .nic = (char *)json_string_value(json_object_get(entry, "nic")),
+    struct seat wanted = {.nic = (char *)json_string_value(json_object_get(entry, "nic")),
                           .restricted = json_is_true(json_object_get(entry, "restricted"))};
     AUTO_FREE char *gpus = NULL;
     AUTO_FREE char *visible_gpus = NULL;
@@ -175,27 +156,9 @@ static const struct seat *read_seat(struct reader *reader, const json_t *entry)
     struct seat **known = tfind(&wanted, &reader->seats, compare_seats);
     if (known)
         return *known;
-    struct seat *seat = layout_add_seat(reader->layout);
-    *seat = wanted;
-    seat->pus = copy_optional(wanted.pus);
-    seat->cpus = copy_optional(wanted.cpus);
-    seat->gpus = copy_optional(wanted.gpus);
-    seat->visible_gpus = TAKE(visible_gpus);
-    seat->nic = copy_optional(wanted.nic);
+    struct seat *seat = layout_add_seat(reader->layout, &wanted);
     tsearch(seat, &reader->seats, compare_seats);
     return seat;
-}
-
-static int node_of_host(struct reader *reader, const char *host)
-{
-    struct layout *layout = reader->layout;
-    const json_t *known = json_object_get(reader->nodes, host);
-    if (known)
-        return (int)json_integer_value(known);
-    json_object_set_new(reader->nodes, host, json_integer(layout->node_count));
-    *ARRAY_ADD(layout->nodes, layout->node_count) =
-        (struct layout_node){.host = xstrdup(host), .machine = -1};
-    return layout->node_count - 1;
 }
 
 static bool holds(const json_t *value, int number)
@@ -209,7 +172,7 @@ static int read_node(struct reader *reader, const json_t *entry)
     const char *host = json_string_value(json_object_get(entry, "host"));
     if (!host || !*host)
         return refuse_field(reader, "host", "a name");
-    int node = node_of_host(reader, host);
+    int node = layout_node_of_host(reader->layout, reader->nodes, host);
     const json_t *stated = json_object_get(entry, "node_rank");
     if (stated && !holds(stated, node))
         return json_stream_fail(&reader->stream,
@@ -261,7 +224,7 @@ static const char *find_ending(const struct reader *reader, int *node)
 static int parse_rank(struct reader *reader)
 {
     struct layout *layout = reader->layout;
-    AUTO_JSON *entry = json_stream_parse(&reader->stream);
+    json_auto_t *entry = json_stream_parse(&reader->stream);
     if (!entry)
         return -1;
     if (!holds(json_object_get(entry, "rank"), layout->rank_count))
@@ -328,7 +291,7 @@ static int refuse_format(struct reader *reader)
 static int read_member(struct reader *reader)
 {
     struct json_stream *stream = &reader->stream;
-    AUTO_JSON *key = json_stream_value(stream);
+    json_auto_t *key = json_stream_value(stream);
     if (!key || json_stream_expect(stream, ':') < 0)
         return -1;
     const char *name = json_string_value(key);
@@ -337,7 +300,7 @@ static int read_member(struct reader *reader)
     if (strcmp(name, "ranks") == 0)
         return current_rank(reader) ? json_stream_fail(stream, "\"ranks\" is given twice")
                                     : read_ranks(reader);
-    AUTO_JSON *value = json_stream_value(stream);
+    json_auto_t *value = json_stream_value(stream);
     if (!value)
         return -1;
     if (strcmp(name, "format") == 0) {

@@ -1,8 +1,8 @@
 /* Layouts that the policies did not make: one from a file, or the one that a launcher chose. */
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "layout/build.h"
 #include "layout/host_plan.h"
 
 /* Where the ranks' PUs and GPUs come from. */
@@ -53,7 +53,7 @@ static int adopt_recorded(struct placed_process *process, const struct view *vie
     return 0;
 }
 
-/* The GPUs that a launch line showed a rank, or its lack of a mask, stand unless the job says. */
+/* A probed rank sees the GPUs that its launch line showed it, unless the job says which it gets. */
 static bool keeps_mask(const struct seat *recorded, const struct job *job)
 {
     return recorded && recorded->probed && !job_uses_gpus(job) &&
@@ -63,7 +63,7 @@ static bool keeps_mask(const struct seat *recorded, const struct job *job)
 static int restore_mask(struct seat *seat, const struct seat *recorded, const struct view *view,
                         const char *host, int rank, struct error *error)
 {
-    AUTO_BITMAP visible = recorded->visible_gpus ? bitmap_parse(recorded->visible_gpus) : NULL;
+    AUTO_BITMAP visible = bitmap_parse(recorded->visible_gpus);
     if (visible && !hwloc_bitmap_isincluded(visible, view->gpus))
         return refuse_gpus(view, host, rank, recorded->visible_gpus, error);
     free(seat->visible_gpus);
@@ -76,7 +76,7 @@ static int restore_mask(struct seat *seat, const struct seat *recorded, const st
 static void adopt_observed(struct placed_process *process, const struct hardware *hardware,
                            const char *cpus)
 {
-    AUTO_BITMAP mask = cpus ? bitmap_parse(cpus) : NULL;
+    AUTO_BITMAP mask = bitmap_parse(cpus);
     AUTO_BITMAP pus = mask ? hardware_pus_of(hardware, mask) : NULL;
     if (pus && !hwloc_bitmap_iszero(pus) && hwloc_bitmap_weight(pus) < hardware->pu_count)
         process->pus = TAKE(pus);
@@ -165,7 +165,8 @@ static bool same_origin(const struct adoption *adoption, int a, int b)
     return !origin->bound || (first && second && strcmp(first, second) == 0);
 }
 
-/* `ranks` follow those of the node before, which is alike and has `count` too. */
+/* Gives `ranks` the seats of the node before, if they would come out the same. That node has alike
+ * hardware, and its `count` ranks come just before `ranks` in the array. */
 static bool reuse_seats(struct adoption *adoption, const int *ranks, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -218,30 +219,19 @@ struct layout *layout_observe(const struct observation *ranks, int rank_count, b
     return seat_ranks(layout, &origin, job, inventory, error) < 0 ? NULL : TAKE(layout);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp((*(const struct machine *const *)a)->host.name,
-                  (*(const struct machine *const *)b)->host.name);
-}
-
-/* The machine for each recorded node: its namesake if all have one, else the inventory's in order.
- */
+/* The machine for each recorded node. If the inventory has every recorded host, each node keeps its
+ * host. Otherwise the nodes take the inventory's machines in order. */
 static int *match_hosts(const struct layout *recorded, const struct inventory *inventory)
 {
-    size_t count = (size_t)inventory->machine_count;
-    AUTO_FREE const struct machine **by_name = xcalloc(count, sizeof(struct machine *));
-    for (size_t i = 0; i < count; i++)
-        by_name[i] = &inventory->machines[i];
-    qsort(by_name, count, sizeof(struct machine *), compare_names);
-
+    json_auto_t *by_name = json_object();
+    for (int i = 0; i < inventory->machine_count; i++)
+        json_object_set_new_nocheck(by_name, inventory->machines[i].host.name, json_integer(i));
     int *machines = xcalloc((size_t)recorded->node_count, sizeof(*machines));
     bool all_named = true;
-    for (int node = 0; node < recorded->node_count && all_named; node++) {
-        const struct machine *wanted = &(struct machine){.host.name = recorded->nodes[node].host};
-        const struct machine **found =
-            bsearch(&wanted, by_name, count, sizeof(struct machine *), compare_names);
-        all_named = found != NULL;
-        machines[node] = found ? (int)(*found - inventory->machines) : 0;
+    for (int node = 0; node < recorded->node_count; node++) {
+        const json_t *machine = json_object_get(by_name, recorded->nodes[node].host);
+        all_named &= machine != NULL;
+        machines[node] = (int)json_integer_value(machine);
     }
     for (int node = 0; node < recorded->node_count && !all_named; node++)
         machines[node] = node;

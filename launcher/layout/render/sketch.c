@@ -72,10 +72,10 @@ static struct occupancy occupancy_of(const struct sketchbook *book,
     occupancy.gpus = xcalloc((size_t)occupancy.count, sizeof(hwloc_bitmap_t));
     for (int i = 0; i < occupancy.count; i++) {
         const struct seat *seat = layout->ranks[occupancy.ranks[i]].seat;
-        AUTO_BITMAP pus = seat->pus ? bitmap_parse(seat->pus) : NULL;
+        AUTO_BITMAP pus = bitmap_parse(seat->pus);
         occupancy.cores[i] =
             pus ? hardware_objects_of(occupancy.machine->hardware, pus, OBJECT_CORE) : NULL;
-        occupancy.gpus[i] = seat->gpus ? bitmap_parse(seat->gpus) : NULL;
+        occupancy.gpus[i] = bitmap_parse(seat->gpus);
     }
     return occupancy;
 }

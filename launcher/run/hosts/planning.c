@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "layout/build.h"
 #include "run/hosts/hardware_guess.h"
 #include "run/launch/launch.h"
 #include "schedulers/grants.h"

@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spec/draft.h"
+#include "spec/draft_fields.h"
 #include "spec/expansion.h"
+#include "spec/host_reader.h"
 #include "spec/spelling.h"
 #include "util/env.h"
 #include "util/text.h"

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "spec/host_tally.h"
+#include "spec/host_reader.h"
 
 static int most_in_table(const struct rank_table *table, int ranks)
 {

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "spec/spelling.h"
-#include "spec/values.h"
 
 struct field draft_field(struct draft *draft, struct role *role, const struct key *key)
 {

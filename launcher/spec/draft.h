@@ -1,42 +1,12 @@
 /* A job while its layers are laid over each other: the defaults, the job file, the command line. */
 #pragma once
 
-#include "spec/job.h"
+#include "spec/draft_fields.h"
 #include "spec/keys.h"
 
 enum {
     ROLE_LIMIT = 256,
     PROGRAMS_SIZE_LIMIT = 16 << 20, /* the commands and variables of all roles together */
-};
-
-struct map_by {
-    struct map_policy policy;
-    struct map_modifiers modifiers;
-};
-
-/* Roles are read last, so that each can start as a copy of the job's own program. */
-struct role_entries {
-    const struct node **items;
-    int count;
-};
-
-enum layer { LAYER_SITE = 1, LAYER_USER, LAYER_JOB_FILE, LAYER_COMMAND_LINE };
-
-/* Where a key was last set. */
-struct origin {
-    int layer; /* from 1, and later is higher; 0 when it never was */
-    struct location location;
-    const struct node *value;
-};
-
-struct draft {
-    struct job job;
-    struct role program; /* the shared keys, as the job states them */
-    struct role_entries roles;
-    struct map_by map_by;
-    char *hostfile;
-    bool use_defaults;
-    struct origin origins[KEY_LIMIT];
 };
 
 /* Every key at its default. */

@@ -3,6 +3,8 @@
 
 #include "spec/hosts.h"
 
+enum { RANK_LIMIT = 1 << 24, CPUS_PER_RANK_LIMIT = 1 << 16 };
+
 enum resource {
     RESOURCE_CPUS,  /* by the operating system's numbers */
     RESOURCE_CORES, /* by hwloc's logical numbers, of the host or within a package */
@@ -37,13 +39,6 @@ int rank_table_state(struct rank_table *table, int first_row, enum resource reso
                      const char *list, struct error *error);
 
 void rank_table_forget(struct rank_table *table, enum resource resource);
-
-/* A rank for each line of a hostfile, or as many as the line's slots. */
-int rank_table_read_hostfile(struct rank_table *table, const char *path, struct error *error);
-
-/* Whether this is a regular file with other text than JSON in it. */
-bool looks_like_rankfile(const char *path);
-int rank_table_read_rankfile(struct rank_table *table, const char *path, struct error *error);
 
 /* One piece of a list: 4-7, or for cores also 1:0-2, 1:* or *. */
 struct span {

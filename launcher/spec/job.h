@@ -8,8 +8,6 @@
 #include "spec/policy.h"
 #include "util/strlist.h"
 
-enum { RANK_LIMIT = 1 << 24 };
-
 /* cpus_per_rank: divide the mapped object equally. */
 enum { CPUS_AUTO = -1 };
 

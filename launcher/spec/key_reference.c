@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "spec/values.h"
+#include "spec/draft.h"
 #include "util/text.h"
 
 static json_t *schema_of_key(const struct key *key)

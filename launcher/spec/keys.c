@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include "spec/draft.h"
+#include "spec/draft_fields.h"
 #include "spec/spelling.h"
-#include "spec/values.h"
 #include "util/hostlist.h"
 
 #define JOB(member) SCOPE_JOB, offsetof(struct draft, job.member)
@@ -240,17 +239,6 @@ const struct key *key_first_in_section(const char *section, bool in_role)
 bool key_applies(const struct key *key, bool in_role)
 {
     return key->scope != (in_role ? SCOPE_JOB : SCOPE_ROLE);
-}
-
-char *key_describe_values(const struct key *key)
-{
-    SCOPED(strlist) choices = {0};
-    strlist_extend(&choices, (char *const *)key->choices);
-    if (key->choices)
-        return strlist_join(&choices, " or ");
-    if (key->most > 0)
-        return xasprintf("%s from %d to %d", key->type->name, key->least, key->most);
-    return xstrdup(key->type->name);
 }
 
 /* The keys and sections that may be written directly in `section`. */

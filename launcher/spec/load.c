@@ -6,7 +6,6 @@
 
 #include "spec/draft.h"
 #include "spec/spelling.h"
-#include "spec/values.h"
 #include "util/file.h"
 #include "util/text.h"
 

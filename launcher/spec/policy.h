@@ -5,7 +5,7 @@
 
 #include "util/error.h"
 
-enum { CPUS_PER_RANK_LIMIT = 1 << 16, PE_LIST_SIZE = 1024 };
+enum { PE_LIST_SIZE = 1024 };
 
 /* From the largest to the smallest. */
 enum object_type {

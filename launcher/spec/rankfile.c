@@ -1,12 +1,11 @@
-/* Open MPI's rankfile: lines such as "rank 0=node1 slot=1:0-2", in any order. */
+#include "spec/rankfile.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "spec/explicit.h"
-#include "spec/host_tally.h"
-#include "spec/job.h"
+#include "spec/host_reader.h"
 #include "spec/spelling.h"
 #include "util/text.h"
 
@@ -96,4 +95,11 @@ int rank_table_read_rankfile(struct rank_table *table, const char *path, struct 
     for (int rank = 0; rank < count; rank++)
         table->rows[rank] = lines[rank].row;
     return check_ranks(lines, count, file, error);
+}
+
+int rank_table_read_hostfile(struct rank_table *table, const char *path, struct error *error)
+{
+    AUTO(source) *hostfile = source_read(path, HOSTFILE_SIZE_LIMIT, error);
+    SCOPED(host_tally) tally = host_tally_for_table(table);
+    return hostfile ? host_tally_add_file(&tally, hostfile, error) : -1;
 }

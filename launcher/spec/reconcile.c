@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "spec/host_reader.h"
 #include "util/duration.h"
 
 #define CPUS_PER_RANK "placement.cpus_per_rank"

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "spec/draft.h"
-#include "spec/values.h"
+#include "spec/host_reader.h"
+#include "spec/rankfile.h"
 
 #define PER_RANK "placement.per_rank"
 #define LAYOUT "placement.layout"

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "spec/draft.h"
+#include "spec/draft_fields.h"
 #include "spec/spelling.h"
 #include "util/clock.h"
 #include "util/duration.h"

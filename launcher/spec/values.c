@@ -12,6 +12,17 @@ static bool value_is_empty(const struct node *value)
                     (value->unquoted && (strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0)));
 }
 
+char *key_describe_values(const struct key *key)
+{
+    SCOPED(strlist) choices = {0};
+    strlist_extend(&choices, (char *const *)key->choices);
+    if (key->choices)
+        return strlist_join(&choices, " or ");
+    if (key->most > 0)
+        return xasprintf("%s from %d to %d", key->type->name, key->least, key->most);
+    return xstrdup(key->type->name);
+}
+
 int field_refuse(struct field field, const struct node *value, const char *expected,
                  struct error *error)
 {

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "importers/python.h"
-#include "spec/hosts.h"
+#include "spec/host_reader.h"
 #include "util/env.h"
 #include "util/text.h"
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/host_reader.h"
 #include "util/hostlist.h"
 
 void forecast_clear(struct forecast *forecast)

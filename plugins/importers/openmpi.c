@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "importers/openmpi.h"
-#include "spec/hosts.h"
+#include "spec/host_reader.h"
 #include "util/address.h"
 #include "util/env.h"
 #include "util/text.h"

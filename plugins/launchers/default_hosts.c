@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/host_reader.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "schedulers/scheduler.h"
+#include "spec/host_reader.h"
 #include "util/env.h"
 
 /* The operator names its hostfile in one of these, by the job's mpiImplementation. */

@@ -4,6 +4,7 @@
 
 #include "schedulers/batch.h"
 #include "schedulers/scheduler.h"
+#include "spec/host_reader.h"
 #include "util/env.h"
 #include "util/text.h"
 

@@ -7,6 +7,7 @@
 
 #include "schedulers/batch.h"
 #include "schedulers/scheduler.h"
+#include "spec/host_reader.h"
 #include "util/address.h"
 #include "util/env.h"
 #include "util/file.h"

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "spec/hosts.h"
+#include "spec/host_reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

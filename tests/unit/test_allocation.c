@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "run/prepare/job_hosts.h"
+#include "spec/host_reader.h"
 #include "util/env.h"
 #include "util/file.h"
 

@@ -1,5 +1,5 @@
 /* Hosts and slots, from lists and from hostfiles. */
-#include "spec/hosts.h"
+#include "spec/host_reader.h"
 #include "util/buffer.h"
 
 #include "text_asserts.h"

@@ -1,0 +1,245 @@
+#include "spec/host_reader.h"
+
+#include <ctype.h>
+#include <search.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "spec/spelling.h"
+#include "util/hostlist.h"
+#include "util/text.h"
+
+enum { MENTION_LIMIT = 1 << 20 };
+
+/* What is known of one host while a list is read. */
+struct mention_count {
+    const char *name;
+    uint32_t hash; /* compared first, as names tend to share long beginnings */
+    int index;
+    int mentions;
+    int bare_mentions; /* those without a count */
+};
+
+/* FNV-1a, blind to letter case. */
+static uint32_t hash_name(const char *name)
+{
+    uint32_t hash = 2166136261U;
+    for (; *name; name++)
+        hash = (hash ^ ((unsigned char)*name | 0x20)) * 16777619U;
+    return hash;
+}
+
+static int compare_counts(const void *a, const void *b)
+{
+    const struct mention_count *first = a, *second = b;
+    if (first->hash != second->hash)
+        return first->hash < second->hash ? -1 : 1;
+    return strcasecmp(first->name, second->name);
+}
+
+static struct mention_count *host_tally_track(struct host_tally *tally, int index)
+{
+    struct mention_count *count = xcalloc(1, sizeof(*count));
+    const char *name = tally->hosts->items[index].name;
+    *count = (struct mention_count){.name = name, .hash = hash_name(name), .index = index};
+    tsearch(count, &tally->tree, compare_counts);
+    *ARRAY_ADD(tally->counts, tally->host_count) = count;
+    return count;
+}
+
+struct host_tally host_tally_start(struct host_set *hosts)
+{
+    struct host_tally tally = {.hosts = hosts};
+    for (int i = 0; i < hosts->count; i++)
+        host_tally_track(&tally, i);
+    return tally;
+}
+
+struct host_tally host_tally_for_table(struct rank_table *table)
+{
+    return (struct host_tally){.hosts = &table->hosts, .takes_positions = true, .table = table};
+}
+
+void host_tally_clear(struct host_tally *tally)
+{
+    tdestroy(tally->tree, free);
+    free(tally->counts);
+}
+
+int host_tally_mention(struct host_tally *tally, const char *name, int slots, struct error *error)
+{
+    struct mention_count wanted = {.name = name, .hash = hash_name(name)};
+    struct mention_count **known = tfind(&wanted, &tally->tree, compare_counts);
+    tally->mentioned_bytes += strlen(name);
+    if (++tally->mentions > MENTION_LIMIT || tally->mentioned_bytes > HOSTFILE_SIZE_LIMIT)
+        return fail(error, EXIT_USAGE,
+                    "with repeats, the hosts pass the limit of %d names or %d MiB", MENTION_LIMIT,
+                    HOSTFILE_SIZE_LIMIT >> 20);
+    if (!known) {
+        if (tally->hosts->count == HOST_LIMIT)
+            return fail(error, EXIT_USAGE, "there are more hosts than the limit of %d", HOST_LIMIT);
+        if (!(tally->takes_positions && host_position(name) >= 0) &&
+            host_name_check(name, error) < 0)
+            return -1;
+        host_set_add(tally->hosts, name, 0);
+    }
+    struct mention_count *count = known ? *known : host_tally_track(tally, tally->hosts->count - 1);
+    struct host *host = &tally->hosts->items[count->index];
+    count->mentions++;
+    count->bare_mentions += slots == 0;
+    host->slots += slots;
+    if (host->slots + count->bare_mentions > SLOT_LIMIT)
+        return fail(error, EXIT_USAGE, "%s has more slots than the limit of %d", name, SLOT_LIMIT);
+    return tally->table ? rank_table_add(tally->table, count->index, slots ? slots : 1, error) : 0;
+}
+
+/* If a mention without a count repeats a host, every such mention counts as a slot. */
+static void host_tally_count_bare_mentions(const struct host_tally *tally)
+{
+    bool one_a_slot = false;
+    for (int i = 0; i < tally->host_count; i++)
+        one_a_slot |= tally->counts[i]->mentions > 1 && tally->counts[i]->bare_mentions > 0;
+    for (int i = 0; one_a_slot && i < tally->host_count; i++)
+        tally->hosts->items[i].slots += tally->counts[i]->bare_mentions;
+}
+
+static int read_slots(const char *text, int *slots, struct error *error)
+{
+    if (*slots > 0)
+        return fail(error, EXIT_USAGE, "the slots of one host are stated twice");
+    if (!text_to_int(text, 1, SLOT_LIMIT, slots))
+        return fail(error, EXIT_USAGE, "slots must be a whole number from 1 to %d, not \"%.80s\"",
+                    SLOT_LIMIT, text ? text : "");
+    return 0;
+}
+
+/* Adds the hosts of NAMES[:SLOTS], which it cuts up. `slots` are those stated elsewhere, or 0. */
+static int host_tally_add_item(struct host_tally *tally, char *item, int slots, struct error *error)
+{
+    if (host_is_ipv6_address(item))
+        return host_tally_mention(tally, item, slots, error);
+    char *colon = strrchr(item, ':');
+    if (colon && colon > item && !strchr(colon, ']')) {
+        *colon = '\0';
+        if (read_slots(colon + 1, &slots, error) < 0)
+            return -1;
+    }
+    size_t length = strlen(item);
+    if (item[0] == '[' && item[length - 1] == ']' && strchr(item, ':')) {
+        item[length - 1] = '\0';
+        return host_tally_mention(tally, item + 1, slots, error);
+    }
+    SCOPED(strlist) names = {0};
+    if (hostlist_expand(item, &names, error) < 0)
+        return -1;
+    for (int i = 0; i < names.count; i++)
+        if (host_tally_mention(tally, names.items[i], slots, error) < 0)
+            return -1;
+    return 0;
+}
+
+int host_tally_add_list(struct host_tally *tally, const char *list, int slots, struct error *error)
+{
+    for (;;) {
+        AUTO_FREE char *item = hostlist_next_item(&list);
+        if (!item)
+            return 0;
+        if (host_tally_add_item(tally, item, slots, error) < 0)
+            return -1;
+    }
+}
+
+static int parse_list(struct host_set *hosts, const char *text, bool takes_positions,
+                      struct error *error)
+{
+    SCOPED(host_tally) tally = host_tally_start(hosts);
+    tally.takes_positions = takes_positions;
+    if (host_tally_add_list(&tally, text, 0, error) < 0)
+        return -1;
+    if (tally.mentions == 0)
+        return fail(error, EXIT_USAGE, "the host list names no host");
+    host_tally_count_bare_mentions(&tally);
+    return 0;
+}
+
+int host_set_parse(struct host_set *hosts, const char *text, struct error *error)
+{
+    return parse_list(hosts, text, false, error);
+}
+
+int host_set_parse_choice(struct host_set *hosts, const char *text, struct error *error)
+{
+    return parse_list(hosts, text, true, error);
+}
+
+int host_set_add_names(struct host_set *hosts, const struct strlist *names, struct error *error)
+{
+    SCOPED(host_tally) tally = host_tally_start(hosts);
+    for (int i = 0; i < names->count; i++)
+        if (host_tally_mention(&tally, names->items[i], 0, error) < 0)
+            return -1;
+    return 0;
+}
+
+/* What follows the host on a line: slots=N, max_slots=N, or a bare count. */
+static int read_attributes(char **rest, int *slots, int *most, struct error *error)
+{
+    for (const char *word; (word = strtok_r(NULL, " \t=", rest));) {
+        int *count = slots;
+        if (spelled_alike(word, "max_slots"))
+            count = most;
+        else if (!isdigit((unsigned char)*word) && !spelled_alike(word, "slots") &&
+                 !spelled_alike(word, "cpu") && !spelled_alike(word, "count"))
+            return fail(error, EXIT_USAGE,
+                        "unexpected \"%.80s\" after a host's name\n"
+                        "  a line is NAME, NAME:SLOTS or NAME slots=SLOTS",
+                        word);
+        if (!isdigit((unsigned char)*word))
+            word = strtok_r(NULL, " \t=", rest);
+        if (read_slots(word, count, error) < 0)
+            return -1;
+    }
+    if (*most > 0 && *slots > *most)
+        return fail(error, EXIT_USAGE, "slots=%d is more than max_slots=%d", *slots, *most);
+    return 0;
+}
+
+static int host_tally_add_line(struct host_tally *tally, char *line, struct error *error)
+{
+    char *rest;
+    const char *names = strtok_r(line, " \t", &rest);
+    int slots = 0, most = 0;
+    if (!names)
+        return 0;
+    if (read_attributes(&rest, &slots, &most, error) < 0)
+        return -1;
+    return host_tally_add_list(tally, names, slots ? slots : most, error);
+}
+
+int host_tally_add_file(struct host_tally *tally, const struct source *hostfile,
+                        struct error *error)
+{
+    for (const char *next = hostfile->text; *(next += strspn(next, " \t\n"));
+         next = strchrnul(next, '\n')) {
+        AUTO_FREE char *line = xstrndup(next, strcspn(next, "#\n"));
+        if (host_tally_add_line(tally, line, error) < 0)
+            return error_locate(error, source_locate(hostfile, (size_t)(next - hostfile->text)));
+    }
+    return tally->mentions ? 0 : fail(error, EXIT_USAGE, "%s names no host", hostfile->name);
+}
+
+int host_set_read_source(struct host_set *hosts, const struct source *hostfile, struct error *error)
+{
+    SCOPED(host_tally) tally = host_tally_start(hosts);
+    if (host_tally_add_file(&tally, hostfile, error) < 0)
+        return -1;
+    host_tally_count_bare_mentions(&tally);
+    return 0;
+}
+
+int host_set_read(struct host_set *hosts, const char *path, struct error *error)
+{
+    AUTO(source) *hostfile = source_read(path, HOSTFILE_SIZE_LIMIT, error);
+    return hostfile ? host_set_read_source(hosts, hostfile, error) : -1;
+}

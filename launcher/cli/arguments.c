@@ -35,7 +35,7 @@ const struct job_flag job_flags[] = {
     {0},
 };
 
-/* What fingers type that are used to mpirun. */
+/* mpirun's names for some flags, which its users type from habit. */
 static const struct {
     const char *habit, *name;
 } synonyms[] = {{"np", "ranks"}, {"host", "hosts"}, {"machinefile", "hostfile"}};

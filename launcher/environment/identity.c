@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "hardware/bitmap.h"
 #include "lib/taskmap.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -39,7 +40,8 @@ const char *const identity_variables[] = {
     NULL,
 };
 
-/* A value that has been changed since is the user's. */
+/* Removes the defaults that dlaunch chose for the outer rank. A variable whose value has changed
+ * since then is the user's, and stays. */
 static void forget_chosen_defaults(struct strlist *env)
 {
     const char *list = env_get(env, CHOSEN_VARIABLE);
@@ -94,23 +96,6 @@ static void locate_in_roles(struct identity *identity)
         index -= role->ranks;
     identity->role = role;
     identity->in_role = (struct position){index, role->ranks};
-}
-
-/* "0-3,8". The caller frees it. */
-static char *list_ranks_on(const struct taskmap *map, int node)
-{
-    struct buffer list = {0};
-    for (int rank = 0; rank < map->size; rank++) {
-        if (map->node_of_rank[rank] != node)
-            continue;
-        int first = rank;
-        while (rank + 1 < map->size && map->node_of_rank[rank + 1] == node)
-            rank++;
-        buffer_printf(&list, "%s%d", list.length ? "," : "", first);
-        if (rank > first)
-            buffer_printf(&list, "-%d", rank);
-    }
-    return buffer_take(&list);
 }
 
 /* A long value goes into a nameless file, which NAME_FILE reaches through this process. So it needs
@@ -175,7 +160,11 @@ int identity_export(struct identity *identity, const struct world *world, int ra
     locate_on_nodes(identity, &map);
     locate_in_roles(identity);
     export_identity(env, identity);
-    AUTO_FREE char *peers = list_ranks_on(&map, identity->node.index);
+    AUTO_BITMAP local_ranks = hwloc_bitmap_alloc();
+    for (int other = 0; other < map.size; other++)
+        if (map.node_of_rank[other] == identity->node.index)
+            hwloc_bitmap_set(local_ranks, (unsigned)other);
+    AUTO_FREE char *peers = bitmap_text(local_ranks);
     if (export_any_length(env, "DLAUNCH_LOCAL_PEERS", peers, error) < 0 ||
         export_any_length(env, "DLAUNCH_HOSTS", world->hosts, error) < 0)
         return -1;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "environment/shell_syntax.h"
+#include "launchers/rank_variables.h"
 #include "spec/expansion.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -43,10 +44,9 @@ static void word_clear(struct word *word)
 
 static bool tells_ranks_apart(const char *text)
 {
-    const char *const *signs =
-        NAMES("RANK", "$rank", "${rank", "PROCID", "LOCALID", "NODEID", "PMI_ID", "GPUS",
-              "VISIBLE_DEVICES", "HOSTNAME", "NODENAME", "hostname", "uname", "DLAUNCH_SCRATCH",
-              "TMPDIR", "mktemp", "RANDOM", "$$", "BASHPID");
+    const char *const *signs = NAMES(
+        "RANK", "$rank", "${rank", LAUNCHER_RANK_SIGNS, "GPUS", "VISIBLE_DEVICES", "HOSTNAME",
+        "hostname", "uname", "DLAUNCH_SCRATCH", "TMPDIR", "mktemp", "RANDOM", "$$", "BASHPID");
     while (*signs && !strstr(text, *signs))
         signs++;
     return *signs && strpbrk(text, "$`");
@@ -59,7 +59,8 @@ static enum variation variation_of(const struct search *search, const char *spel
     for (const char *at = spelling; (at = strpbrk(at, "$`")); at++) {
         const char *start = at + 1 + (at[1] == '{');
         AUTO_FREE char *name = xstrndup(start, variable_name_length(start));
-        if (!shell_is_listed(name, " PWD HOME USER DLAUNCH_JOB_ID SLURM_JOB_ID SLURM_SUBMIT_DIR "))
+        if (!env_matches(
+                name, NAMES("PWD", "HOME", "USER", "DLAUNCH_JOB_ID", SCHEDULER_UNIFORM_VARIABLES)))
             return search->variables_differ ? DIFFERS : MAY_DIFFER;
     }
     return SAME;

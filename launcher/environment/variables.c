@@ -87,10 +87,14 @@ void variables_add_guess(struct strlist *env, const struct strlist *job_env)
 static void list_open_choices(const struct strlist *env, const struct strlist *job_env,
                               struct strlist *names)
 {
-    for (const char *const *name = NAMES("OMP_NUM_THREADS", "ACCELERATE_USE_CPU"); *name; name++) {
-        const char *inherited = env_get(env, *name);
-        if ((!inherited || !*inherited) && !env_get(job_env, *name))
-            strlist_add(names, *name);
+    strlist_add(names, "OMP_NUM_THREADS");
+    for (int i = 0; frameworks[i]; i++)
+        if (frameworks[i]->fitted_variable)
+            strlist_add(names, frameworks[i]->fitted_variable);
+    for (int i = names->count - 1; i >= 0; i--) {
+        const char *inherited = env_get(env, names->items[i]);
+        if ((inherited && *inherited) || env_get(job_env, names->items[i]))
+            strlist_remove(names, i);
     }
 }
 
@@ -105,7 +109,8 @@ static void note_choices(struct strlist *env, const struct strlist *names)
         env_set(env, CHOSEN_VARIABLE, list);
 }
 
-/* The job's `env` comes last so that it can use the identity, which it was refused to set. */
+/* The job's `env` comes last, so that it can use the rank's identity. variables_check_job() has
+ * made sure that it changes none of that identity. */
 int variables_add_rank(struct strlist *env, const struct strlist *job_env,
                        const struct world *world, int rank, const struct seat *seat,
                        struct error *error)
@@ -125,7 +130,7 @@ int variables_add_rank(struct strlist *env, const struct strlist *job_env,
     if (add_frameworks(env, world, &identity, error) < 0 || add_job_env(env, job_env, error) < 0)
         return -1;
     add_frameworks_defaults(env, world, &identity);
-    /* Only now, since the job's `env` may use the value. */
+    /* The default is removed this late because the job's `env` may use its value. */
     if (identity.role->states_own_threads && strlist_find(&open_choices, "OMP_NUM_THREADS") >= 0)
         env_unset(env, "OMP_NUM_THREADS");
     note_choices(env, &open_choices);

@@ -89,7 +89,8 @@ static bool is_shell_command(char *const *words)
            strcmp(words[1], "-c") == 0 && words[2];
 }
 
-/* What these do to a rank is part of the layout, so they run before the probe. */
+/* What a wrapper such as taskset does to a rank is part of the layout, so the wrapper must run
+ * before the probe. */
 static int skip_wrappers(const struct strlist *part, int at, struct error *error)
 {
     for (;;) {
@@ -160,21 +161,21 @@ static void add_part(struct strlist *line, const struct probing *probing,
 /* Takes the words up to the next colon. */
 static char *const *take_part(char *const *words, struct strlist *part)
 {
-    for (; *words && strcmp(*words, ":") != 0; words++) {
-        if (text_starts_with(*words, "--app=") && !words[1])
-            STRLIST_ADD(part, "--app", strchr(*words, '=') + 1);
-        else
-            strlist_add(part, *words);
-    }
+    for (; *words && strcmp(*words, ":") != 0; words++)
+        strlist_add(part, *words);
     return words;
 }
 
-/* Each line of such a file is like a part of a command line; srun's begin with their ranks. */
-static int probe_file(struct launch_command *command, const struct probing *probing, char **path,
+/* Replaces a file of programs by a copy that has the probe. Each of its lines is like a part of a
+ * command line. Outside MPI's style, a line begins with the ranks that it is for. */
+static int probe_file(struct launch_command *command, const struct probing *probing, char **word,
                       struct error *error)
 {
+    /* The word is FILE or --OPTION=FILE. */
+    const char *equals = **word == '-' ? strchr(*word, '=') : NULL;
+    const char *path = equals ? equals + 1 : *word;
     SCOPED(buffer) content = {0};
-    if (file_read(*path, FILE_LIMIT, &content, error) < 0)
+    if (file_read(path, FILE_LIMIT, &content, error) < 0)
         return -1;
     SCOPED(strlist) lines = {0};
     strlist_split(&lines, buffer_text(&content), "\r\n");
@@ -201,8 +202,9 @@ static int probe_file(struct launch_command *command, const struct probing *prob
         AUTO_FREE char *joined = strlist_join(&line, " ");
         buffer_printf(&probed, "%s\n", joined);
     }
-    free(*path);
-    *path = xstrdup(launch_command_add_file(command, buffer_text(&probed)));
+    AUTO_FREE char *old = *word;
+    *word = xasprintf("%.*s%s", (int)(path - old), old,
+                      launch_command_add_file(command, buffer_take(&probed)));
     return 0;
 }
 
@@ -211,11 +213,14 @@ static int find_file(const struct probing *probing, const struct strlist *part)
 {
     struct error ignored;
     int program = skip_options(probing->dialect, part, 0, &ignored);
-    for (int at = 0; at + 1 < part->count && (program < 0 || at < program); at++) {
-        if (is_among(part->items[at], NAMES("--app", "-app", "-configfile", "--configfile")))
-            return at + 1;
-        if (strcmp(part->items[at], "--multi-prog") == 0)
-            return program < 0 ? at + 1 : program;
+    for (int at = 0; at < part->count && (program < 0 || at < program); at++) {
+        const struct import_option *option = dialect_option(probing->dialect, part->items[at]);
+        if (!option || !option->lists_programs)
+            continue;
+        if (option->arity > 0 && strchr(part->items[at], '='))
+            return at;
+        if (at + 1 < part->count)
+            return option->arity > 0 || program < 0 ? at + 1 : program;
     }
     return NO_PROGRAM;
 }

@@ -12,31 +12,11 @@ const struct exporter *const exporters[] = {
     &intelmpi_exporter, &srun_exporter,     NULL,
 };
 
-const char *export_add_file(struct bare_line *bare, const char *kind, const char *content)
+const char *export_add_file(struct bare_line *bare, const char *kind, char *content)
 {
     strlist_addf(&bare->paths, "%s.%s", bare->stem, kind);
-    strlist_add(&bare->contents, content);
+    strlist_add_owned(&bare->contents, content);
     return bare->paths.items[bare->paths.count - 1];
-}
-
-const char *export_add_sequence(struct bare_line *bare, const char *kind)
-{
-    const struct layout *layout = bare->layout;
-    SCOPED(buffer) lines = {0};
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        buffer_printf(&lines, "%s\n", layout->nodes[layout->ranks[rank].node].host);
-    return export_add_file(bare, kind, buffer_text(&lines));
-}
-
-const char *export_add_hosts(struct bare_line *bare, const char *kind, const char *separator,
-                             const int *counts)
-{
-    const struct layout *layout = bare->layout;
-    SCOPED(buffer) lines = {0};
-    for (int node = 0; node < layout->node_count; node++)
-        buffer_printf(&lines, "%s%s%d\n", layout->nodes[node].host, separator,
-                      counts ? counts[node] : layout->nodes[node].rank_count);
-    return export_add_file(bare, kind, buffer_text(&lines));
 }
 
 bool export_list_local_cpus(const struct bare_line *bare, struct strlist *cpus)
@@ -51,15 +31,6 @@ bool export_list_local_cpus(const struct bare_line *bare, struct strlist *cpus)
         if (strcmp(cpus->items[rank->local_rank], rank->seat->cpus) != 0)
             return false;
     }
-    return true;
-}
-
-bool export_hosts_are_sorted(const struct bare_line *bare)
-{
-    const struct layout *layout = bare->layout;
-    for (int node = 1; node < layout->node_count; node++)
-        if (strverscmp(layout->nodes[node - 1].host, layout->nodes[node].host) > 0)
-            return false;
     return true;
 }
 

@@ -45,21 +45,13 @@ extern const struct exporter *const exporters[];
 int export_build(struct bare_line *bare, struct error *error);
 void bare_line_clear(struct bare_line *bare);
 
-/* The rest is for exporters. These three return the file's path. */
-const char *export_add_file(struct bare_line *bare, const char *kind, const char *content);
+/* The rest is for exporters. */
 
-/* A line for each rank, with its host. */
-const char *export_add_sequence(struct bare_line *bare, const char *kind);
-
-/* A line for each host: its name, `separator`, and its entry in `counts` or else its ranks. */
-const char *export_add_hosts(struct bare_line *bare, const char *kind, const char *separator,
-                             const int *counts);
+/* Adds a file that the line needs, and returns its path. Takes over `content`. */
+const char *export_add_file(struct bare_line *bare, const char *kind, char *content);
 
 /* If all ranks are bound, and alike on every host, adds the CPUs of each local rank. */
 bool export_list_local_cpus(const struct bare_line *bare, struct strlist *cpus);
-
-/* Hydra under Slurm starts its hosts in the allocation's order, which is usually this one. */
-bool export_hosts_are_sorted(const struct bare_line *bare);
 
 /* Adds to the line what gives each rank all that the launcher does not, and then the program. */
 int export_add_programs(struct bare_line *bare, struct error *error);

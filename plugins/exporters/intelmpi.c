@@ -3,6 +3,7 @@
 
 #include "exporters/exporter.h"
 #include "hardware/bitmap.h"
+#include "launchers/rank_map.h"
 
 /* "I_MPI_PIN_DOMAIN=[0x3,0xc]"; or NULL, since domains may not overlap. */
 static char *spell_domains(const struct strlist *cpus)
@@ -39,8 +40,9 @@ static int build(struct bare_line *bare, struct error *error)
     AUTO_FREE char *domains = alike ? spell_domains(&cpus) : NULL;
     bare->binds = domains != NULL;
     bare->local_rank_variable = "MPI_LOCALRANKID";
-    STRLIST_ADD(line, "mpiexec", "-machinefile", export_add_sequence(bare, "machinefile"));
-    /* Or a scheduler's count of ranks a host would win over the machine file. */
+    STRLIST_ADD(line, "mpiexec", "-machinefile",
+                export_add_file(bare, "machinefile", rank_map_sequence(bare->layout)));
+    /* Otherwise a scheduler's count of ranks for each host would win over the machine file. */
     STRLIST_ADD(line, "-genv", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0");
     STRLIST_ADD(line, "-genv", domains ? domains : "I_MPI_PIN=off", "-n");
     strlist_addf(line, "%d", bare->layout->rank_count);

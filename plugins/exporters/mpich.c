@@ -1,25 +1,19 @@
 /* Hydra, in words that versions 4 and 5 both know. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "exporters/exporter.h"
 #include "hardware/bitmap.h"
+#include "launchers/rank_map.h"
 
-/* Hydra goes round its hosts, giving each its count, until the ranks run out. Returns the counts
- * that give the layout so, or NULL. */
-static int *count_turns(const struct layout *layout)
+/* Under Slurm, Hydra starts its hosts in the allocation's order, which is usually the sorted one.
+ */
+static bool hosts_are_sorted(const struct layout *layout)
 {
-    AUTO_FREE int *counts = xcalloc((size_t)layout->node_count, sizeof(*counts));
-    int round = 0;
-    for (int node = 0; node < layout->node_count; node++) {
-        for (; round < layout->rank_count && layout->ranks[round].node == node; round++)
-            counts[node]++;
-        if (counts[node] == 0)
-            return NULL;
-    }
-    for (int rank = round; rank < layout->rank_count; rank++)
-        if (layout->ranks[rank].node != layout->ranks[rank - round].node)
-            return NULL;
-    return TAKE(counts);
+    for (int node = 1; node < layout->node_count; node++)
+        if (strverscmp(layout->nodes[node - 1].host, layout->nodes[node].host) > 0)
+            return false;
+    return true;
 }
 
 /* "user:0+1,2+3", by local rank and in the operating system's numbers. */
@@ -41,14 +35,14 @@ static int build(struct bare_line *bare, struct error *error)
 {
     (void)error;
     struct strlist *line = &bare->line;
-    AUTO_FREE int *turns = count_turns(bare->layout);
-    STRLIST_ADD(line, "mpiexec", "-f",
-                turns ? export_add_hosts(bare, "machinefile", ":", turns)
-                      : export_add_sequence(bare, "machinefile"));
+    SCOPED(host_set) turns = {0};
+    bool regular = rank_map_repeats_first_round(bare->layout, &turns);
+    char *hosts = regular ? rank_map_hostfile(&turns, ":") : rank_map_sequence(bare->layout);
+    STRLIST_ADD(line, "mpiexec", "-f", export_add_file(bare, "machinefile", hosts));
     /* Through Slurm, the ranks would silently land on the hosts in the allocation's order. */
-    if (!turns || !export_hosts_are_sorted(bare))
+    if (!regular || !hosts_are_sorted(bare->layout))
         STRLIST_ADD(line, "-launcher", "ssh");
-    if (turns)
+    if (regular)
         bare->local_rank_variable = "MPI_LOCALRANKID";
     else
         bare->warning = "Hydra must list a host more than once for this order of ranks, and MPI "
@@ -56,7 +50,7 @@ static int build(struct bare_line *bare, struct error *error)
                         "  hosts and CPUs are right, but such ranks share no memory, and Hydra 4 "
                         "may hang at their exit";
     SCOPED(strlist) cpus = {0};
-    bare->binds = turns && export_list_local_cpus(bare, &cpus);
+    bare->binds = regular && export_list_local_cpus(bare, &cpus);
     strlist_add(line, "-bind-to");
     strlist_add_owned(line, bare->binds ? spell_binding(&cpus) : xstrdup("none"));
     strlist_add(line, "-n");

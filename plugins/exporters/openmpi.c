@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "exporters/exporter.h"
+#include "launchers/rank_map.h"
 
 /* Open MPI numbers only the CPUs that a cgroup allows, and a rankfile binds every rank. */
 static bool can_use_rankfile(const struct layout *layout)
@@ -12,44 +13,28 @@ static bool can_use_rankfile(const struct layout *layout)
     return true;
 }
 
-static bool has_whole_cores(const struct layout *layout)
-{
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        if (!layout->ranks[rank].seat->cores)
-            return false;
-    return true;
-}
-
-static const char *add_rankfile(struct bare_line *bare, bool by_core)
-{
-    const struct layout *layout = bare->layout;
-    SCOPED(buffer) lines = {0};
-    for (int rank = 0; rank < layout->rank_count; rank++) {
-        const struct layout_rank *placed = &layout->ranks[rank];
-        buffer_printf(&lines, "rank %d=%s slot=%s\n", rank, layout->nodes[placed->node].host,
-                      by_core ? placed->seat->cores : placed->seat->pus);
-    }
-    return export_add_file(bare, "rankfile", buffer_text(&lines));
-}
-
 static void begin(struct bare_line *bare)
 {
-    bare->binds = can_use_rankfile(bare->layout);
+    const struct layout *layout = bare->layout;
+    bare->binds = can_use_rankfile(layout);
     bare->local_rank_variable = "OMPI_COMM_WORLD_LOCAL_RANK";
+    SCOPED(host_set) hosts = {0};
+    for (int node = 0; node < layout->node_count; node++)
+        host_set_add(&hosts, layout->nodes[node].host, layout->nodes[node].rank_count);
+    char *hostfile = bare->binds ? rank_map_hostfile(&hosts, " slots=") : rank_map_sequence(layout);
     STRLIST_ADD(&bare->line, "mpirun", "-n");
-    strlist_addf(&bare->line, "%d", bare->layout->rank_count);
-    STRLIST_ADD(&bare->line, "--hostfile",
-                bare->binds ? export_add_hosts(bare, "hostfile", " slots=", NULL)
-                            : export_add_sequence(bare, "hostfile"));
+    strlist_addf(&bare->line, "%d", layout->rank_count);
+    STRLIST_ADD(&bare->line, "--hostfile", export_add_file(bare, "hostfile", hostfile));
 }
 
 static int build_4(struct bare_line *bare, struct error *error)
 {
     (void)error;
     begin(bare);
-    bool by_core = has_whole_cores(bare->layout);
+    bool by_core = rank_map_has_whole_cores(bare->layout);
     if (bare->binds)
-        STRLIST_ADD(&bare->line, "--rankfile", add_rankfile(bare, by_core),
+        STRLIST_ADD(&bare->line, "--rankfile",
+                    export_add_file(bare, "rankfile", rank_map_rankfile(bare->layout)),
                     by_core ? NULL : "--use-hwthread-cpus");
     else
         STRLIST_ADD(&bare->line, "--mca", "rmaps", "seq", "--oversubscribe", "--bind-to", "none");
@@ -68,9 +53,10 @@ static int build_5(struct bare_line *bare, struct error *error)
                     "Open MPI 5 cannot name a rankfile with a colon, a comma or = in its path, as "
                     "in %s\n  choose another --dir",
                     bare->stem);
-    bool by_core = has_whole_cores(bare->layout);
+    bool by_core = rank_map_has_whole_cores(bare->layout);
     strlist_add(&bare->line, "--map-by");
-    strlist_addf(&bare->line, "rankfile:file=%s%s", add_rankfile(bare, by_core),
+    strlist_addf(&bare->line, "rankfile:file=%s%s",
+                 export_add_file(bare, "rankfile", rank_map_rankfile(bare->layout)),
                  by_core ? "" : ":hwtcpus");
     STRLIST_ADD(&bare->line, "--bind-to",
                 by_core ? "core:overload-allowed" : "hwthread:overload-allowed");

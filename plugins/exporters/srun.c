@@ -4,6 +4,7 @@
 
 #include "exporters/exporter.h"
 #include "hardware/bitmap.h"
+#include "launchers/rank_map.h"
 
 static bool outnumber_cpus(const struct layout *layout, const int *ranks, int count)
 {
@@ -43,7 +44,8 @@ static int build(struct bare_line *bare, struct error *error)
     strlist_add(line, "srun");
     strlist_addf(line, "--ntasks=%d", bare->layout->rank_count);
     /* The slash in its path tells srun that this is a file. */
-    strlist_addf(line, "--nodelist=%s", export_add_sequence(bare, "hostfile"));
+    strlist_addf(line, "--nodelist=%s",
+                 export_add_file(bare, "hostfile", rank_map_sequence(bare->layout)));
     STRLIST_ADD(line, "--distribution=arbitrary", "--cpu-bind=none",
                 is_oversubscribed(bare->layout) ? "--overcommit" : NULL);
     /* By itself, srun gives every rank a copy of its stdin. */

@@ -47,4 +47,5 @@ static int describe(const struct identity *identity, struct strlist *env, struct
 const struct framework accelerate_cpu_framework = {
     .name = "accelerate-cpu",
     .describe = describe,
+    .fitted_variable = USE_CPU,
 };

@@ -49,6 +49,10 @@ struct framework {
     int (*describe)(const struct identity *identity, struct strlist *env, struct error *error);
     /* Optional: sets defaults that depend on the job's `env`, once that has been applied. */
     void (*add_defaults)(const struct identity *identity, struct strlist *env);
+
+    /* Optional: a variable whose default is fitted to the rank's host. A job that the rank starts
+     * must choose it anew. */
+    const char *fitted_variable;
 };
 
 extern const struct framework torch_framework;

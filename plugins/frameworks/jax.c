@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "util/env.h"
+#include "util/text.h"
 
 /* JAX counts among the visible devices, and would otherwise take the one at the local rank. */
 static void name_own_devices(const struct seat *seat, struct strlist *env)
@@ -37,6 +38,6 @@ static int describe(const struct identity *identity, struct strlist *env, struct
 
 const struct framework jax_framework = {
     .name = "jax",
-    .identity_variables = (const char *const[]){"JAX_COORDINATOR_ADDRESS", NULL},
+    .identity_variables = NAMES("JAX_COORDINATOR_ADDRESS"),
     .describe = describe,
 };

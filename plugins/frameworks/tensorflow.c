@@ -5,14 +5,11 @@
 #include <string.h>
 
 #include "util/env.h"
+#include "util/text.h"
 
 static bool is_task_type(const char *name)
 {
-    static const char *const types[] = {"chief", "master", "worker", "ps", "evaluator"};
-    for (size_t i = 0; i < LENGTH_OF(types); i++)
-        if (strcmp(name, types[i]) == 0)
-            return true;
-    return false;
+    return env_matches(name, NAMES("chief", "master", "worker", "ps", "evaluator"));
 }
 
 static bool has_task_roles(const struct identity *identity)
@@ -93,7 +90,7 @@ static int describe(const struct identity *identity, struct strlist *env, struct
 
 const struct framework tensorflow_framework = {
     .name = "tensorflow",
-    .identity_variables = (const char *const[]){"TF_CONFIG", NULL},
+    .identity_variables = NAMES("TF_CONFIG"),
     .is_default = true,
     .wants_endpoints = true,
     .describe = describe,

@@ -4,6 +4,7 @@
 #include "frameworks/framework.h"
 #include "schedulers/scheduler.h"
 #include "util/env.h"
+#include "util/text.h"
 
 static bool has_value(const struct strlist *env, const char *name, const char *value)
 {
@@ -45,8 +46,7 @@ static int describe(const struct identity *identity, struct strlist *env, struct
 
 const struct framework torch_framework = {
     .name = "torch",
-    .identity_variables =
-        (const char *const[]){"GROUP_RANK", "GROUP_WORLD_SIZE", "TORCHELASTIC_*", NULL},
+    .identity_variables = NAMES("GROUP_RANK", "GROUP_WORLD_SIZE", "TORCHELASTIC_*"),
     .is_default = true,
     .describe = describe,
     .add_defaults = accelerate_choose_device,

@@ -24,7 +24,7 @@ const struct import_option hydra_options[] = {
     {"l prepend-rank", .key = "output.tag", .value = "true"},
 
     {.names = "genvall envall ordered-output print-all-exitcodes"},
-    {"configfile", 1, .doubt = USE_ROLES},
+    {"configfile", 1, .doubt = USE_ROLES, .lists_programs = true},
     {"outfile-pattern errfile-pattern outfile errfile", 1, .refusal = USE_OUTPUT_DIR},
     {"launcher launcher-exec bootstrap bootstrap-exec rmk demux localhost topolib", 1,
      .refusal = FOR_THE_LAUNCHER},

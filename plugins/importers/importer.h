@@ -37,6 +37,7 @@ struct import {
     struct strlist marks;   /* NAME=VALUE: what a dialect remembers for its finish() */
     char *option;           /* the one being read, with its arguments */
     struct strlist option_words;
+    const char *variant; /* its `value` in the table */
 };
 
 /* An option has at most one of `key` and the fields from `mark` on; none if dlaunch does it anyway.
@@ -45,12 +46,17 @@ struct import_option {
     const char *names; /* without dashes, between spaces; they may be shell patterns */
     int arity;
     const char *key;
-    const char *value; /* for the key, mark or variable, in place of an argument */
+    /* For a key, a mark or a variable, `value` takes the place of an argument. An `apply` that
+     * serves several options finds it in the import's `variant`. */
+    const char *value;
     const char *mark;
     const char *variable;
     void (*apply)(struct import *import, char *const *arguments);
     const char *refusal;
     const char *doubt; /* a refusal that bears on the layout */
+
+    /* It has the launcher read the programs from a file: its argument, or else the command. */
+    bool lists_programs;
 };
 
 enum option_style {
@@ -91,6 +97,9 @@ const struct dialect *dialect_invoked(char *const *words, int *length);
 
 struct launcher;
 const struct dialect *dialect_of_launcher(const struct launcher *launcher);
+
+/* The table's entry for an option, or NULL if `word` is no option that the dialect knows. */
+const struct import_option *dialect_option(const struct dialect *dialect, const char *word);
 
 /* How many words the option at words[0] takes up, itself included; 0 if it is unknown. */
 int dialect_option_length(const struct dialect *dialect, char *const *words);

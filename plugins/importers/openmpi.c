@@ -23,13 +23,7 @@ static void export_variable(struct import *import, char *const *arguments)
 /* The library reads its parameters from variables too. Those of mpirun itself are in the table. */
 static void set_parameter(struct import *import, char *const *arguments)
 {
-    AUTO_FREE char *name = xasprintf("OMPI_MCA_%s", arguments[0]);
-    import_set_variable(import, true, name, arguments[1]);
-}
-
-static void set_runtime_parameter(struct import *import, char *const *arguments)
-{
-    AUTO_FREE char *name = xasprintf("PRTE_MCA_%s", arguments[0]);
+    AUTO_FREE char *name = xasprintf("%s%s", import->variant, arguments[0]);
     import_set_variable(import, true, name, arguments[1]);
 }
 
@@ -76,20 +70,9 @@ static void allow_overflow(struct import *import, char *const *arguments)
                env_matches(arguments[0], NAMES("0", "false", "no")) ? "false" : "true");
 }
 
-static void map_per(struct import *import, const char *count, const char *object)
+static void map_per(struct import *import, char *const *arguments)
 {
-    AUTO_FREE char *policy = xasprintf("ppr:%s:%s", count, object);
-    import_set(import, MAP_BY, policy);
-}
-
-static void map_per_node(struct import *import, char *const *arguments)
-{
-    map_per(import, arguments[0], "node");
-}
-
-static void map_per_package(struct import *import, char *const *arguments)
-{
-    map_per(import, arguments[0], "package");
+    import_setf(import, MAP_BY, "ppr:%s:%s", arguments[0], import->variant);
 }
 
 static const struct import_option options[] = {
@@ -98,7 +81,7 @@ static const struct import_option options[] = {
     {"hostfile machinefile default-hostfile", 1, .key = "hostfile"},
     {"wdir wd", 1, .key = "workdir"},
     {"x", 1, .apply = export_variable},
-    {"mca gmca", 2, .apply = set_parameter},
+    {"mca gmca", 2, .apply = set_parameter, .value = "OMPI_MCA_"},
     {"timeout", 1, .key = "timeout"},
     {"timestamp-output", .key = "output.timestamps", .value = "true"},
     {"stdin", 1, .key = "stdin"},
@@ -108,8 +91,8 @@ static const struct import_option options[] = {
     {"map-by", 1, .apply = set_mapping},
     {"rank-by", 1, .key = RANK_BY},
     {"bind-to", 1, .apply = set_binding},
-    {"N npernode", 1, .apply = map_per_node},
-    {"npersocket", 1, .apply = map_per_package},
+    {"N npernode", 1, .apply = map_per, .value = "node"},
+    {"npersocket", 1, .apply = map_per, .value = "package"},
     {"pernode", .key = MAP_BY, .value = "ppr:1:node"},
     {"bynode", .key = MAP_BY, .value = "node"},
     {"byslot", .key = MAP_BY, .value = "slot"},
@@ -127,10 +110,10 @@ static const struct import_option options[] = {
     {"report-bindings display-map display-allocation", .refusal = USE_REPORT},
     {"display", 1, .refusal = USE_REPORT},
 
-    {"app", 1, .doubt = USE_ROLES},
+    {"app", 1, .doubt = USE_ROLES, .lists_programs = true},
     {"ppr tune am", 1, .doubt = NOT_MODELLED},
     {"output", 1, .refusal = "see the keys under output"},
-    {"prtemca", 2, .apply = set_runtime_parameter},
+    {"prtemca", 2, .apply = set_parameter, .value = "PRTE_MCA_"},
     {"pmixmca", 2, .refusal = FOR_THE_LAUNCHER},
     {"prefix launch-agent runtime-options", 1, .refusal = FOR_THE_LAUNCHER},
     {"noprefix v verbose d debug-daemons leave-session-attached", .refusal = FOR_THE_LAUNCHER},
@@ -197,6 +180,7 @@ static struct openmpi_policies parse_policies(const char *map, const char *rank,
     const char *overflow = import_get(import, OVERSUBSCRIBE);
     policies.may_overflow = modifiers.oversubscribe || (overflow && strcmp(overflow, "true") == 0);
     policies.threads = import_mark(import, "threads");
+    policies.few = has_few_ranks(import, &policies.map);
     return policies;
 }
 
@@ -210,33 +194,21 @@ struct openmpi_policies openmpi_read_policies(const struct import *import)
 }
 
 /* The job's policies so far. */
-struct policies {
-    struct map_policy map;
-    struct bind_policy bind;
-    bool has_width; /* CPUs per rank, which settle the binding */
-    bool overflows; /* Open MPI then binds nothing by default */
-    bool threads;   /* --use-hwthread-cpus */
-    bool few;       /* two ranks or fewer have other defaults */
-};
-
-static struct policies read_policies(const struct import *import)
+static struct openmpi_policies read_policies(const struct import *import)
 {
-    struct openmpi_policies now =
-        parse_policies(import_get(import, MAP_BY), NULL, import_get(import, BIND_TO),
-                       import_get(import, CPUS_PER_RANK), import);
-    return (struct policies){now.map,          now.bind,    now.width > 0,
-                             now.may_overflow, now.threads, has_few_ranks(import, &now.map)};
+    return parse_policies(import_get(import, MAP_BY), NULL, import_get(import, BIND_TO),
+                          import_get(import, CPUS_PER_RANK), import);
 }
 
-static const char *smallest_object(const struct policies *policies)
+static const char *smallest_object(const struct openmpi_policies *policies)
 {
     return policies->threads || policies->map.hwtcpus ? "hwthread" : "core";
 }
 
 /* Whether the default binding applies, which is not that of the mapped object. */
-static bool binds_by_default(const struct policies *policies)
+static bool binds_by_default(const struct openmpi_policies *policies)
 {
-    return policies->bind.kind == BIND_DEFAULT && !policies->has_width && !policies->overflows &&
+    return policies->bind.kind == BIND_DEFAULT && policies->width == 0 && !policies->may_overflow &&
            policies->map.object == OBJECT_NODE;
 }
 
@@ -244,29 +216,26 @@ static bool binds_by_default(const struct policies *policies)
 static void map_by(struct import *import, const char *name)
 {
     const char *stated = import_get(import, MAP_BY);
-    AUTO_FREE char *policy = xasprintf("%s%s", name, stated ? strchrnul(stated, ':') : "");
-    import_set(import, MAP_BY, policy);
+    import_setf(import, MAP_BY, "%s%s", name, stated ? strchrnul(stated, ':') : "");
 }
 
 /* For mpirun, binding to a core or a hardware thread also settles which of them pe=N counts. */
-static bool counts_threads(const struct policies *policies)
+static bool counts_threads(const struct openmpi_policies *policies)
 {
-    if (policies->has_width && policies->bind.object == OBJECT_CORE)
+    if (policies->width > 0 && policies->bind.object == OBJECT_CORE)
         return false;
     return policies->threads || policies->map.hwtcpus || policies->bind.object == OBJECT_HWTHREAD;
 }
 
 static void state_cpu_unit(struct import *import)
 {
-    struct policies policies = read_policies(import);
+    struct openmpi_policies policies = read_policies(import);
     if (counts_threads(&policies) == policies.map.hwtcpus)
         return;
-    if (policies.map.hwtcpus) {
+    if (policies.map.hwtcpus)
         import_doubt(import, "mpirun counts pe in cores here; remove :hwtcpus for the same");
-        return;
-    }
-    AUTO_FREE char *policy = xasprintf("%s:hwtcpus", import_get(import, MAP_BY));
-    import_set(import, MAP_BY, policy);
+    else
+        import_setf(import, MAP_BY, "%s:hwtcpus", import_get(import, MAP_BY));
 }
 
 static void state_slots(struct import *import)
@@ -283,11 +252,11 @@ static void state_slots(struct import *import)
     }
 }
 
-static const char *default_map_of_version_4(const struct policies *policies)
+static const char *default_map_of_version_4(const struct openmpi_policies *policies)
 {
     if (!policies->few)
         return policies->bind.object == OBJECT_PACKAGE ? "package" : "numa";
-    bool settled = policies->has_width || policies->bind.kind == BIND_OBJECT;
+    bool settled = policies->width > 0 || policies->bind.kind == BIND_OBJECT;
     return settled ? "slot" : smallest_object(policies);
 }
 
@@ -332,7 +301,7 @@ static void finish_version_4(struct import *import)
     for (const char *const *key = NAMES(MAP_BY, RANK_BY, BIND_TO, CPUS_PER_RANK); *key; key++)
         if (import_get(import, *key))
             env_set(&import->marks, *key, import_get(import, *key));
-    struct policies policies = read_policies(import);
+    struct openmpi_policies policies = read_policies(import);
     bool deals_domains = binds_by_default(&policies) && !policies.few;
     if (policies.map.kind == MAP_SEQ)
         import_set_default(import, BIND_TO, "none");
@@ -370,7 +339,7 @@ static bool lists_this_host_late(const struct import *import)
 /* dlaunch's policies are version 5's own, so it needs no forecast. These are the exceptions. */
 static void doubt_version_5(struct import *import)
 {
-    struct policies policies = read_policies(import);
+    struct openmpi_policies policies = read_policies(import);
     enum object_type cpu = policies.map.hwtcpus ? OBJECT_HWTHREAD : OBJECT_CORE;
     bool in_order =
         policies.map.kind == MAP_SLOT || policies.map.kind == MAP_SEQ ||
@@ -381,8 +350,8 @@ static void doubt_version_5(struct import *import)
              lists_this_host_late(import))
         import_doubt(import,
                      "after the first program, mpirun fills its own host before the others");
-    if (policies.overflows && (policies.bind.kind != BIND_NONE || import_get(import, "hosts") ||
-                               import_get(import, "hostfile")))
+    if (policies.may_overflow && (policies.bind.kind != BIND_NONE || import_get(import, "hosts") ||
+                                  import_get(import, "hostfile")))
         import_doubt(import,
                      "with oversubscribe, mpirun ignores the slots; the job fills them first");
 }
@@ -414,15 +383,15 @@ static void finish_version_5(struct import *import)
                     import_mark(import, "ordered") ? ":ordered" : "");
     else if (import_mark(import, "cpu-set"))
         add_modifier(import, "pe-list=", import_mark(import, "cpu-set"));
-    struct policies policies = read_policies(import);
-    if (policies.overflows && policies.bind.kind == BIND_DEFAULT && !policies.has_width) {
+    struct openmpi_policies policies = read_policies(import);
+    if (policies.may_overflow && policies.bind.kind == BIND_DEFAULT && policies.width == 0) {
         import_set(import, BIND_TO, "none");
         policies = read_policies(import);
     }
     if (policies.map.kind != MAP_AUTO) {
         if (binds_by_default(&policies) && policies.map.kind != MAP_PE_LIST)
             import_set(import, BIND_TO, policies.few ? smallest_object(&policies) : "numa");
-    } else if (policies.has_width || policies.bind.kind == BIND_NONE) {
+    } else if (policies.width > 0 || policies.bind.kind == BIND_NONE) {
         map_by(import, "slot");
     } else {
         bool bound = policies.bind.kind == BIND_OBJECT;

@@ -3,7 +3,6 @@
 
 #include "importers/forecast.h"
 
-/* The policies that the command line states, before any default is written out. */
 struct openmpi_policies {
     struct map_policy map;
     struct rank_policy rank;
@@ -11,8 +10,10 @@ struct openmpi_policies {
     int width;         /* CPUs per rank, which settle the binding; or 0 */
     bool may_overflow; /* more ranks than slots are allowed */
     bool threads;      /* a CPU is a hardware thread */
+    bool few;          /* two ranks or fewer have other defaults */
 };
 
+/* The policies that the command line states, before any default is written out. */
 struct openmpi_policies openmpi_read_policies(const struct import *import);
 
 void openmpi4_forecast(const struct import *import, struct forecast *forecast);

@@ -64,6 +64,12 @@ static const struct import_option *find_option(const struct dialect *dialect, co
     return option || !may_be_cut ? option : find_in(dialect->options, name, true);
 }
 
+const struct import_option *dialect_option(const struct dialect *dialect, const char *word)
+{
+    SCOPED(strlist) attached = {0};
+    return word[0] == '-' ? find_option(dialect, word, &attached) : NULL;
+}
+
 int dialect_option_length(const struct dialect *dialect, char *const *words)
 {
     SCOPED(strlist) attached = {0};
@@ -103,6 +109,7 @@ static void apply_option(struct import *import, const struct import_option *opti
     const char *value = option->value ? option->value : option->arity > 0 ? arguments[0] : "";
     if (option->key && names_allocation(value))
         return;
+    import->variant = option->value;
     if (is_known_too_late(option, arguments))
         import_doubt(import, "its value is known only when the script runs");
     else if (option->key)

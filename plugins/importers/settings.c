@@ -172,8 +172,7 @@ void import_default_threads(struct import *import, const char *count)
 void import_add_hosts(struct import *import, char *const *arguments)
 {
     const char *known = import_get(import, "hosts");
-    AUTO_FREE char *hosts = xasprintf("%s%s%s", known ? known : "", known ? "," : "", arguments[0]);
-    import_set(import, "hosts", hosts);
+    import_setf(import, "hosts", "%s%s%s", known ? known : "", known ? "," : "", arguments[0]);
     if (import->program_count > 1)
         import_doubt(import, "roles share the job's hosts, and fill them in order");
 }

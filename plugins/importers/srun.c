@@ -36,8 +36,7 @@ static void set_memory(struct import *import, char *const *arguments)
         return;
     }
     bool has_unit = arguments[0][strspn(arguments[0], "0123456789")];
-    AUTO_FREE char *size = xasprintf("%s%s", arguments[0], has_unit ? "" : "M");
-    import_set(import, "batch.memory", size);
+    import_setf(import, "batch.memory", "%s%s", arguments[0], has_unit ? "" : "M");
 }
 
 static void set_hosts(struct import *import, char *const *arguments)
@@ -56,19 +55,9 @@ static void count_gpus(struct import *import, const char *mark, const char *text
         env_setf(&import->marks, "gpu-type", "%.*s", (int)(colon - text) + 1, text);
 }
 
-static void set_gpus_per_node(struct import *import, char *const *arguments)
-{
-    count_gpus(import, "gpus-per-node", arguments[0]);
-}
-
-static void set_gpus_per_task(struct import *import, char *const *arguments)
-{
-    count_gpus(import, "gpus-per-task", arguments[0]);
-}
-
 static void set_gpus(struct import *import, char *const *arguments)
 {
-    count_gpus(import, "gpus", arguments[0]);
+    count_gpus(import, import->variant, arguments[0]);
 }
 
 static void set_resources(struct import *import, char *const *arguments)
@@ -138,9 +127,9 @@ const struct import_option srun_options[] = {
     {"O overcommit", .key = OVERSUBSCRIBE, .value = "true"},
 
     {"gres", 1, .apply = set_resources},
-    {"G gpus", 1, .apply = set_gpus},
-    {"gpus-per-node", 1, .apply = set_gpus_per_node},
-    {"gpus-per-task", 1, .apply = set_gpus_per_task},
+    {"G gpus", 1, .apply = set_gpus, .value = "gpus"},
+    {"gpus-per-node", 1, .apply = set_gpus, .value = "gpus-per-node"},
+    {"gpus-per-task", 1, .apply = set_gpus, .value = "gpus-per-task"},
     {"ntasks-per-gpu", 1, .mark = "tasks-per-gpu"},
     {"gpu-bind", 1, .mark = "gpu-bind"},
 
@@ -162,7 +151,7 @@ const struct import_option srun_options[] = {
     {.names = "jobid W wait", .arity = 1},
     {"mpi", 1, .refusal = "dlaunch picks the type that suits the program"},
     {"o output e error", 1, .refusal = USE_OUTPUT_DIR},
-    {"multi-prog", .doubt = USE_ROLES},
+    {"multi-prog", .doubt = USE_ROLES, .lists_programs = true},
     {"ntasks-per-socket ntasks-per-core cpus-per-gpu gpus-per-socket sockets-per-node "
      "cores-per-socket B extra-node-info S core-spec thread-spec r relative het-group tres-*",
      1, .doubt = NOT_MODELLED},

@@ -77,18 +77,10 @@ static int add_request(const struct launch_request *request, struct strlist *arg
 static void add_task_map(const struct launch_request *request, struct strlist *argv)
 {
     const struct layout *layout = request->layout;
-    const struct host_set *all = &request->allocation->hosts;
-    AUTO_FREE int *position_of_node = xcalloc((size_t)layout->node_count, sizeof(int));
+    SCOPED(host_set) ordered = {0};
+    AUTO_FREE int *position_of_node = launch_request_order_hosts(request, &ordered);
     SCOPED(strlist) names = {0};
-    for (int i = 0; i < all->count; i++) {
-        for (int node = 0; node < layout->node_count; node++) {
-            if (strcmp(all->items[i].name, layout->nodes[node].host) == 0) {
-                position_of_node[node] = names.count;
-                strlist_add(&names, all->items[i].name);
-                break;
-            }
-        }
-    }
+    host_set_list_names(&ordered, ordered.count, &names);
     AUTO_FREE int *position_of_rank = xcalloc((size_t)layout->rank_count, sizeof(int));
     for (int rank = 0; rank < layout->rank_count; rank++)
         position_of_rank[rank] = position_of_node[layout->ranks[rank].node];

@@ -25,3 +25,12 @@ int hydra_host_turns(const struct launch_request *request, struct host_set *turn
 bool hydra_read_line(struct launcher_line *line);
 bool hydra_can_start(const struct launcher *launcher, const struct mpi_library *library);
 extern const char *const hydra_start_failures[];
+
+/* The fields of `struct flavour` that both have. Neither passes on any words of the MPI library. */
+#define HYDRA_FLAVOUR                                                                              \
+    .can_start = hydra_can_start, .add_program = hydra_add_program,                                \
+    .start_failures = hydra_start_failures,                                                        \
+    .end_notices = NAMES("\\[mpiexec@*", "\\[proxy:*", "=   *", "YOUR APPLICATION TERMINATED *",   \
+                         SRUN_END_NOTICES),                                                        \
+    .noise = NAMES("=====*", "This typically refers to *", "Please see the FAQ *", SRUN_NOISE),    \
+    .read_line = hydra_read_line, .rank_variable = "PMI_RANK"

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "launchers/hydra.h"
-#include "launchers/hydra_notices.h"
+#include "launchers/rank_map.h"
 #include "util/env.h"
 
 static const char *recognise(const char *banner)
@@ -40,7 +40,8 @@ static int set_pinning(const struct launch_request *request, struct strlist *env
     return 0;
 }
 
-/* Intel's mpirun script does this, but mpiexec.hydra would leave the allocation through ssh. */
+/* Left to itself, mpiexec.hydra would leave the allocation through ssh. Only Intel's mpirun script
+ * tells it to use the scheduler. */
 static void start_through_scheduler(const struct launch_request *request,
                                     struct launch_command *command)
 {
@@ -51,7 +52,7 @@ static void start_through_scheduler(const struct launch_request *request,
         return;
     if (scheduler->remote_shell && !launch_request_in_allocation_order(request))
         STRLIST_ADD(&command->argv, "-bootstrap", "rsh", "-branch-count", "0", "-bootstrap-exec",
-                    launch_command_add_file(command, scheduler->remote_shell));
+                    launch_command_add_file(command, xstrdup(scheduler->remote_shell)));
     else if (scheduler == &slurm_scheduler)
         env_set(env, "I_MPI_HYDRA_BOOTSTRAP", "slurm");
     else if (scheduler == &gridengine_scheduler)
@@ -64,15 +65,15 @@ static int build(const struct launch_request *request, struct launch_command *co
     const char *machines;
     if (request->layout) {
         env_set(&command->env, "I_MPI_PIN", "off");
-        machines = launch_command_add_sequence(command, request->layout);
+        machines = launch_command_add_file(command, rank_map_sequence(request->layout));
     } else {
         SCOPED(host_set) turns = {0};
         if (hydra_host_turns(request, &turns, error) < 0 ||
             set_pinning(request, &command->env, error) < 0)
             return -1;
-        machines = launch_command_add_hosts(command, &turns, ":");
+        machines = launch_command_add_file(command, rank_map_hostfile(&turns, ":"));
     }
-    /* Or a scheduler's count of ranks a host would win over the machine file. */
+    /* Otherwise a scheduler's count of ranks for each host would win over the machine file. */
     env_set(&command->env, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "0");
     start_through_scheduler(request, command);
     hydra_add_basics(request, command);
@@ -88,16 +89,10 @@ const struct flavour intelmpi_flavour = {
     .programs = NAMES("mpiexec.hydra", "mpiexec"),
     .recognise = recognise,
     .library = &intelmpi_library,
-    .can_start = hydra_can_start,
+    HYDRA_FLAVOUR,
     .build = build,
     /* It passes TERM to a proxy that is not ready for it, and that then spins for ever. */
     .needs_kill_in_start_up = true,
-    .add_program = hydra_add_program,
-    .start_failures = hydra_start_failures,
-    .end_notices = HYDRA_END_NOTICES,
-    .noise = HYDRA_NOISE,
-    .read_line = hydra_read_line,
-    .rank_variable = "PMI_RANK",
     .identity_variables = NAMES(HYDRA_IDENTITY_VARIABLES, "I_MPI_INFO_*", "I_MPI_PIN_INFO",
                                 "I_MPI_PIN_MAPPING", "I_MPI_PIN_UNIT"),
     .own_variables = NAMES("PMI_*", "MPI_LOCAL*", "I_MPI_*"),

@@ -67,13 +67,14 @@ bool flavour_explain_spawn(const struct flavour *flavour, const char *last_outpu
     return true;
 }
 
-const char *launch_command_add_file(struct launch_command *command, const char *content)
+const char *launch_command_add_file(struct launch_command *command, char *content)
 {
-    /* In memory, so that nothing stays behind however dlaunch ends. */
+    /* The file is in memory, so that nothing stays behind however dlaunch ends. */
     struct launch_file *file = ARRAY_ADD(command->files, command->file_count);
     file->fd = memfd_create("dlaunch", MFD_CLOEXEC);
     file->path = xasprintf("/proc/%d/fd/%d", getpid(), file->fd);
     write_fully(file->fd, content, strlen(content));
+    free(content);
     return file->path;
 }
 
@@ -99,23 +100,6 @@ void launcher_drop_private_variables(void)
     strlist_split(&names, list ? list : "", ",");
     for (int i = 0; i < names.count; i++)
         unsetenv(names.items[i]);
-}
-
-const char *launch_command_add_hosts(struct launch_command *command, const struct host_set *hosts,
-                                     const char *separator)
-{
-    SCOPED(buffer) lines = {0};
-    for (int i = 0; i < hosts->count; i++)
-        buffer_printf(&lines, "%s%s%d\n", hosts->items[i].name, separator, hosts->items[i].slots);
-    return launch_command_add_file(command, buffer_text(&lines));
-}
-
-const char *launch_command_add_sequence(struct launch_command *command, const struct layout *layout)
-{
-    SCOPED(buffer) lines = {0};
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        buffer_printf(&lines, "%s\n", layout->nodes[layout->ranks[rank].node].host);
-    return launch_command_add_file(command, buffer_text(&lines));
 }
 
 void launch_command_repeat_option(struct launch_command *command,
@@ -160,6 +144,23 @@ const char *launch_request_other_host(const struct launch_request *request)
         if (!is_this_host(request->hosts->items[i].name))
             return request->hosts->items[i].name;
     return NULL;
+}
+
+int *launch_request_order_hosts(const struct launch_request *request, struct host_set *ordered)
+{
+    const struct host_set *nodes = request->hosts;
+    const struct host_set *order =
+        request->allocation->scheduler ? &request->allocation->hosts : nodes;
+    int *position_of_node = xcalloc((size_t)nodes->count, sizeof(int));
+    for (int i = 0; i < order->count; i++) {
+        for (int node = 0; node < nodes->count; node++) {
+            if (host_names_match(order->items[i].name, nodes->items[node].name)) {
+                position_of_node[node] = ordered->count;
+                host_set_add(ordered, nodes->items[node].name, nodes->items[node].slots);
+            }
+        }
+    }
+    return position_of_node;
 }
 
 bool launch_request_in_allocation_order(const struct launch_request *request)

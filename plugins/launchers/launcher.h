@@ -50,29 +50,22 @@ struct launch_command {
     bool may_spawn;   /* the program has a call of MPI_Comm_spawn */
 };
 
-/* Makes a file that lasts as long as `command`, and returns its path. */
-const char *launch_command_add_file(struct launch_command *command, const char *content);
+/* Makes a file that lasts as long as `command`, and returns its path. Frees `content`. */
+const char *launch_command_add_file(struct launch_command *command, char *content);
 void launch_command_clear(struct launch_command *command);
 
 /* Sets a variable for the launcher alone, unless the caller has. */
 void launch_command_set_private(struct launch_command *command, const char *name,
                                 const char *value);
 
-/* Adds to `exports` what the shims on other hosts need for the next function. */
+/* Adds the list of those variables to `exports`, so that shims on other hosts can drop them. */
 void launch_command_export_private(const struct launch_command *command, struct strlist *exports);
 
 /* In a shim: takes those variables out of the environment again. */
 void launcher_drop_private_variables(void);
 
-/* Makes a file with a line for each host of the request: "NAME", `separator`, "SLOTS". */
-const char *launch_command_add_hosts(struct launch_command *command, const struct host_set *hosts,
-                                     const char *separator);
-
-/* Makes a file that names the host of each rank, a line a rank. */
-const char *launch_command_add_sequence(struct launch_command *command,
-                                        const struct layout *layout);
-
-/* For each program but the first: repeats an `option` of launcher.args that holds for one alone. */
+/* Repeats an `option` of launcher.args that holds for only one program. Call this for each program
+ * but the first. */
 void launch_command_repeat_option(struct launch_command *command,
                                   const struct launch_request *request, const char *option,
                                   int value_count);
@@ -86,6 +79,9 @@ int launch_request_cpus(const struct launch_request *request);
 
 /* Whether the request's hosts are in the order in which the scheduler numbers them. */
 bool launch_request_in_allocation_order(const struct launch_request *request);
+
+/* Puts the request's hosts in that order. Returns each one's position; the caller frees those. */
+int *launch_request_order_hosts(const struct launch_request *request, struct host_set *ordered);
 
 /* The first of the request's hosts that is not this one, or NULL. */
 const char *launch_request_other_host(const struct launch_request *request);
@@ -146,16 +142,16 @@ struct flavour {
      */
     char *(*temporary_folder)(const struct strlist *env, pid_t pid);
     bool needs_kill_in_start_up; /* TERM would do harm then */
-    /* Its MPI learns of binding only from it, so `build` passes on the seats where it has them.
-     * It then binds the shims, and fails if a host lacks a seat's CPUs. */
+    /* Its MPI library learns of binding only from the launcher, so `build` passes on the seats that
+     * are known. The launcher then binds the shims, and fails if a host lacks a seat's CPUs. */
     bool wants_seats;
     /* Whether a shim that read the job map would mislead its rank's MPI library. Optional. */
     bool (*job_map_misleads)(const struct launcher *launcher, const struct host_set *hosts);
-    /* What it prints, all optional: when a host will never start, though it goes on waiting; when
-     * it has lost a daemon; and of a rank that left without MPI_Finalize (negative for none). */
-    const char *const *start_failures;
-    const char *unnamed_host_failure; /* of such a host, in words that do not say which */
+    /* What the launcher prints. All of these are optional. */
+    const char *const *start_failures; /* a host will never start, but the launcher waits on */
+    const char *unnamed_host_failure;  /* the same, in words that do not name the host */
     const char *lost_daemon_text;
+    /* The rank that left without MPI_Finalize, or a negative number. */
     int (*read_missing_finalize)(const char *output);
     /* What it prints is shown to the user, but for two kinds of notice, both given as shell
      * patterns. Notices of how ranks or daemons ended are kept for dlaunch's own message, since the
@@ -166,12 +162,11 @@ struct flavour {
     int (*read_aborter)(const char *notices);
     /* Optional: called once the programs run. */
     void (*adjust_process)(const struct launcher *launcher, pid_t pid);
-    /* For MPI_Comm_spawn, both optional. Whether a line is from a spawned process, which no shim
-     * stands beside; it may move `text` past a tag. And what it prints when it has no room for one.
-     */
+    /* Optional: whether a line is from a process of MPI_Comm_spawn, which has no shim beside it.
+     * It may move `text` past a tag. */
     bool (*read_line)(struct launcher_line *line);
-    const char *const *spawn_failures;
-    const char *rank_variable; /* in which the shim finds its rank */
+    const char *const *spawn_failures; /* optional: printed when there is no room for one */
+    const char *rank_variable;         /* in which the shim finds its rank */
     /* Shell patterns: what tells a process its rank, and all that the launcher sets for a rank. */
     const char *const *identity_variables;
     const char *const *own_variables;

@@ -1,6 +1,6 @@
 libcommon_a_SOURCES += %D%/launcher.c %D%/launcher.h
 libcommon_a_SOURCES += %D%/default_hosts.c %D%/default_hosts.h
-libcommon_a_SOURCES += %D%/hydra.c %D%/hydra.h %D%/hydra_notices.h
+libcommon_a_SOURCES += %D%/hydra.c %D%/hydra.h
 libcommon_a_SOURCES += %D%/intelmpi.c
 libcommon_a_SOURCES += %D%/local.c
 libcommon_a_SOURCES += %D%/mpich.c
@@ -9,4 +9,5 @@ libcommon_a_SOURCES += %D%/openmpi_hosts.c %D%/openmpi_hosts.h
 libcommon_a_SOURCES += %D%/pals.c
 libcommon_a_SOURCES += %D%/srun.c
 libcommon_a_SOURCES += %D%/flux.c
+libcommon_a_SOURCES += %D%/rank_map.c %D%/rank_map.h
 librank_a_SOURCES += %D%/rank_variables.c %D%/rank_variables.h

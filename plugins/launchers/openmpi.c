@@ -6,6 +6,7 @@
 
 #include "launchers/launcher.h"
 #include "launchers/openmpi_hosts.h"
+#include "launchers/rank_map.h"
 #include "util/address.h"
 #include "util/env.h"
 
@@ -29,26 +30,10 @@ static bool can_start(const struct launcher *launcher, const struct mpi_library 
            (!library->major || has_prrte(library->major) == has_prrte(launcher->major));
 }
 
-static bool seats_are_whole_cores(const struct layout *layout)
-{
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        if (!layout->ranks[rank].seat->cores)
-            return false;
-    return true;
-}
-
-static bool all_ranks_are_bound(const struct layout *layout)
-{
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        if (!layout->ranks[rank].seat || !layout->ranks[rank].seat->pus)
-            return false;
-    return true;
-}
-
 /* Open MPI learns of binding only from its launcher. */
 static bool passes_on_seats(const struct launch_request *request)
 {
-    return request->job->mpi && all_ranks_are_bound(request->layout);
+    return request->job->mpi && rank_map_is_bound(request->layout);
 }
 
 /* A line for each rank. Version 4 takes the system's CPU numbers there, and is given no rankfile,
@@ -70,7 +55,7 @@ static const char *add_sequence(const struct launch_request *request, struct ran
                       placed->node == here ? this_host_name() : layout->nodes[placed->node].host,
                       bound ? " " : "", bound ? placed->seat->cpus : "");
     }
-    return launch_command_add_file(command, buffer_text(&lines));
+    return launch_command_add_file(command, buffer_take(&lines));
 }
 
 /* Why version 5 cannot be given a rankfile, or NULL. */
@@ -98,15 +83,8 @@ static const char *obstacle_to_rankfile(const struct launch_request *request)
 
 static void add_rankfile(const struct launch_request *request, struct launch_command *command)
 {
-    const struct layout *layout = request->layout;
-    bool by_core = seats_are_whole_cores(layout);
-    SCOPED(buffer) lines = {0};
-    for (int rank = 0; rank < layout->rank_count; rank++) {
-        const struct layout_rank *placed = &layout->ranks[rank];
-        buffer_printf(&lines, "rank %d=%s slot=%s\n", rank, layout->nodes[placed->node].host,
-                      by_core ? placed->seat->cores : placed->seat->pus);
-    }
-    const char *path = launch_command_add_file(command, buffer_text(&lines));
+    bool by_core = rank_map_has_whole_cores(request->layout);
+    const char *path = launch_command_add_file(command, rank_map_rankfile(request->layout));
     struct strlist *argv = &command->argv;
     strlist_add(argv, "--map-by");
     strlist_addf(argv, "rankfile:file=%s%s", path, by_core ? "" : ":hwtcpus");
@@ -215,7 +193,7 @@ static int add_policies(const struct launch_request *request, struct launch_comm
 
 static void add_exports(const struct launch_request *request, struct launch_command *command)
 {
-    /* It refuses -x beside this list. */
+    /* Version 4 refuses -x if this list is set, so the names then join the list. */
     const char *list_name = "OMPI_MCA_mca_base_env_list";
     const char *list = env_get(&command->env, list_name);
     AUTO_FREE char *names = strlist_join(request->exports, ";");
@@ -289,7 +267,8 @@ static void add_program(const struct launch_request *request, struct rank_range 
     if (!prrte || ranks.first == 0)
         STRLIST_ADD(&command->argv, is_shared ? "--default-hostfile" : "--hostfile",
                     sequential ? add_sequence(request, listed, command)
-                               : launch_command_add_hosts(command, request->hosts, " slots="));
+                               : launch_command_add_file(
+                                     command, rank_map_hostfile(request->hosts, " slots=")));
     STRLIST_ADD(&command->argv, "--wdir", "/", "-n");
     strlist_addf(&command->argv, "%d", ranks.count);
     add_exports(request, command);
@@ -297,7 +276,7 @@ static void add_program(const struct launch_request *request, struct rank_range 
         launch_command_repeat_option(command, request, "-x", 1);
 }
 
-/* Version 5's. It does not heed TERM while it starts its daemons. */
+/* Version 5 ignores TERM while it starts its daemons. If it is killed, it leaves this folder. */
 static char *temporary_folder(const struct strlist *env, pid_t pid)
 {
     const char *base = NULL;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "launchers/launcher.h"
+#include "launchers/rank_map.h"
 #include "util/env.h"
 #include "util/linkage.h"
 
@@ -34,25 +35,17 @@ static bool can_start(const struct launcher *launcher, const struct mpi_library 
     return library->kind == &cray_mpich_library || speaks_pmix(library);
 }
 
-/* Whether the ranks go to the hosts in turns of `size`. */
-static bool is_dealt_in_turns(const struct layout *layout, int size)
-{
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        if (layout->ranks[rank].node != rank / size % layout->node_count)
-            return false;
-    return true;
-}
-
-/* With --ppn, PALS fills one host after another and never goes round again. Without, it deals. */
+/* With --ppn, PALS fills one host after another and never goes round again. Without --ppn,
+ * it gives the hosts one rank each in turn. */
 static int add_map(const struct launch_request *request, struct launch_command *command,
                    struct error *error)
 {
     const struct layout *layout = request->layout;
     int most = layout->nodes[0].rank_count;
-    if (is_dealt_in_turns(layout, most)) {
+    if (rank_map_is_dealt(layout, most)) {
         strlist_add(&command->argv, "--ppn");
         strlist_addf(&command->argv, "%d", most);
-    } else if (!is_dealt_in_turns(layout, 1)) {
+    } else if (!rank_map_is_dealt(layout, 1)) {
         return fail(
             error, EXIT_USAGE,
             "PALS cannot place these %d ranks on %d hosts: it gives every host but the last "
@@ -64,7 +57,7 @@ static int add_map(const struct launch_request *request, struct launch_command *
     for (int node = 0; node < layout->node_count; node++)
         buffer_printf(&lines, "%s\n", layout->nodes[node].host);
     STRLIST_ADD(&command->argv, "--hostfile",
-                launch_command_add_file(command, buffer_text(&lines)));
+                launch_command_add_file(command, buffer_take(&lines)));
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "launchers/launcher.h"
+#include "launchers/rank_map.h"
 #include "util/env.h"
 #include "util/hostlist.h"
 #include "util/program.h"
@@ -109,10 +110,7 @@ static int plane_size(const struct layout *layout)
     int size = 1;
     while (size < layout->rank_count && layout->ranks[size].node == 0)
         size++;
-    for (int rank = 0; rank < layout->rank_count; rank++)
-        if (layout->ranks[rank].node != rank / size % layout->node_count)
-            return 0;
-    return size;
+    return rank_map_is_dealt(layout, size) ? size : 0;
 }
 
 /* Whether ranks are numbered host by host, and dealing them to the hosts that still have a free CPU
@@ -172,7 +170,8 @@ static void add_layout(const struct launch_request *request, struct launch_comma
         warn_user("srun cannot describe this map to %s, whose ranks will share no memory\n"
                   "  use --launcher %s, or keep the hosts in the allocation's order",
                   request->library->kind->title, request->library->kind->launcher);
-    env_set(&command->env, "SLURM_HOSTFILE", launch_command_add_sequence(command, layout));
+    env_set(&command->env, "SLURM_HOSTFILE",
+            launch_command_add_file(command, rank_map_sequence(layout)));
     strlist_add(&command->argv, "--distribution=arbitrary");
 }
 

@@ -1,6 +1,7 @@
 /* A multi-instance task of Azure Batch. It states no slots. */
 #include "schedulers/scheduler.h"
 #include "util/env.h"
+#include "util/text.h"
 
 static const char *host_list(const struct strlist *env)
 {
@@ -30,6 +31,5 @@ const struct scheduler azure_scheduler = {
     .is_present = is_present,
     .read = read_allocation,
     .id_variable = "AZ_BATCH_JOB_ID",
-    .host_variables =
-        (const char *const[]){"AZ_BATCH_NODE_ID", "AZ_BATCH_IS_CURRENT_NODE_MASTER", NULL},
+    .host_variables = NAMES("AZ_BATCH_NODE_ID", "AZ_BATCH_IS_CURRENT_NODE_MASTER"),
 };

@@ -23,12 +23,15 @@ bool batch_job_outlives_hosts(const struct job *job)
     return job->spares || job->min_nodes;
 }
 
-char *batch_join_hosts(const struct job *job, const char *separator)
+void batch_add_hosts(const struct job *job, const char *format, const char *separator,
+                     struct strlist *directives)
 {
     SCOPED(strlist) names = {0};
     int count = job->nodes ? job->nodes + job->spares : job->hosts.count;
     host_set_list_names(&job->hosts, MIN(count, job->hosts.count), &names);
-    return strlist_join(&names, separator);
+    AUTO_FREE char *list = strlist_join(&names, separator);
+    if (names.count)
+        strlist_addf(directives, format, list);
 }
 
 int batch_require_rank_count(const struct batch_request *request, struct error *error)

@@ -118,8 +118,9 @@ void batch_add_time_limit(const struct batch_request *request, const char *optio
 /* Whether the job can go on after it has lost a host. */
 bool batch_job_outlives_hosts(const struct job *job);
 
-/* The names of the job's hosts between separators. The caller frees the result. */
-char *batch_join_hosts(const struct job *job, const char *separator);
+/* If the job names hosts, adds the directive `format`, whose %s gets the joined names. */
+void batch_add_hosts(const struct job *job, const char *format, const char *separator,
+                     struct strlist *directives);
 
 /* For a system that cannot give whole hosts with as many slots as they happen to have. */
 int batch_require_rank_count(const struct batch_request *request, struct error *error);

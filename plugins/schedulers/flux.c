@@ -163,10 +163,7 @@ static int write_request(const struct batch_request *request, struct strlist *di
         strlist_addf(directives, "--cores-per-slot=%d", request->cpus_per_rank);
     if (request->gpus_per_rank)
         strlist_addf(directives, "--gpus-per-slot=%d", request->gpus_per_rank);
-    if (job->hosts.count) {
-        AUTO_FREE char *hosts = batch_join_hosts(job, ",");
-        strlist_addf(directives, "--requires=host:%s", hosts);
-    }
+    batch_add_hosts(job, "--requires=host:%s", ",", directives);
     if (request->memory_mib && !request->whole_hosts)
         warn_user("Flux reserves no memory, so other jobs may use what batch.memory asks for\n"
                   "  to have the hosts alone, add --exclusive to batch.extra");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "hardware/bitmap.h"
+#include "hardware/discovery.h"
 
 #define START_OUTSIDE_STEP "  start dlaunch from the job's own script or shell, not inside a step"
 
@@ -23,7 +24,7 @@ static int count_cpus_shown(const struct machine *machine)
 /* hwloc then shows another machine's CPUs, on which this one's affinity says nothing. */
 static bool hardware_is_only_described(void)
 {
-    return (getenv("HWLOC_XMLFILE") || getenv("HWLOC_SYNTHETIC")) && !getenv("HWLOC_THISSYSTEM");
+    return !discovery_is_real() && !getenv("HWLOC_THISSYSTEM");
 }
 
 static int check_cpus(const struct machine *machine, const char *scheduler, struct error *error)
@@ -39,7 +40,7 @@ static int check_cpus(const struct machine *machine, const char *scheduler, stru
                 scheduler, granted, machine->host.name, shown);
 }
 
-/* One too many is another job's. */
+/* A host that shows more GPUs than were granted shows those of another job. */
 static int check_gpus(const struct machine *machine, int granted,
                       const struct allocation *allocation, struct error *error)
 {

@@ -6,7 +6,6 @@
 #include "schedulers/scheduler.h"
 #include "util/env.h"
 #include "util/file.h"
-#include "util/program.h"
 #include "util/text.h"
 
 enum { HOSTFILE_LIMIT = 64 << 20, QCONF_SECONDS = 10 };
@@ -55,15 +54,8 @@ struct parallel_environment {
 
 static void ask_qconf(const char *option, const char *name, struct strlist *words)
 {
-    SCOPED(buffer) out = {0};
-    SCOPED(buffer) ignored = {0};
-    SCOPED(strlist) argv = {0};
-    STRLIST_ADD(&argv, "qconf", option, name);
-    struct program_call call = {
-        .argv = argv.items, .time_limit = QCONF_SECONDS, .out = &out, .err = &ignored};
-    struct error error;
-    if (program_run(&call, &error) == 0)
-        strlist_split(words, buffer_text(&out), " \t\n");
+    AUTO_FREE char *answer = scheduler_ask(NAMES("qconf", option, name), NULL, QCONF_SECONDS);
+    strlist_split(words, answer ? answer : "", " \t\n");
 }
 
 static const char *word_after(const struct strlist *words, const char *key)
@@ -160,10 +152,7 @@ static int write_request(const struct batch_request *request, struct strlist *di
         return -1;
     if (!names_environment(&job->batch.extra))
         request_slots(request, directives);
-    if (job->hosts.count) {
-        AUTO_FREE char *hosts = batch_join_hosts(job, "|");
-        strlist_addf(directives, "-l hostname=%s", hosts);
-    }
+    batch_add_hosts(job, "-l hostname=%s", "|", directives);
     if (request->gpus_per_rank)
         strlist_addf(directives, "-l gpu=%d",
                      request->nodes ? request->gpus_per_node : request->gpus_per_rank);
@@ -187,11 +176,11 @@ static const struct batch_system batch_system = {
     .mark_option = "-ac ",
     .id_pattern = "$JOB_ID",
     .request = write_request,
-    .output_options = (const char *const[]){"-o", "-o *", NULL},
-    .unfollowable_options = (const char *const[]){"-t", "-t *", NULL},
+    .output_options = NAMES("-o", "-o *"),
+    .unfollowable_options = NAMES("-t", "-t *"),
     .deferring_options = NAMES("-hold_jid*", "-h", "-a", "-a *"),
     .id_variable = "JOB_ID",
-    .lost_variables = (const char *const[]){"LD_*", NULL},
+    .lost_variables = NAMES("LD_*"),
     /* A copy, since after qmod -rj the job may be sent to hosts that still hold its last run, and
      * hang. qresub works only on a submit host. Exit code 99 works anywhere, yet Grid Engine 8.1
      * then keeps the job off the other hosts that it had. */
@@ -201,8 +190,8 @@ static const struct batch_system batch_system = {
     .requeue_changes_id = true,
     .exit_command = "# Grid Engine would run the job again after 99, and hold it after 100.\n"
                     "  exit $(($1 == 99 || $1 == 100 ? 1 : $1))",
-    .submit = (const char *const[]){"qsub", "-terse", NULL},
-    .query = (const char *const[]){"qstat", "-j", NULL},
+    .submit = NAMES("qsub", "-terse"),
+    .query = NAMES("qstat", "-j"),
     .cancel = NAMES("qdel"),
     .query_mark = NAMES("qstat", "-j"),
     .mark_answer_signs = NAMES("job_number:", "jobs do not exist"),
@@ -224,9 +213,8 @@ const struct scheduler gridengine_scheduler = {
     .is_present = is_present,
     .read = read_allocation,
     .id_variable = "JOB_ID",
-    .job_variables = (const char *const[]){"SGE_*", "JOB_ID", "PE_HOSTFILE", NULL},
-    .host_variables =
-        (const char *const[]){"SGE_BINDING", "SGE_HGR_*", "SGE_JOB_SPOOL_DIR", "SGE_ARCH",
-                              "SGE_BINARY_PATH", "QUEUE", "TMPDIR", "TMP", NULL},
+    .job_variables = NAMES("SGE_*", "JOB_ID", "PE_HOSTFILE"),
+    .host_variables = NAMES("SGE_BINDING", "SGE_HGR_*", "SGE_JOB_SPOOL_DIR", "SGE_ARCH",
+                            "SGE_BINARY_PATH", "QUEUE", "TMPDIR", "TMP"),
     .batch = &batch_system,
 };

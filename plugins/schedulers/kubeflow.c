@@ -4,6 +4,7 @@
 #include "schedulers/scheduler.h"
 #include "spec/host_reader.h"
 #include "util/env.h"
+#include "util/text.h"
 
 /* The operator names its hostfile in one of these, by the job's mpiImplementation. */
 static const char *const hostfile_variables[] = {"OMPI_MCA_orte_default_hostfile",
@@ -39,7 +40,7 @@ const struct scheduler kubeflow_scheduler = {
     .is_present = is_present,
     .read = read_allocation,
     /* The operator empties NVIDIA's in the launcher pod, to keep that off the GPUs. */
-    .host_variables = (const char *const[]){"K_MPI_JOB_ROLE", "NVIDIA_VISIBLE_DEVICES",
-                                            "NVIDIA_DRIVER_CAPABILITIES", NULL},
+    .host_variables =
+        NAMES("K_MPI_JOB_ROLE", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"),
     .mend_launcher_env = mend_launcher_env,
 };

@@ -91,10 +91,7 @@ static int write_request(const struct batch_request *request, struct strlist *di
     if (batch_require_rank_count(request, error) < 0)
         return -1;
     request_tasks(request, directives);
-    if (request->job->hosts.count) {
-        AUTO_FREE char *hosts = batch_join_hosts(request->job, " ");
-        strlist_addf(directives, "-m \"%s\"", hosts);
-    }
+    batch_add_hosts(request->job, "-m \"%s\"", " ", directives);
     if (request->gpus_per_rank && request->nodes)
         strlist_addf(directives, "-gpu \"num=%d\"", request->gpus_per_node);
     else if (request->gpus_per_rank)
@@ -119,13 +116,13 @@ static const struct batch_system batch_system = {
     .output_option = "-o ",
     /* No id_pattern: by default LSF fills the file only when the job has ended. */
     .request = write_request,
-    .unfollowable_options = (const char *const[]){"-J*", NULL},
+    .unfollowable_options = NAMES("-J*"),
     .deferring_options = NAMES("-w*", "-H", "-b*"),
     .id_variable = "LSB_JOBID",
     .task_variable = "LSB_JOBINDEX",
     .requeue_command = "brequeue \"${LSB_BATCH_JID:-$LSB_JOBID}\"",
-    .submit = (const char *const[]){"bsub", NULL},
-    .query = (const char *const[]){"bjobs", "-noheader", "-o", "stat", NULL},
+    .submit = NAMES("bsub"),
+    .query = NAMES("bjobs", "-noheader", "-o", "stat"),
     .cancel = NAMES("bkill"),
     .query_cluster = NAMES("lsid"),
     .cluster_marker = "My cluster name is",
@@ -148,10 +145,10 @@ const struct scheduler lsf_scheduler = {
     .is_present = is_present,
     .read = read_allocation,
     .id_variable = "LSB_JOBID",
-    .identity_variables = (const char *const[]){"JSM_NAMESPACE_*", "LSF_PM_TASKID", NULL},
-    .job_variables = (const char *const[]){"LSB_*", "LSF_*", NULL},
-    .host_variables = (const char *const[]){"LSB_BIND_*", "LS_JOBPID", "LSF_JOB_TMPDIR", "TMPDIR",
-                                            "CUDA_VISIBLE_DEVICES*", NULL},
+    .identity_variables = NAMES("JSM_NAMESPACE_*", "LSF_PM_TASKID"),
+    .job_variables = NAMES("LSB_*", "LSF_*"),
+    .host_variables =
+        NAMES("LSB_BIND_*", "LS_JOBPID", "LSF_JOB_TMPDIR", "TMPDIR", "CUDA_VISIBLE_DEVICES*"),
     .mend_launcher_env = mend_launcher_env,
     .batch = &batch_system,
 };

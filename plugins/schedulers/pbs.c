@@ -37,20 +37,11 @@ static char *find_qstat(const struct strlist *env)
 static void ask_about_job(const struct strlist *env, struct strlist *attributes)
 {
     AUTO_FREE char *qstat = find_qstat(env);
-    SCOPED(buffer) answer = {0};
-    SCOPED(buffer) complaint = {0};
-    struct program_call call = {
-        .argv = (char *[]){qstat, "-f", (char *)env_get(env, "PBS_JOBID"), NULL},
-        .env = env->items,
-        .time_limit = ANSWER_SECONDS,
-        .out = &answer,
-        .err = &complaint};
-    struct error ignored;
-    if (!qstat || program_run(&call, &ignored) != 0)
-        return;
+    const char *const *question = NAMES(qstat, "-f", env_get(env, "PBS_JOBID"));
+    AUTO_FREE char *answer = qstat ? scheduler_ask(question, env->items, ANSWER_SECONDS) : NULL;
     /* "    name = value", continued on lines that start with a tab. */
     SCOPED(strlist) lines = {0};
-    strlist_split(&lines, buffer_text(&answer), "\n");
+    strlist_split(&lines, answer ? answer : "", "\n");
     for (int i = 0; i < lines.count;) {
         SCOPED(buffer) line = {0};
         do
@@ -173,10 +164,10 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
 static bool submits_to_torque(void)
 {
     SCOPED(buffer) answer = {0};
-    SCOPED(strlist) argv = {0};
-    STRLIST_ADD(&argv, "qstat", "--version");
-    struct program_call call = {
-        .argv = argv.items, .time_limit = VERSION_SECONDS, .out = &answer, .err = &answer};
+    struct program_call call = {.argv = (char *[]){"qstat", "--version", NULL},
+                                .time_limit = VERSION_SECONDS,
+                                .out = &answer,
+                                .err = &answer};
     struct error error;
     return program_run(&call, &error) == 0 && strcasestr(buffer_text(&answer), "version:");
 }
@@ -246,7 +237,7 @@ static const struct batch_system batch_system = {
     .account_option = "-A ",
     .output_option = "-o ",
     .request = write_request,
-    .unfollowable_options = (const char *const[]){"-J*", "-t*", NULL},
+    .unfollowable_options = NAMES("-J*", "-t*"),
     .deferring_options = NAMES("*depend=*", "-h", "-a*"),
     .id_variable = "PBS_JOBID",
     /* The script runs under a login shell, whose profile sets the search paths anew. */
@@ -255,8 +246,8 @@ static const struct batch_system batch_system = {
     /* qrerun is for operators only. */
     .requeue_command = "qsub \"$0\"",
     .requeue_changes_id = true,
-    .submit = (const char *const[]){"qsub", NULL},
-    .query = (const char *const[]){"qstat", "-f", NULL},
+    .submit = NAMES("qsub"),
+    .query = NAMES("qstat", "-f"),
     .cancel = NAMES("qdel"),
     .running_sign = "job_state = R",
     .id_enders = " ",
@@ -276,8 +267,8 @@ const struct scheduler pbs_scheduler = {
     .read = read_allocation,
     .asks_server = true,
     .id_variable = "PBS_JOBID",
-    .job_variables = (const char *const[]){"PBS_*", NULL},
-    .host_variables = (const char *const[]){"PBS_NODENUM", "PBS_VNODENUM", "PBS_TASKNUM",
-                                            "PBS_MOMPORT", "PBS_JOBDIR", NULL},
+    .job_variables = NAMES("PBS_*"),
+    .host_variables =
+        NAMES("PBS_NODENUM", "PBS_VNODENUM", "PBS_TASKNUM", "PBS_MOMPORT", "PBS_JOBDIR"),
     .batch = &batch_system,
 };

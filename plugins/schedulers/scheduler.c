@@ -10,6 +10,7 @@
 #include "util/env.h"
 #include "util/file.h"
 #include "util/process.h"
+#include "util/program.h"
 #include "util/text.h"
 
 /* Batch systems come first, since one may run on a platform's hosts. Slurm precedes PBS, whose
@@ -158,6 +159,18 @@ void allocation_add_slots(struct allocation *allocation, const char *host, int s
         }
     }
     host_set_add(hosts, host, slots);
+}
+
+char *scheduler_ask(const char *const *argv, char *const *env, double seconds)
+{
+    SCOPED(buffer) answer = {0};
+    SCOPED(buffer) complaints = {0};
+    struct program_call call = {.argv = (char *const *)argv,
+                                .env = env,
+                                .time_limit = seconds,
+                                .out = &answer,
+                                .err = &complaints};
+    return program_run(&call, &(struct error){0}) == 0 ? buffer_take(&answer) : NULL;
 }
 
 void allocation_grant_cpu_per_slot(struct allocation *allocation)

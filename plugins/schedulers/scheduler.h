@@ -26,7 +26,7 @@ struct allocation {
     char *retired_file; /* where the batch script looks for hosts to avoid next time, or NULL */
 };
 
-/* The batch script sets these, for the last three. */
+/* The batch script sets these, for `round`, `warn_signal` and `retired_file`. */
 #define ROUND_VARIABLE "DLAUNCH_ROUND"
 #define WARN_SIGNAL_VARIABLE "DLAUNCH_WARN_SIGNAL"
 #define RETIRED_FILE_VARIABLE "DLAUNCH_RETIRED_FILE"
@@ -57,6 +57,10 @@ void allocation_avoid_hosts(const struct allocation *allocation, const struct st
 /* For plugins: adds to the slots of a host, which need not be in the allocation yet. */
 void allocation_add_slots(struct allocation *allocation, const char *host, int slots);
 
+/* For plugins: what a program prints on stdout, or NULL if it fails or takes more than `seconds`.
+ * A NULL `env` is this process's own. The caller frees the answer. */
+char *scheduler_ask(const char *const *argv, char *const *env, double seconds);
+
 /* For plugins of systems that count CPUs and call them slots. */
 void allocation_grant_cpu_per_slot(struct allocation *allocation);
 
@@ -86,7 +90,8 @@ struct scheduler {
     bool (*stand_by)(const struct allocation *allocation);
     /* The program that signals a job's processes on each host, when the job is taken away. */
     const char *signalling_daemon;
-    /* The next three come with it. Whether its signal to a shim also reaches the rank's program. */
+    /* The next three functions come with `signalling_daemon`. */
+    /* Whether its signal to a shim also reaches the rank's program. */
     bool (*signals_descendants)(void);
     /* Begins the command line of a step of one task, which takes nothing from the other steps. */
     void (*prepare_idle_step)(const struct allocation *allocation, struct strlist *argv,

@@ -199,15 +199,16 @@ static void mend_launcher_env(struct strlist *env)
     /* A job also inherits these from the job that submitted it, and srun refuses two at once. A
      * step that is told of no memory gets all that the job has. */
     env_unset_matching(env, NAMES("SLURM_MEM_PER_*"));
-    /* Or srun looks for this job's hosts in the heterogeneous job that submitted it. */
+    /* Otherwise  srun looks for this job's hosts in the heterogeneous job that submitted it. */
     if (count_other_components(env) == 0)
         env_unset_matching(env, NAMES("SLURM_HET_SIZE", "SLURM_PACK_SIZE", "SLURM_*_HET_GROUP_*",
                                       "SLURM_*_PACK_GROUP_*"));
     env_set(env, "SLURM_CPU_BIND", "none");
     drop_hydra_defaults(env);
-    /* Or srun waits for the step that dlaunch may be running in, or for one on a dead host. */
+    /* Otherwise  srun waits for the step that dlaunch may be running in, or for one on a dead host.
+     */
     env_set(env, "SLURM_OVERLAP", "1");
-    /* Or Slurm kills every rank when a host dies, and hides which one it was. */
+    /* Otherwise  Slurm kills every rank when a host dies, and hides which one it was. */
     env_set(env, "SLURM_NO_KILL", "set");
     /* After `sbatch --export=NONE`, srun would pass no variable on. */
     env_set(env, "SLURM_EXPORT_ENV", "ALL");
@@ -232,8 +233,8 @@ static void mend_rank_env(struct strlist *env)
             env_set(env, copies[i].name, value);
     }
     /* These describe the launcher's step, and would shape an srun that the rank calls. */
-    env_unset_matching(env, (const char *const[]){"SLURM_GTIDS", "SLURM_STEP_TASKS_PER_NODE",
-                                                  "SLURM_HOSTFILE", "SLURM_DISTRIBUTION", NULL});
+    env_unset_matching(env, NAMES("SLURM_GTIDS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_HOSTFILE",
+                                  "SLURM_DISTRIBUTION"));
     slurm_forget_gpu_request(env);
 }
 
@@ -244,19 +245,16 @@ const struct scheduler slurm_scheduler = {
     .read = read_allocation,
     .id_variable = "SLURM_JOB_ID",
     .identity_variables =
-        (const char *const[]){"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS",
-                              "SLURM_TASK_PID", "SLURM_STEPID", "SLURM_STEP_ID", "SLURM_STEP_NUM_*",
-                              "SLURM_STEP_NODELIST", "SLURM_STEP_TASKS_PER_NODE",
-                              "SLURM_STEP_LAUNCHER_PORT", "SLURM_STEP_RESV_PORTS", "SLURM_SRUN_*",
-                              "SLURM_PMI*", "SLURM_PTY_*", NULL},
-    .job_variables = (const char *const[]){"SLURM_*", WARN_SIGNAL_VARIABLE, NULL},
-    .host_variables =
-        (const char *const[]){"SLURMD_*", "SLURM_*_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS",
-                              "SLURM_TOPOLOGY_*", "SLURM_TMPDIR", "TMPDIR", "GPU_DEVICE_ORDINAL",
-                              "ZE_AFFINITY_MASK", NULL},
-    .step_variables = (const char *const[]){"SLURM_CPU_BIND*", "SLURM_MEM_BIND*",
-                                            "SLURM_LAUNCH_NODE_IPADDR", "SLURM_MPI_TYPE",
-                                            "SLURM_PRIO_PROCESS", "PALS_*", "SLINGSHOT_*", NULL},
+        NAMES("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID", "SLURM_GTIDS", "SLURM_TASK_PID",
+              "SLURM_STEPID", "SLURM_STEP_ID", "SLURM_STEP_NUM_*", "SLURM_STEP_NODELIST",
+              "SLURM_STEP_TASKS_PER_NODE", "SLURM_STEP_LAUNCHER_PORT", "SLURM_STEP_RESV_PORTS",
+              "SLURM_SRUN_*", "SLURM_PMI*", "SLURM_PTY_*"),
+    .job_variables = NAMES("SLURM_*", WARN_SIGNAL_VARIABLE),
+    .host_variables = NAMES("SLURMD_*", "SLURM_*_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS",
+                            "SLURM_TOPOLOGY_*", "SLURM_TMPDIR", "TMPDIR", "GPU_DEVICE_ORDINAL",
+                            "ZE_AFFINITY_MASK"),
+    .step_variables = NAMES("SLURM_CPU_BIND*", "SLURM_MEM_BIND*", "SLURM_LAUNCH_NODE_IPADDR",
+                            "SLURM_MPI_TYPE", "SLURM_PRIO_PROCESS", "PALS_*", "SLINGSHOT_*"),
     .complete = complete_allocation,
     .signalling_daemon = "slurmstepd",
     .signals_descendants = slurm_signals_descendants,

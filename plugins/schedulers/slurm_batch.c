@@ -13,10 +13,7 @@ static void request_tasks(const struct batch_request *request, struct strlist *d
     const struct job *job = request->job;
     if (request->nodes)
         strlist_addf(directives, "--nodes=%d", request->nodes);
-    if (job->hosts.count) {
-        AUTO_FREE char *hosts = batch_join_hosts(job, ",");
-        strlist_addf(directives, "--nodelist=%s", hosts);
-    }
+    batch_add_hosts(job, "--nodelist=%s", ",", directives);
     /* One task a node is the default. Left unsaid, it gives way to --exclusive in batch.extra. */
     if (request->ranks_per_node > 1)
         strlist_addf(directives, "--ntasks-per-node=%d", request->ranks_per_node);
@@ -91,7 +88,7 @@ static void drop_rival_variables(const char *script, struct strlist *env)
     for (const char *rest = script; (rest = strstr(rest, directive));) {
         rest += strlen(directive);
         AUTO_FREE char *variable = variable_of_option(rest);
-        env_unset_matching(env, (const char *const[]){variable, NULL});
+        env_unset_matching(env, NAMES(variable));
     }
 }
 
@@ -106,12 +103,11 @@ const struct batch_system slurm_batch_system = {
     .id_pattern = "%j",
     .has_escapes = true,
     .request = write_request,
-    .output_options = (const char *const[]){"-o*", "--output*", NULL},
-    .unfollowable_options =
-        (const char *const[]){"-a*", "--ar*", "-M*", "--clusters", "--clusters[= ]*", NULL},
+    .output_options = NAMES("-o*", "--output*"),
+    .unfollowable_options = NAMES("-a*", "--ar*", "-M*", "--clusters", "--clusters[= ]*"),
     .deferring_options = NAMES("-d*", "--dep*", "-H", "--hold", "-b*", "--begin*"),
     .elsewhere_options = NAMES("-M*", "--clusters", "--clusters[= ]*"),
-    .array = {.options = (const char *const[]){"-a*", "--ar*", NULL},
+    .array = {.options = NAMES("-a*", "--ar*"),
               .id_pattern = "%A_%a",
               .id_word = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"},
     .id_variable = "SLURM_JOB_ID",
@@ -121,9 +117,8 @@ const struct batch_system slurm_batch_system = {
     .requeued_test = "[[ $(squeue -h -t all -j \"$job\" -O RestartCnt) -gt $SLURM_RESTART_COUNT ]]",
     .avoid_command = "scontrol update JobId=\"$job\" "
                      "ExcNodeList=\"$hosts,$(squeue -h -t all -j \"$job\" -o %x)\"",
-    .submit = (const char *const[]){"sbatch", "--parsable", NULL},
-    .query = (const char *const[]){"squeue", "--noheader", "--states=all", "--format=%T", "--jobs",
-                                   NULL},
+    .submit = NAMES("sbatch", "--parsable"),
+    .query = NAMES("squeue", "--noheader", "--states=all", "--format=%T", "--jobs"),
     .cancel = NAMES("scancel"),
     .cancel_waiting = NAMES("scancel", "--state=PENDING"),
     .query_all = NAMES("env", "SLURM_TIME_FORMAT=%s", "squeue", "--noheader", "--me", "--all",
@@ -152,9 +147,8 @@ const struct batch_system slurm_batch_system = {
             {0},
         },
     .misleading_variables =
-        (const char *const[]){"SLURM_JOB_*", "SLURM_ARRAY_*", "SLURM_RESTART_COUNT", "SLURM_HET_*",
-                              "SLURM_NTASKS*", "SLURM_NPROCS", "SLURM_CPUS_PER_*",
-                              "SLURM_MEM_PER_*", "SLURM_GPUS*", "SBATCH_WAIT", "SBATCH_ARRAY_INX",
-                              "SQUEUE_*", "SCANCEL_*", NULL},
+        NAMES("SLURM_JOB_*", "SLURM_ARRAY_*", "SLURM_RESTART_COUNT", "SLURM_HET_*", "SLURM_NTASKS*",
+              "SLURM_NPROCS", "SLURM_CPUS_PER_*", "SLURM_MEM_PER_*", "SLURM_GPUS*", "SBATCH_WAIT",
+              "SBATCH_ARRAY_INX", "SQUEUE_*", "SCANCEL_*"),
     .drop_rival_variables = drop_rival_variables,
 };

@@ -6,23 +6,16 @@
 
 #include "util/clock.h"
 #include "util/env.h"
-#include "util/program.h"
 #include "util/text.h"
 
-/* The ranks go on saving meanwhile. */
+/* In seconds. The ranks go on saving while Slurm is asked. */
 static const double QUERY_TIME_LIMIT = 3;
 
 /* Returns what scontrol shows, or NULL. The caller frees it. */
-static char *show(char *subject, char *id)
+static char *show(const char *subject, const char *id)
 {
-    SCOPED(buffer) answer = {0};
-    SCOPED(buffer) complaints = {0};
-    struct program_call call = {
-        .argv = (char *[]){"env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", subject, id, NULL},
-        .time_limit = QUERY_TIME_LIMIT,
-        .out = &answer,
-        .err = &complaints};
-    return program_run(&call, &(struct error){0}) == 0 ? buffer_take(&answer) : NULL;
+    return scheduler_ask(NAMES("env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", subject, id),
+                         NULL, QUERY_TIME_LIMIT);
 }
 
 /* The time after `key`, or 0 where there is none, as in "PreemptTime=None". */

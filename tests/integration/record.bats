@@ -157,6 +157,16 @@ SCRIPT
   refute test -e ran
 }
 
+@test "--app=FILE names a file before the program, and is the program's own word after it" {
+  use_launcher openmpi5
+  echo '-n 2 touch ran' >apps
+  on_this_host dlaunch record --output r.json -- "$LAUNCHER" --oversubscribe --app=apps
+  assert_equal "$(recorded threads)" $'0 null\n1 null'
+  refute test -e ran
+  on_this_host dlaunch record --run --output r.json -- "$LAUNCHER" -n 1 echo --app=x
+  assert_output --app=x
+}
+
 @test "with --run, MPI works, and input, output and the exit code are the launcher's" {
   use_launcher openmpi4
   mpi_compile openmpi4 -fopenmp -o hybrid "$ROOT/config/examples/hybrid.c"

@@ -28,8 +28,8 @@ enum {
 static const double TERMINAL_PATIENCE = 0.1;
 static const double PIPE_PATIENCE = 0.5;
 
-/* One stream of one rank. */
-struct tap {
+/* Reads the stdout or the stderr of one rank. */
+struct stream_reader {
     struct collector *collector;
     struct watch watch;
     int rank;
@@ -40,15 +40,15 @@ struct tap {
     bool widened;
     double started_at, typed_at;
     struct buffer typed; /* what its terminal has had no room for */
-    LIST_ENTRY(tap) link;
+    LIST_ENTRY(stream_reader) link;
 };
 
 struct collector {
     struct loop *loop;
-    struct loop *reading; /* the taps: one watch in `loop`, to pause them all at once */
+    struct loop *reading; /* holds the readers, so that one watch in `loop` pauses them all */
     struct watch reading_watch;
     struct watch uplink;
-    LIST_HEAD(, tap) taps;
+    LIST_HEAD(, stream_reader) readers;
     struct buffer pending;
     size_t sent;
     struct buffer receipts;
@@ -79,27 +79,27 @@ static void flush(struct collector *collector)
     loop_watch(collector->loop, &collector->reading_watch, behind ? 0 : EPOLLIN);
 }
 
-static void queue_unfinished(struct tap *tap)
+static void queue_unfinished(struct stream_reader *reader)
 {
-    struct buffer *pending = &tap->collector->pending;
-    tap->show_at = NEVER;
-    if (tap->unfinished.length == 0)
+    struct buffer *pending = &reader->collector->pending;
+    reader->show_at = NEVER;
+    if (reader->unfinished.length == 0)
         return;
-    frame_pack_header(&(struct frame){tap->rank, tap->stream, NULL, tap->unfinished.length},
-                      pending);
-    buffer_add(pending, tap->unfinished.data, tap->unfinished.length);
-    buffer_consume(&tap->unfinished, tap->unfinished.length);
+    frame_pack_header(
+        &(struct frame){reader->rank, reader->stream, NULL, reader->unfinished.length}, pending);
+    buffer_add(pending, reader->unfinished.data, reader->unfinished.length);
+    buffer_consume(&reader->unfinished, reader->unfinished.length);
 }
 
 /* Makes a frame of the unfinished line and the `length` bytes that have been read in after its
  * place, so that the bulk of the output is never copied. */
-static void queue_in_place(struct tap *tap, size_t length)
+static void queue_in_place(struct stream_reader *reader, size_t length)
 {
-    struct buffer *pending = &tap->collector->pending;
-    struct buffer *begun = &tap->unfinished;
+    struct buffer *pending = &reader->collector->pending;
+    struct buffer *begun = &reader->unfinished;
     char *rest = pending->data + pending->length + FRAME_HEADER_SIZE + begun->length;
     char first = *rest; /* a buffer puts a NUL after what it is given */
-    frame_pack_header(&(struct frame){tap->rank, tap->stream, NULL, begun->length + length},
+    frame_pack_header(&(struct frame){reader->rank, reader->stream, NULL, begun->length + length},
                       pending);
     buffer_add(pending, begun->data, begun->length);
     *rest = first;
@@ -107,81 +107,81 @@ static void queue_in_place(struct tap *tap, size_t length)
     first = rest[length];
     buffer_commit(pending, length);
     rest[length] = first;
-    tap->show_at = NEVER;
+    reader->show_at = NEVER;
 }
 
 /* A progress bar is shown as it goes, and so is a prompt, where someone could answer or watch it.
  * Any other line waits for its end, or another rank's output could cut it. */
-static void schedule(struct tap *tap, size_t read_size)
+static void schedule(struct stream_reader *reader, size_t read_size)
 {
-    struct collector *collector = tap->collector;
-    const struct buffer *line = &tap->unfinished;
-    bool watched = collector->briefing->terminal[tap->stream] || collector->briefing->attach;
-    bool prompt = (watched || tap->rank == 0) && line->length < PROMPT_LIMIT;
+    struct collector *collector = reader->collector;
+    const struct buffer *line = &reader->unfinished;
+    bool watched = collector->briefing->terminal[reader->stream] || collector->briefing->attach;
+    bool prompt = (watched || reader->rank == 0) && line->length < PROMPT_LIMIT;
     bool shown = line->length > 0 && read_size % STDIO_BLOCK != 0 &&
                  (prompt || memchr(line->data, '\r', line->length));
     if (!shown && collector->briefing->rank_count > 1)
-        tap->show_at = NEVER;
-    else if (isinf(tap->show_at) && line->length > 0)
-        tap->show_at = clock_now() + (watched ? TERMINAL_PATIENCE : PIPE_PATIENCE);
-    if (shown && clock_now() < tap->typed_at + TERMINAL_PATIENCE)
-        tap->show_at = 0; /* the echo of a key */
-    collector->next_tick = fmin(collector->next_tick, tap->show_at);
+        reader->show_at = NEVER;
+    else if (isinf(reader->show_at) && line->length > 0)
+        reader->show_at = clock_now() + (watched ? TERMINAL_PATIENCE : PIPE_PATIENCE);
+    if (shown && clock_now() < reader->typed_at + TERMINAL_PATIENCE)
+        reader->show_at = 0; /* the echo of a key */
+    collector->next_tick = fmin(collector->next_tick, reader->show_at);
 }
 
 /* Returns whether there was anything to read. */
-static bool read_tap(struct tap *tap)
+static bool read_stream(struct stream_reader *reader)
 {
-    struct collector *collector = tap->collector;
-    size_t lead_in = FRAME_HEADER_SIZE + tap->unfinished.length;
+    struct collector *collector = reader->collector;
+    size_t lead_in = FRAME_HEADER_SIZE + reader->unfinished.length;
     char *chunk = buffer_reserve(&collector->pending, lead_in + READ_SIZE) + lead_in;
-    ssize_t result = read(tap->watch.fd, chunk, READ_SIZE);
+    ssize_t result = read(reader->watch.fd, chunk, READ_SIZE);
     if (result <= 0) {
         if (result == 0 || errno != EAGAIN) {
-            queue_unfinished(tap);
-            loop_close(tap->collector->reading, &tap->watch);
+            queue_unfinished(reader);
+            loop_close(reader->collector->reading, &reader->watch);
         }
         return false;
     }
     size_t length = (size_t)result;
-    tail_add(&tap->tail, chunk, length, clock_now());
+    tail_add(&reader->tail, chunk, length, clock_now());
     const char *line_end = memrchr(chunk, '\n', length);
     size_t whole = line_end ? (size_t)(line_end + 1 - chunk) : 0;
-    if (whole > 0 || tap->unfinished.length >= LINE_LIMIT)
-        queue_in_place(tap, whole);
-    buffer_add(&tap->unfinished, chunk + whole, length - whole);
-    schedule(tap, length);
-    if (length >= USUAL_PIPE_SIZE && !tap->widened && collector->wide_pipes < WIDE_PIPES) {
-        fcntl(tap->watch.fd, F_SETPIPE_SZ, READ_SIZE);
-        tap->widened = true;
+    if (whole > 0 || reader->unfinished.length >= LINE_LIMIT)
+        queue_in_place(reader, whole);
+    buffer_add(&reader->unfinished, chunk + whole, length - whole);
+    schedule(reader, length);
+    if (length >= USUAL_PIPE_SIZE && !reader->widened && collector->wide_pipes < WIDE_PIPES) {
+        fcntl(reader->watch.fd, F_SETPIPE_SZ, READ_SIZE);
+        reader->widened = true;
         collector->wide_pipes++;
     }
     return true;
 }
 
-static void pass_on_typed(struct tap *tap)
+static void pass_on_typed(struct stream_reader *reader)
 {
-    ssize_t length = write(tap->watch.fd, tap->typed.data, tap->typed.length);
+    ssize_t length = write(reader->watch.fd, reader->typed.data, reader->typed.length);
     if (length >= 0 || errno != EAGAIN)
-        buffer_consume(&tap->typed, length < 0 ? tap->typed.length : (size_t)length);
-    loop_watch(tap->collector->reading, &tap->watch,
-               tap->typed.length > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
+        buffer_consume(&reader->typed, length < 0 ? reader->typed.length : (size_t)length);
+    loop_watch(reader->collector->reading, &reader->watch,
+               reader->typed.length > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
-static void on_tap_ready(void *owner)
+static void on_stream_ready(void *owner)
 {
-    struct tap *tap = owner;
-    if (tap->typed.length > 0)
-        pass_on_typed(tap);
+    struct stream_reader *reader = owner;
+    if (reader->typed.length > 0)
+        pass_on_typed(reader);
     /* While the front-end is behind, the rest stays in the pipes. */
-    if (!tap->collector->reading_watch.events && tap->collector->pending.length > LINE_LIMIT)
+    if (!reader->collector->reading_watch.events && reader->collector->pending.length > LINE_LIMIT)
         return;
-    read_tap(tap);
-    if (tap->collector->pending.length >= USUAL_PIPE_SIZE)
-        flush(tap->collector); /* while it is still in the cache */
+    read_stream(reader);
+    if (reader->collector->pending.length >= USUAL_PIPE_SIZE)
+        flush(reader->collector); /* while it is still in the cache */
 }
 
-static void on_any_tap_ready(void *owner)
+static void on_any_stream_ready(void *owner)
 {
     struct collector *collector = owner;
     loop_turn(collector->reading, 0);
@@ -215,7 +215,7 @@ struct collector *collector_create(struct loop *loop, int fd, const struct brief
     collector->loop = loop;
     collector->reading = loop_create();
     collector->reading_watch = (struct watch){
-        .fd = loop_fd(collector->reading), .ready = on_any_tap_ready, .owner = collector};
+        .fd = loop_fd(collector->reading), .ready = on_any_stream_ready, .owner = collector};
     collector->uplink = (struct watch){.fd = fd, .ready = on_uplink_ready, .owner = collector};
     collector->next_tick = NEVER;
     collector->briefing = briefing;
@@ -225,14 +225,14 @@ struct collector *collector_create(struct loop *loop, int fd, const struct brief
     return collector;
 }
 
-static void tap_destroy(struct tap *tap)
+static void reader_destroy(struct stream_reader *reader)
 {
-    loop_close(tap->collector->reading, &tap->watch);
-    LIST_REMOVE(tap, link);
-    buffer_clear(&tap->unfinished);
-    buffer_clear(&tap->typed);
-    buffer_clear(&tap->tail.text);
-    free(tap);
+    loop_close(reader->collector->reading, &reader->watch);
+    LIST_REMOVE(reader, link);
+    buffer_clear(&reader->unfinished);
+    buffer_clear(&reader->typed);
+    buffer_clear(&reader->tail.text);
+    free(reader);
 }
 
 void collector_disconnect(struct collector *collector)
@@ -244,29 +244,31 @@ void collector_disconnect(struct collector *collector)
 void collector_add(struct collector *collector, int rank, const int streams[2])
 {
     for (int stream = STREAM_ERR; stream >= STREAM_OUT; stream--) {
-        struct tap *tap = xcalloc(1, sizeof(*tap));
-        *tap = (struct tap){.collector = collector,
-                            .watch = {.fd = streams[stream], .ready = on_tap_ready, .owner = tap},
-                            .rank = rank,
-                            .stream = stream,
-                            .show_at = NEVER};
-        fcntl(tap->watch.fd, F_SETFL, O_NONBLOCK);
-        loop_watch(collector->reading, &tap->watch, EPOLLIN);
-        LIST_INSERT_HEAD(&collector->taps, tap, link);
+        struct stream_reader *reader = xcalloc(1, sizeof(*reader));
+        *reader = (struct stream_reader){
+            .collector = collector,
+            .watch = {.fd = streams[stream], .ready = on_stream_ready, .owner = reader},
+            .rank = rank,
+            .stream = stream,
+            .show_at = NEVER};
+        fcntl(reader->watch.fd, F_SETFL, O_NONBLOCK);
+        loop_watch(collector->reading, &reader->watch, EPOLLIN);
+        LIST_INSERT_HEAD(&collector->readers, reader, link);
     }
 }
 
-static struct tap *tap_of(const struct collector *collector, int rank, enum stream stream)
+static struct stream_reader *reader_of(const struct collector *collector, int rank,
+                                       enum stream stream)
 {
-    struct tap *tap = LIST_FIRST(&collector->taps);
-    while (tap && (tap->rank != rank || tap->stream != stream))
-        tap = LIST_NEXT(tap, link);
-    return tap;
+    struct stream_reader *reader = LIST_FIRST(&collector->readers);
+    while (reader && (reader->rank != rank || reader->stream != stream))
+        reader = LIST_NEXT(reader, link);
+    return reader;
 }
 
 void collector_note_start(struct collector *collector, int rank)
 {
-    struct tap *out = tap_of(collector, rank, STREAM_OUT);
+    struct stream_reader *out = reader_of(collector, rank, STREAM_OUT);
     if (out)
         out->started_at = clock_now();
 }
@@ -275,12 +277,12 @@ double collector_silence(const struct collector *collector, int rank)
 {
     double latest = 0;
     for (int stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
-        const struct tap *tap = tap_of(collector, rank, stream);
+        const struct stream_reader *reader = reader_of(collector, rank, stream);
         int unread = 0;
         /* A rank that waits for a slow reader has something to say. */
-        if (!tap || (ioctl(tap->watch.fd, FIONREAD, &unread) == 0 && unread > 0))
+        if (!reader || (ioctl(reader->watch.fd, FIONREAD, &unread) == 0 && unread > 0))
             return 0;
-        latest = fmax(latest, fmax(tap->started_at, tap->tail.written_at));
+        latest = fmax(latest, fmax(reader->started_at, reader->tail.written_at));
     }
     return clock_now() - latest;
 }
@@ -289,30 +291,30 @@ void collector_type(struct collector *collector, struct wire *message)
 {
     struct typing typing = {0};
     typing_transfer(message, &typing);
-    struct tap *tap = tap_of(collector, typing.rank, STREAM_OUT);
+    struct stream_reader *reader = reader_of(collector, typing.rank, STREAM_OUT);
     struct winsize window = {.ws_row = (unsigned short)typing.rows,
                              .ws_col = (unsigned short)typing.columns};
-    if (!tap || !collector->briefing->attach || message->failed)
+    if (!reader || !collector->briefing->attach || message->failed)
         return;
     if (window.ws_col > 0)
-        ioctl(tap->watch.fd, TIOCSWINSZ, &window);
-    tap->typed_at = clock_now();
-    if (tap->typed.length < LINE_LIMIT)
-        buffer_add(&tap->typed, typing.keys, typing.key_count);
-    pass_on_typed(tap);
+        ioctl(reader->watch.fd, TIOCSWINSZ, &window);
+    reader->typed_at = clock_now();
+    if (reader->typed.length < LINE_LIMIT)
+        buffer_add(&reader->typed, typing.keys, typing.key_count);
+    pass_on_typed(reader);
 }
 
-static void drain(struct tap *tap)
+static void drain(struct stream_reader *reader)
 {
-    for (int reads = 0; reads < FINAL_READS && read_tap(tap);)
+    for (int reads = 0; reads < FINAL_READS && read_stream(reader);)
         reads++;
-    queue_unfinished(tap);
+    queue_unfinished(reader);
 }
 
 char *collector_end_rank(struct collector *collector, int rank, bool stopped, double *silence)
 {
-    struct tap *out = tap_of(collector, rank, STREAM_OUT);
-    struct tap *err = tap_of(collector, rank, STREAM_ERR);
+    struct stream_reader *out = reader_of(collector, rank, STREAM_OUT);
+    struct stream_reader *err = reader_of(collector, rank, STREAM_ERR);
     *silence = 0;
     if (!out || !err)
         return xstrdup("");
@@ -322,8 +324,8 @@ char *collector_end_rank(struct collector *collector, int rank, bool stopped, do
     char *text = tail_choose(&out->tail, &err->tail, stopped, &written_at);
     if (*text)
         *silence = clock_now() - written_at;
-    tap_destroy(out);
-    tap_destroy(err);
+    reader_destroy(out);
+    reader_destroy(err);
     frame_pack_header(&(struct frame){.rank = rank, .stream = STREAM_END}, &collector->pending);
     flush(collector);
     return text;
@@ -339,10 +341,11 @@ double collector_tick(struct collector *collector)
         return collector->next_tick;
     loop_turn(collector->reading, 0);
     collector->next_tick = NEVER;
-    for (struct tap *tap = LIST_FIRST(&collector->taps); tap; tap = LIST_NEXT(tap, link)) {
-        if (tap->show_at <= now)
-            queue_unfinished(tap);
-        collector->next_tick = fmin(collector->next_tick, tap->show_at);
+    for (struct stream_reader *reader = LIST_FIRST(&collector->readers); reader;
+         reader = LIST_NEXT(reader, link)) {
+        if (reader->show_at <= now)
+            queue_unfinished(reader);
+        collector->next_tick = fmin(collector->next_tick, reader->show_at);
     }
     flush(collector);
     return collector->next_tick;

@@ -8,9 +8,12 @@
 #include <unistd.h>
 
 #include "relay/host.h"
-#include "shim/container.h"
+#include "relay/image.h"
+#include "spec/expansion.h"
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/env.h"
+#include "util/file.h"
 #include "util/process.h"
 #include "util/tree.h"
 
@@ -18,13 +21,13 @@
  * finds out whether dlaunch has given the host up meanwhile. */
 static const double TICK = 1, FREEZE = 2, LOSS_NOTICE = 3;
 
-/* What the relay tells the process. */
+/* What the relay tells dlaunch-host. */
 struct order {
     enum { ORDER_LAST_TRY, ORDER_DLAUNCH_LOST, ORDER_CLEAN_UP } kind;
     double lost_at;
 };
 
-/* What the process has made of those orders. */
+/* What dlaunch-host has made of those orders. */
 struct orders {
     const struct briefing *briefing;
     int relay;
@@ -32,29 +35,87 @@ struct orders {
     double deadline; /* after which the next try may be running */
 };
 
-/* What the process tells the relay: first when the host is ready, then when it is clean. */
+/* What dlaunch-host tells the relay: first when the host is ready, then when it is clean. */
 struct news {
     bool clean;
     struct error failure; /* with no text if all went well */
 };
 
-static char *make_scratch(const struct briefing *briefing, struct error *error)
+/* What dlaunch-host starts with. */
+struct host_plan {
+    const struct briefing *briefing;
+    struct strlist own_variables;
+    char *lacking_tmpdir; /* an env.TMPDIR that host_setup or the image may yet provide, or NULL */
+};
+
+static void host_plan_clear(struct host_plan *plan)
 {
+    strlist_clear(&plan->own_variables);
+    free(plan->lacking_tmpdir);
+}
+
+static bool has_setup(const struct briefing *briefing)
+{
+    return briefing->host_setup.count > 0 || briefing->container.image;
+}
+
+/* The folder that the job's `env` gives as TMPDIR. NULL if it gives none, or one whose name is not
+ * known yet, because it uses a rank's variables or the scratch folder. */
+static char *stated_tmpdir(const struct role *role, const struct strlist *env)
+{
+    const char *value = env_get(&role->env, "TMPDIR");
+    struct error unknown;
+    AUTO_FREE char *known = value ? expansion_apply_to_text(value, "", env, &unknown) : NULL;
+    const char *folder = env_get(env, "TMPDIR");
+    return known && folder && *folder ? path_join(role->workdir, folder) : NULL;
+}
+
+/* Returns NULL with errno set. */
+static char *make_scratch_in(const char *folder)
+{
+    AUTO_FREE char *path = xasprintf("%s/dlaunch-scratch-XXXXXX", folder);
+    return mkdtemp(path) ? TAKE(path) : NULL;
+}
+
+static void refuse_tmpdir(const char *folder, struct error *error)
+{
+    fail(error, EXIT_INTERNAL,
+         "cannot write in %s, which is the job's env.TMPDIR: %s\n"
+         "  correct env.TMPDIR, or create that folder on every host, as host_setup can",
+         folder, strerror(errno));
+}
+
+/* A TMPDIR that is merely inherited may be meant for another host, so it is passed over if it
+ * cannot be used. One that the job states is not. */
+static char *make_scratch(struct host_plan *plan, struct error *error)
+{
+    const struct briefing *briefing = plan->briefing;
     SCOPED(strlist) env = {0};
-    host_environment(&env, briefing, briefing->roles, NULL);
-    const char *folders[] = {env_get(&env, "TMPDIR"), "/tmp", "/dev/shm"};
+    host_environment(&env, briefing, briefing->roles, &plan->own_variables);
+    AUTO_FREE char *stated = stated_tmpdir(briefing->roles, &env);
+    const char *folders[] = {stated ? stated : env_get(&env, "TMPDIR"), "/tmp", "/dev/shm"};
     for (size_t i = 0; i < LENGTH_OF(folders); i++) {
-        if (!folders[i] || folders[i][0] != '/')
-            continue;
-        AUTO_FREE char *path = xasprintf("%s/dlaunch-scratch-XXXXXX", folders[i]);
-        if (mkdtemp(path))
-            return TAKE(path);
+        char *scratch = folders[i] && folders[i][0] == '/' ? make_scratch_in(folders[i]) : NULL;
+        if (scratch)
+            return scratch;
+        if (stated && !has_setup(briefing)) {
+            refuse_tmpdir(stated, error);
+            return NULL;
+        }
+        if (stated)
+            plan->lacking_tmpdir = TAKE(stated);
     }
     fail(error, EXIT_INTERNAL,
          "cannot make a scratch folder in TMPDIR, /tmp or /dev/shm: %s\n"
          "  set env.TMPDIR to a folder that can be written",
          strerror(errno));
     return NULL;
+}
+
+static bool can_write_in(const char *folder)
+{
+    AUTO_FREE char *trial = make_scratch_in(folder);
+    return trial && rmdir(trial) == 0;
 }
 
 /* Reads one order, and returns the deadline. */
@@ -88,11 +149,6 @@ static int run_lines(struct task task, const char *name, const struct strlist *l
     return task_run(&task, cancel, error);
 }
 
-static bool has_setup(const struct briefing *briefing)
-{
-    return briefing->host_setup.count > 0 || briefing->container.image;
-}
-
 static void run_cleanup(struct task task, struct orders *orders, struct error *error)
 {
     double time_left = orders->deadline - clock_now();
@@ -104,16 +160,29 @@ static void run_cleanup(struct task task, struct orders *orders, struct error *e
     run_lines(task, "host_cleanup", &orders->briefing->host_cleanup, orders->relay, error);
 }
 
-static _Noreturn void look_after_host(const struct briefing *briefing, const char *scratch,
-                                      int node_rank, int relay)
+static void run_setup(const struct host_plan *plan, struct task task, int relay,
+                      struct error *error)
 {
+    const struct briefing *briefing = plan->briefing;
+    if (run_lines(task, "host_setup", &briefing->host_setup, relay, error) < 0)
+        return;
+    const char *tmpdir = plan->lacking_tmpdir;
+    bool still_lacks_tmpdir = tmpdir && !can_write_in(tmpdir);
+    if (briefing->container.image)
+        image_try(briefing, task, still_lacks_tmpdir ? tmpdir : NULL, relay, error);
+    else if (still_lacks_tmpdir)
+        refuse_tmpdir(tmpdir, error);
+}
+
+static int look_after_host(const void *context, int relay)
+{
+    const struct host_plan *plan = context;
+    const struct briefing *briefing = plan->briefing;
+    const char *scratch = env_get(&plan->own_variables, "DLAUNCH_SCRATCH");
     prctl(PR_SET_NAME, "dlaunch-host");
     process_drop_descriptors(relay);
-    struct strlist own = {0};
-    env_set(&own, "DLAUNCH_SCRATCH", scratch);
-    env_setf(&own, "NODE_RANK", "%d", node_rank);
-    struct strlist env = {0};
-    host_enter(&env, briefing, &own);
+    SCOPED(strlist) env = {0};
+    host_enter(&env, briefing, &plan->own_variables);
     struct task task = {.env = &env,
                         .limits = briefing->limits,
                         .time_limit = briefing->host_setup_timeout,
@@ -121,9 +190,7 @@ static _Noreturn void look_after_host(const struct briefing *briefing, const cha
 
     struct news news = {0};
     if (has_setup(briefing)) {
-        if (run_lines(task, "host_setup", &briefing->host_setup, relay, &news.failure) == 0 &&
-            briefing->container.image)
-            container_try(briefing, task, relay, &news.failure);
+        run_setup(plan, task, relay, &news.failure);
         send(relay, &news, sizeof(news), MSG_NOSIGNAL);
     }
     struct orders orders = {.briefing = briefing, .relay = relay, .deadline = NEVER};
@@ -145,7 +212,7 @@ static _Noreturn void look_after_host(const struct briefing *briefing, const cha
              "cannot remove the scratch folder %s\n  have host_cleanup unmount what is in it",
              scratch);
     send(relay, &news, sizeof(news), MSG_NOSIGNAL);
-    _exit(EXIT_SUCCESS);
+    return EXIT_SUCCESS;
 }
 
 static void on_news(void *owner)
@@ -168,20 +235,22 @@ static void on_news(void *owner)
 int host_setup_begin(struct host_setup *setup, const struct briefing *briefing, int node_rank,
                      struct error *error)
 {
-    setup->scratch = make_scratch(briefing, error);
+    SCOPED(host_plan) plan = {.briefing = briefing};
+    env_setf(&plan.own_variables, "NODE_RANK", "%d", node_rank);
+    setup->scratch = make_scratch(&plan, error);
     if (!setup->scratch)
         return -1;
-    int ends[2];
-    pid_t child = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
-    if (child < 0) {
-        fail(error, EXIT_INTERNAL, "cannot set the host up: %s", strerror(errno));
+    env_set(&plan.own_variables, "DLAUNCH_SCRATCH", setup->scratch);
+    struct child_spec spec = {.name = "dlaunch-host, which sets the host up",
+                              .function = look_after_host,
+                              .context = &plan,
+                              .socket_type = SOCK_SEQPACKET};
+    struct child child;
+    if (child_start(&child, &spec, error) < 0) {
         rmdir(setup->scratch);
         return -1;
     }
-    if (child == 0)
-        look_after_host(briefing, setup->scratch, node_rank, ends[1]);
-    close(ends[1]);
-    setup->watch = (struct watch){.fd = ends[0], .ready = on_news, .owner = setup};
+    setup->watch = (struct watch){.fd = child.socket, .ready = on_news, .owner = setup};
     loop_watch(setup->loop, &setup->watch, EPOLLIN);
     setup->has_lines = briefing->host_setup.count > 0 || briefing->host_cleanup.count > 0;
     setup->ticked_at = clock_now();

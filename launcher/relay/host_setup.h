@@ -1,5 +1,5 @@
-/* A host's part of a job: its scratch folder, host_setup and host_cleanup. A process of its own
- * sees to them, so that the host is cleaned up even after a relay that was killed. */
+/* A host's part of a job: its scratch folder, host_setup and host_cleanup. A separate process,
+ * dlaunch-host, sees to them, so that the host is cleaned up even if the relay is killed. */
 #pragma once
 
 #include "protocol/briefing.h"

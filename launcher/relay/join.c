@@ -30,7 +30,8 @@ static _Noreturn void become_relay(const struct briefing *briefing, int listener
     _exit(EXIT_SUCCESS);
 }
 
-/* Forks twice, so that the relay is no descendant for this shim or its launcher to sweep away. */
+/* Forks twice, so that the relay does not descend from this shim. Otherwise the shim or its
+ * launcher would kill the relay with the rank's other descendants. */
 static void start_relay(const struct briefing *briefing, int listener)
 {
     pid_t between = fork();

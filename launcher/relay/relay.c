@@ -173,7 +173,7 @@ static void report_gone(struct member *member, bool outlived)
     AUTO_FREE char *tail =
         collector_end_rank(relay->collector, member->rank, member->stopped, &silence);
     /* A program may go on to exit 0 after its MPI_Abort has returned. */
-    bool may_have_failed = !member->succeeded || mpi_read_abort(tail, &(struct abort_notice){0});
+    bool may_have_failed = !member->succeeded || mpi_has_abort_notice(tail);
     member->gone = true;
     report_send(relay->front_end, (struct report){.kind = REPORT_GONE,
                                                   .rank = member->rank,

@@ -1,26 +1,49 @@
 #include "relay/sampler.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "relay/stack.h"
 #include "relay/usage.h"
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"
 #include "util/siphash.h"
 
-/* A debugger can take a gigabyte, beside a job that may have left few. */
+/* Each debugger can take a gigabyte of memory, and the job may have left little. */
 enum { STACKS_AT_ONCE = 8 };
-enum { READ_SIZE = 64 * 1024, TURN_CHECK_MS = 20 };
+enum { TURN_CHECK_MS = 20 };
+
+/* A worker that is this many seconds past its time limit is taken to hang. */
+static const double OVERDUE = 1;
+
+/* A child that answers through its socket, and what it has written so far. */
+struct worker {
+    struct child child;
+    struct loop *loop;
+    struct watch watch;
+    struct buffer answer;
+    void (*finished)(void *owner); /* called when the child has closed its socket */
+    void *owner;
+};
+
+/* A request of dlaunch, until its worker has ended. */
+struct request {
+    struct sampler *sampler;
+    struct sample_request asked;
+    struct worker worker;
+    bool was_killed;
+    LIST_ENTRY(request) link;
+};
 
 struct sampler {
     struct loop *loop;
@@ -29,22 +52,14 @@ struct sampler {
     struct channel *const *front_end;
     struct sample *programs; /* those that run */
     int count;
-    pid_t tracer; /* the last worker to be asked for stacks, until it is done */
-};
-
-/* A forked process, and what it has written so far. */
-struct worker {
-    struct sampler *sampler;
-    struct watch watch;
-    pid_t pid;
-    struct buffer answer;
+    LIST_HEAD(, request) requests; /* the newest first */
 };
 
 struct sampler *sampler_create(struct loop *loop, const struct briefing *briefing,
                                struct collector *collector, struct channel *const *front_end)
 {
     struct sampler *sampler = xcalloc(1, sizeof(*sampler));
-    *sampler = (struct sampler){loop, briefing, collector, front_end, NULL, 0, 0};
+    *sampler = (struct sampler){loop, briefing, collector, .front_end = front_end};
     return sampler;
 }
 
@@ -60,7 +75,8 @@ void sampler_note(struct sampler *sampler, const struct report *report)
             sampler->programs[i] = sampler->programs[--sampler->count];
 }
 
-/* Times are compared only with themselves, since a file server has a clock of its own. */
+/* A number that changes when one of the files does. Their times are never compared with this host's
+ * clock, since a file server has a clock of its own. */
 static uint64_t fingerprint(const struct strlist *patterns)
 {
     uint64_t sum = 0;
@@ -71,7 +87,8 @@ static uint64_t fingerprint(const struct strlist *patterns)
             struct stat file;
             if (stat(found.gl_pathv[j], &file) < 0)
                 continue;
-            /* Opening makes NFS ask its server, but would let a named pipe's writer go on. */
+            /* Opening a file makes NFS ask its server. A named pipe is not opened, since that would
+             * release a writer that waits for a reader. */
             if (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)) {
                 AUTO_CLOSE int fd = open(found.gl_pathv[j], O_RDONLY);
                 fstat(fd, &file);
@@ -84,82 +101,78 @@ static uint64_t fingerprint(const struct strlist *patterns)
     return sum;
 }
 
-/* Returns 0 in the child, which writes to `*fd`, and the child's id in the parent, which reads. */
-static pid_t fork_with_pipe(int *fd)
+static void on_worker_output(void *owner)
 {
-    int ends[2] = {-1, -1};
-    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-    *fd = child < 0 ? -1 : take_fd(&ends[child == 0]);
-    close_on_return(&ends[0]);
-    close_on_return(&ends[1]);
-    return child;
+    struct worker *worker = owner;
+    if (read_into(worker->watch.fd, &worker->answer) > 0)
+        return;
+    loop_close(worker->loop, &worker->watch);
+    worker->finished(worker->owner);
 }
 
-static _Noreturn void write_stack(int fd, struct sample sample, double deadline)
+/* The worker's `loop`, `finished` and `owner` must be set. Returns whether it has started. */
+static bool worker_start(struct worker *worker, struct child_spec spec)
 {
-    /* Should it block on this rank's memory or files, the others' stacks still get through. */
+    spec.name = "a worker";
+    spec.socket_type = SOCK_STREAM;
+    struct error ignored;
+    if (child_start(&worker->child, &spec, &ignored) < 0)
+        return false;
+    worker->watch = (struct watch){
+        .fd = take_fd(&worker->child.socket), .ready = on_worker_output, .owner = worker};
+    loop_watch(worker->loop, &worker->watch, EPOLLIN);
+    return true;
+}
+
+struct stack_request {
+    struct sample sample;
+    double deadline;
+};
+
+static int write_stack(const void *context, int fd)
+{
+    const struct stack_request *request = context;
+    /* If this blocks on the rank's memory or files, the other ranks' stacks still get through. */
     process_drop_descriptors(fd);
+    struct sample sample = request->sample;
     struct stack stack = {0};
-    stack_take(&stack, sample.pid, deadline);
+    stack_take(&stack, sample.pid, request->deadline);
     sample.frames = strlist_join(&stack.frames, "\n");
     sample.restless_frames = stack.restless_frames;
     sample.obstacle = stack.obstacle;
     struct buffer out = {0};
     sample_transfer(WIRE_TO(&out), &sample, RANK_LIMIT);
-    _exit(write_fully(fd, out.data, out.length) < 0);
+    return write_fully(fd, out.data, out.length) < 0;
 }
 
-static ssize_t read_some(int fd, struct buffer *into)
+static void on_stack_taken(void *running)
 {
-    ssize_t length = read(fd, buffer_reserve(into, READ_SIZE), READ_SIZE);
-    buffer_commit(into, length > 0 ? (size_t)length : 0);
-    return length;
-}
-
-/* One rank's stack on its way. */
-struct errand {
-    struct loop *loop;
-    struct watch watch;
-    struct buffer sample;
-    int *under_way;
-};
-
-static void on_errand_ready(void *owner)
-{
-    struct errand *errand = owner;
-    if (read_some(errand->watch.fd, &errand->sample) > 0)
-        return;
-    loop_close(errand->loop, &errand->watch);
-    --*errand->under_way;
+    --*(int *)running;
 }
 
 static void add_stacks(struct buffer *out, struct sample *samples, int count, double deadline)
 {
     AUTO(loop) *loop = loop_create();
-    AUTO_FREE struct errand *errands = xcalloc((size_t)count, sizeof(*errands));
-    int under_way = 0;
-    for (int next = 0; (next < count || under_way > 0) && clock_now() < deadline;) {
-        if (next == count || under_way == STACKS_AT_ONCE) {
+    AUTO_FREE struct worker *workers = xcalloc((size_t)count, sizeof(*workers));
+    int running = 0;
+    for (int next = 0; (next < count || running > 0) && clock_now() < deadline;) {
+        if (next == count || running == STACKS_AT_ONCE) {
             loop_turn(loop, deadline);
             continue;
         }
-        struct errand *errand = &errands[next];
-        *errand = (struct errand){
-            loop, {.ready = on_errand_ready, .owner = errand}, .under_way = &under_way};
-        pid_t child = fork_with_pipe(&errand->watch.fd);
-        if (child == 0)
-            write_stack(errand->watch.fd, samples[next], deadline - 1);
-        loop_watch(loop, &errand->watch, EPOLLIN);
-        under_way += child > 0;
-        next++;
+        workers[next] =
+            (struct worker){.loop = loop, .finished = on_stack_taken, .owner = &running};
+        struct stack_request request = {samples[next], deadline - 1};
+        running += worker_start(&workers[next++],
+                                (struct child_spec){.function = write_stack, .context = &request});
     }
     for (int i = 0; i < count; i++) {
         samples[i].obstacle = "the host ran out of time for taking stacks";
-        if (errands[i].watch.fd < 0 && errands[i].sample.length > 0)
-            buffer_add(out, errands[i].sample.data, errands[i].sample.length);
+        if (workers[i].watch.fd < 0 && workers[i].answer.length > 0)
+            buffer_add(out, workers[i].answer.data, workers[i].answer.length);
         else
             sample_transfer(WIRE_TO(out), &samples[i], RANK_LIMIT);
-        buffer_clear(&errands[i].sample);
+        buffer_clear(&workers[i].answer);
     }
 }
 
@@ -169,83 +182,105 @@ static void kill_group(int signal)
     kill(0, SIGKILL);
 }
 
-/* A group of its own holds the tools that it starts, so that none outlives the relay. */
-static void tie_to_relay(void)
+/* A worker that takes stacks gets ALRM in place of KILL when the relay ends, so that it can end the
+ * tools that it has started. */
+static void kill_group_on_alarm(void)
 {
-    if (setpgid(0, 0) < 0)
-        _exit(1);
     signal(SIGALRM, kill_group);
     sigset_t alarm;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGALRM);
 }
 
-/* A process has one tracer at a time: a second would be refused, or take the first for a user's. */
-static void await_turn(pid_t tracer, double deadline)
+/* A process can have only one tracer. A second would be refused, or would take the first for a
+ * user's debugger. So a worker waits until the previous one that takes stacks has ended. */
+static void await_previous_tracer(const struct sampler *sampler, double deadline)
 {
-    while (tracer && usage_state_of(tracer) != STATE_EXITED && clock_now() < deadline)
+    const struct request *previous = LIST_FIRST(&sampler->requests);
+    while (previous && previous->asked.depth != SAMPLE_STACKS)
+        previous = LIST_NEXT(previous, link);
+    while (previous && usage_state_of(previous->worker.child.pid) != STATE_EXITED &&
+           clock_now() < deadline)
         poll(NULL, 0, TURN_CHECK_MS);
 }
 
-static _Noreturn void work(int fd, const struct sampler *sampler, struct sample_request request)
+static int write_samples(const void *context, int fd)
 {
-    /* Should it block for good, no connection stays open for its sake. */
+    const struct request *request = context;
+    const struct sampler *sampler = request->sampler;
+    enum sample_depth depth = request->asked.depth;
+    /* If this process blocks for good, it must not hold the relay's connections open. */
     process_drop_descriptors(fd);
-    tie_to_relay();
     prctl(PR_SET_NAME, "dlaunch-sampler");
-    double deadline = clock_now() + request.time_limit;
-    if (request.depth == SAMPLE_STACKS)
-        await_turn(sampler->tracer, deadline);
-    struct samples_header header = {.id = request.id};
-    if (request.depth == SAMPLE_PROGRESS)
+    double deadline = clock_now() + request->asked.time_limit;
+    if (depth == SAMPLE_STACKS) {
+        kill_group_on_alarm();
+        await_previous_tracer(sampler, deadline);
+    }
+    struct samples_header header = {.id = request->asked.id};
+    if (depth == SAMPLE_PROGRESS)
         header.files = fingerprint(&sampler->briefing->progress_files);
     else
-        usage_measure(sampler->programs, sampler->count, request.depth == SAMPLE_USAGE);
+        usage_measure(sampler->programs, sampler->count, depth == SAMPLE_USAGE);
     struct buffer out = {0};
     samples_header_transfer(WIRE_TO(&out), &header);
-    if (request.depth == SAMPLE_STACKS)
+    if (depth == SAMPLE_STACKS)
         add_stacks(&out, sampler->programs, sampler->count, deadline);
     else
         for (int i = 0; i < sampler->count; i++)
             sample_transfer(WIRE_TO(&out), &sampler->programs[i], RANK_LIMIT);
-    _exit(write_fully(fd, out.data, out.length) < 0);
+    return write_fully(fd, out.data, out.length) < 0;
 }
 
-static void on_worker_ready(void *owner)
+static void on_request_finished(void *owner)
 {
-    struct worker *worker = owner;
-    if (read_some(worker->watch.fd, &worker->answer) > 0)
-        return;
-    if (worker->sampler->tracer == worker->pid)
-        worker->sampler->tracer = 0;
-    kill(-worker->pid, SIGKILL);
-    int status;
-    if (waitpid(worker->pid, &status, 0) > 0 && status == 0)
-        channel_send(*worker->sampler->front_end, MESSAGE_SAMPLES, &worker->answer);
-    loop_close(worker->sampler->loop, &worker->watch);
+    AUTO_FREE struct request *request = owner;
+    struct worker *worker = &request->worker;
+    child_kill(&worker->child);
+    if (worker->child.ended && worker->child.status == 0)
+        channel_send(*request->sampler->front_end, MESSAGE_SAMPLES, &worker->answer);
     buffer_clear(&worker->answer);
-    free(worker);
+    LIST_REMOVE(request, link);
 }
 
-void sampler_answer(struct sampler *sampler, struct wire *request)
+/* Kills the workers of this depth that hang, as they do on a dead file server. Returns whether one
+ * has outlived an earlier KILL. A new worker would then only get stuck beside it. */
+static bool kill_hung_workers(struct sampler *sampler, enum sample_depth depth)
 {
-    struct sample_request asked;
-    sample_request_transfer(request, &asked);
+    bool is_stuck = false;
+    for (struct request *request = LIST_FIRST(&sampler->requests); request;
+         request = LIST_NEXT(request, link)) {
+        const struct child *child = &request->worker.child;
+        if (request->asked.depth != depth || clock_now() < child->deadline + OVERDUE)
+            continue;
+        is_stuck |= request->was_killed;
+        request->was_killed = true;
+        kill(-child->pid, SIGKILL);
+    }
+    return is_stuck;
+}
+
+void sampler_answer(struct sampler *sampler, struct wire *message)
+{
+    AUTO_FREE struct request *request = xcalloc(1, sizeof(*request));
+    *request = (struct request){
+        sampler,
+        .worker = {.loop = sampler->loop, .finished = on_request_finished, .owner = request}};
+    sample_request_transfer(message, &request->asked);
+    if (kill_hung_workers(sampler, request->asked.depth))
+        return;
     for (int i = 0; i < sampler->count; i++)
         sampler->programs[i].silence =
             collector_silence(sampler->collector, sampler->programs[i].rank);
-    int fd;
-    pid_t pid = fork_with_pipe(&fd);
-    if (pid == 0)
-        work(fd, sampler, asked);
-    if (pid < 0)
+    struct child_spec spec = {.function = write_samples,
+                              .context = request,
+                              .grouping = CHILD_IN_NEW_GROUP,
+                              .death_signal =
+                                  request->asked.depth == SAMPLE_STACKS ? SIGALRM : SIGKILL,
+                              .time_limit = request->asked.time_limit};
+    if (!worker_start(&request->worker, spec))
         return;
-    if (asked.depth == SAMPLE_STACKS)
-        sampler->tracer = pid;
-    struct worker *worker = xcalloc(1, sizeof(*worker));
-    *worker = (struct worker){
-        sampler, {.fd = fd, .ready = on_worker_ready, .owner = worker}, pid, .answer = {0}};
-    loop_watch(sampler->loop, &worker->watch, EPOLLIN);
+    struct request *started = TAKE(request);
+    LIST_INSERT_HEAD(&sampler->requests, started, link);
 }

@@ -1,5 +1,5 @@
-/* Answers MESSAGE_SAMPLE. The looking is done by a process of its own, since /proc, a file server
- * or a debugger may block, and the relay must not. Between requests nothing runs. */
+/* Answers MESSAGE_SAMPLE. Each request gets a worker process, since /proc, a file server or a
+ * debugger may block, and the relay must not. Between requests nothing runs. */
 #pragma once
 
 #include "protocol/messages.h"
@@ -12,4 +12,4 @@ struct sampler *sampler_create(struct loop *loop, const struct briefing *briefin
 
 /* Learns from the shims' reports which programs run. */
 void sampler_note(struct sampler *sampler, const struct report *report);
-void sampler_answer(struct sampler *sampler, struct wire *request);
+void sampler_answer(struct sampler *sampler, struct wire *message);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "containers/container.h"
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/proc.h"
@@ -39,15 +40,17 @@ bool usage_is_python(pid_t pid)
     return strstr(basename(path), "python") != NULL;
 }
 
-/* What starts a program or carries its output, and may well be larger than a small one. */
+/* A helper starts the program or carries its output. It may use more memory than a small program.
+ */
 static bool is_helper(const struct process *process)
 {
     const char *const *helpers =
         NAMES("sh", "bash", "dash", "zsh", "ksh", "tcsh", "busybox", "time", "timeout", "tee", "uv",
               "pixi", "conda", "*mamba", "perf", "perf_*", "strace", "ltrace", "gdb", "gdbserver",
-              "nsys*", "ncu*", "py-spy", "starter*", "squashfuse*", "fuse*", "ch-run");
+              "nsys*", "ncu*", "py-spy");
     AUTO_FREE char *path = proc_executable(process->pid);
-    return env_matches(basename(path), helpers) || env_matches(process->name, NAMES("conda"));
+    return env_matches(basename(path), helpers) || container_is_helper(basename(path)) ||
+           env_matches(process->name, NAMES("conda"));
 }
 
 /* A rank's processes, parents before their children. */

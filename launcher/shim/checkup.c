@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "relay/host.h"
+#include "relay/image.h"
 #include "relay/stack.h"
-#include "shim/container.h"
-#include "shim/task.h"
+#include "relay/task.h"
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/net.h"
@@ -57,7 +57,7 @@ static int check_role(const struct briefing *briefing, const struct role *role, 
     if (enter_workdir(role, error) < 0)
         return -1;
     if (briefing->container.image)
-        return container_find(briefing, &env, &command.argv, error);
+        return image_find(briefing, &env, &command.argv, error);
     bool has_command = role->script || role->args.count > 0;
     return has_command ? rank_command_resolve(&command, role, &env, error) : 0;
 }

@@ -1,9 +1,6 @@
 #include "shim/container.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,23 +9,13 @@
 #include "containers/container.h"
 #include "environment/shell_syntax.h"
 #include "relay/host.h"
+#include "spec/expansion.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/proc.h"
 #include "util/text.h"
 
-#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
-
 enum { COPY_LIMIT = 1 << 30 };
-
-/* These lead to the host's software, or a shell will not have them set. */
-static const char *const left_outside[] = {"PATH",       "LD_LIBRARY_PATH",
-                                           "LD_PRELOAD", "OPAL_PREFIX",
-                                           "_",          "BASHOPTS",
-                                           "SHELLOPTS",  "UID",
-                                           "EUID",       "PPID",
-                                           "OPTIND",     "IFS",
-                                           NULL};
 
 /* Some runtimes let a container have all CPUs. */
 static const char keep_cpus[] =
@@ -82,61 +69,6 @@ int container_check_exit(const char *mark, int exit_code, struct error *error)
                 buffer_text(&name));
 }
 
-static int write_new(const char *path, const struct buffer *content, struct error *error)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || write_fully(fd, content->data, content->length) < 0)
-        return fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(errno));
-    return 0;
-}
-
-/* Charliecloud cannot start without USER, or with a TMPDIR that this host lacks. */
-static void mend_runtime_variables(struct strlist *env)
-{
-    const char *folder = env_get(env, "TMPDIR");
-    if (folder && access(folder, W_OK) < 0)
-        env_unset(env, "TMPDIR");
-    const struct passwd *user = env_get(env, "USER") ? NULL : getpwuid(getuid());
-    if (user)
-        env_set(env, "USER", user->pw_name);
-}
-
-int container_find(const struct briefing *briefing, const struct strlist *env, struct strlist *argv,
-                   struct error *error)
-{
-    const struct container_spec *spec = &briefing->container;
-    if (spec->image[0] == '/' && access(spec->image, R_OK) < 0)
-        return fail(error, EXIT_INTERNAL,
-                    "cannot read the image %s: %s\n"
-                    "  it must be on every host; host_setup can copy it there",
-                    spec->image, strerror(errno));
-    const char *workdir = briefing->roles->workdir;
-    return container_command_line(spec, access(workdir, X_OK) == 0 ? workdir : NULL, env, argv,
-                                  error);
-}
-
-int container_try(const struct briefing *briefing, struct task task, int cancel,
-                  struct error *error)
-{
-    AUTO_FREE char *entry = path_join(env_get(task.env, "DLAUNCH_SCRATCH"), CONTAINER_PLAIN_ENTRY);
-    SCOPED(buffer) script = {0};
-    buffer_add_text(&script, "exec \"$@\"\n");
-    SCOPED(strlist) argv = {0};
-    if (write_new(entry, &script, error) < 0 ||
-        container_find(briefing, task.env, &argv, error) < 0)
-        return -1;
-    STRLIST_ADD(&argv, "/bin/sh", "-c", ":");
-    AUTO_FREE char *name = xasprintf("%s, starting /bin/sh in %s,", basename(argv.items[0]),
-                                     briefing->container.image);
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, task.env->items);
-    mend_runtime_variables(&env);
-    task.env = &env;
-    task.name = name;
-    task.argv = (const char *const *)argv.items;
-    return task_run(&task, cancel, error);
-}
-
 static void add_variable(struct buffer *script, const char *name, const char *value, bool yields)
 {
     AUTO_FREE char *quoted = shell_quote(value);
@@ -145,7 +77,16 @@ static void add_variable(struct buffer *script, const char *name, const char *va
     buffer_printf(script, "export %s=%s\n", name, quoted);
 }
 
-/* What dlaunch, the launcher or the job has set holds. The caller's yield to the image's own. */
+/* These variables lead to the host's software, or a shell refuses to set them. */
+static bool stays_outside(const char *entry)
+{
+    return env_matches(entry, NAMES("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "_", "BASHOPTS",
+                                    "SHELLOPTS", "UID", "EUID", "PPID", "OPTIND", "IFS")) ||
+           env_matches(entry, container_host_variables);
+}
+
+/* A variable that dlaunch, the launcher or the job has set wins over the image's own. A variable
+ * that merely comes from the caller's environment does not. */
 static void add_variables(struct buffer *script, const struct strlist *env,
                           const struct forwarding *callers, const struct strlist *job_env)
 {
@@ -155,8 +96,8 @@ static void add_variables(struct buffer *script, const struct strlist *env,
         size_t length = strlen(name);
         bool is_stated =
             env_get(job_env, name) || env_matches(entry, NAMES("*_VISIBLE_DEVICES", "OMP_*"));
-        bool is_name = length > 0 && strspn(name, NAME_CHARACTERS) == length && *name > '9';
-        if (!is_name || !entry[length] || (!is_stated && env_matches(entry, left_outside)))
+        bool is_name = length > 0 && variable_name_length(name) == length;
+        if (!is_name || !entry[length] || (!is_stated && stays_outside(entry)))
             continue;
         add_variable(script, name, entry + length + 1,
                      !is_stated && (strlist_find(&callers->variables, entry) >= 0 ||
@@ -164,7 +105,8 @@ static void add_variables(struct buffer *script, const struct strlist *env,
     }
 }
 
-/* A long job map is in a file that only this process's /proc leads to. */
+/* A long job map is a file under this process's /proc, which a container cannot open. So the rank
+ * gets a copy. */
 static int add_copies(struct buffer *script, const struct strlist *env, const char *stem,
                       struct error *error)
 {
@@ -176,7 +118,7 @@ static int add_copies(struct buffer *script, const struct strlist *env, const ch
         AUTO_FREE char *copy = xasprintf("%s.%s", stem, name);
         SCOPED(buffer) content = {0};
         if (file_read(env_get(env, name), COPY_LIMIT, &content, error) < 0 ||
-            write_new(copy, &content, error) < 0)
+            file_create_privately(copy, buffer_text(&content), error) < 0)
             return -1;
         add_variable(script, name, copy, false);
     }
@@ -192,8 +134,8 @@ static void add_cpus(struct buffer *script)
         buffer_printf(script, "dlaunch_cpus=%.*s\n%s", (int)strcspn(cpus, "\n"), cpus, keep_cpus);
 }
 
-/* A runtime may set these for itself. Beyond the hard limit, of which dlaunch has warned, they
- * stay. */
+/* A runtime may change the limits, so the script sets them again. That fails in silence for a limit
+ * above the hard one, since dlaunch has already warned of it. */
 static void add_limits(struct buffer *script, const struct briefing *briefing)
 {
     static const struct {
@@ -212,7 +154,7 @@ static void add_limits(struct buffer *script, const struct briefing *briefing)
     buffer_printf(script, "umask %03o\n", (unsigned)briefing->file_mask);
 }
 
-/* The role's own program may be behind a shell or a wrapper. */
+/* The command may begin with a shell or a wrapper, so the role's own program is checked too. */
 static void add_start(struct buffer *script, const struct role *role)
 {
     AUTO_FREE char *workdir = shell_quote(role->workdir);
@@ -233,11 +175,11 @@ int container_enclose(struct rank_command *command, const struct briefing *brief
     const struct role *role = role_of_rank(briefing->roles, briefing->role_count, rank);
     AUTO_FREE char *path = xasprintf("%s/.rank-%d.sh", env_get(env, "DLAUNCH_SCRATCH"), rank);
     SCOPED(buffer) script = {0};
-    buffer_add_text(&script, "unset OPAL_PREFIX\nexport PATH\n");
+    for (const char *const *name = container_host_variables; *name; name++)
+        buffer_printf(&script, "unset %s\n", *name);
+    buffer_add_text(&script, "export PATH\n");
     add_variables(&script, env, &briefing->forwarding, &role->env);
     add_variable(&script, "DLAUNCH_CONTAINER", path, false);
-    /* The other stores need the same version of PMIx on both sides. */
-    add_variable(&script, "PMIX_MCA_gds", "hash", true);
     if (text_to_int(env_get(env, "PMI_FD"), 0, INT_MAX, &command->pmi_fd))
         buffer_printf(&script, "export PMI_FD=%d\n", CONTAINER_PMI_FD);
     add_cpus(&script);
@@ -248,9 +190,8 @@ int container_enclose(struct rank_command *command, const struct briefing *brief
     add_start(&script, role);
 
     host_restore_paths(env, briefing);
-    mend_runtime_variables(env);
     SCOPED(strlist) argv = {0};
-    if (write_new(path, &script, error) < 0 ||
+    if (file_create_privately(path, buffer_text(&script), error) < 0 ||
         container_command_line(&briefing->container, role->workdir, env, &argv, error) < 0)
         return -1;
     STRLIST_ADD(&argv, "/bin/sh", path);

@@ -4,16 +4,6 @@
 
 #include "protocol/briefing.h"
 #include "shim/command.h"
-#include "shim/task.h"
-
-/* Fails unless this host has the image and a runtime for it, whose command line is added. */
-int container_find(const struct briefing *briefing, const struct strlist *env, struct strlist *argv,
-                   struct error *error);
-
-/* Starts the image once for the whole host, so that it is fetched once, and fails with one message.
- * `task` has the variables and the time limit. */
-int container_try(const struct briefing *briefing, struct task task, int cancel,
-                  struct error *error);
 
 /* Makes `command` one that runs in the job's container, with the rank's `env`, which then
  * becomes the runtime's. */

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 
 #include "shim/container.h"
-#include "shim/signal_targets.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -38,36 +37,36 @@ pid_t descendants_start(struct descendants *descendants, const struct rank_comma
                         const struct strlist *env, const int streams[3], struct error *error)
 {
     pid_t child = rank_command_start(command, env, streams, error);
-    descendants->leader = child < 0 ? 0 : child;
+    descendants->rank.leader = child < 0 ? 0 : child;
     descendants->childless = child < 0;
-    descendants->compound = command->compound;
-    descendants->mark = command->mark ? xstrdup(command->mark) : NULL;
+    descendants->rank.compound = command->compound;
+    descendants->rank.mark = command->mark ? xstrdup(command->mark) : NULL;
     return child;
 }
 
 void descendants_warn(const struct descendants *descendants, int signal)
 {
-    if (descendants->leader > 0)
-        signal_targets_warn(descendants, signal);
+    if (descendants->rank.leader > 0)
+        signal_targets_warn(&descendants->rank, signal);
 }
 
 void descendants_signal(const struct descendants *descendants, int signal)
 {
-    if (descendants->leader <= 0)
+    if (descendants->rank.leader <= 0)
         return;
-    bool has_helpers = descendants->compound || descendants->mark;
+    bool has_helpers = descendants->rank.compound || descendants->rank.mark;
     if (signal == SIGUSR1 || signal == SIGUSR2)
-        signal_targets_warn(descendants, signal);
+        signal_targets_warn(&descendants->rank, signal);
     else if (has_helpers && signal != SIGKILL && signal != SIGCONT)
-        signal_targets_stop(descendants, signal);
+        signal_targets_stop(&descendants->rank, signal);
     else
-        kill(-descendants->leader, signal);
+        kill(-descendants->rank.leader, signal);
 }
 
 void descendants_ask_to_stop(struct descendants *descendants, int signal)
 {
     /* A runtime that is starting may lose a signal, and there is nothing to save yet. */
-    if (signal == SIGKILL || container_is_starting(descendants->mark)) {
+    if (signal == SIGKILL || container_is_starting(descendants->rank.mark)) {
         descendants->killed = true;
         descendants->deadline = NEVER;
         descendants_signal(descendants, SIGKILL);
@@ -94,7 +93,7 @@ bool descendants_reap(struct descendants *descendants, struct report *exit)
     struct rusage usage;
     pid_t pid;
     while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
-        if (pid != descendants->leader)
+        if (pid != descendants->rank.leader)
             continue;
         found = descendants->exited = true;
         exit->number = status;
@@ -111,7 +110,8 @@ bool descendants_reap(struct descendants *descendants, struct report *exit)
 
 double descendants_next_look(const struct descendants *descendants)
 {
-    bool awaits_group = descendants->leader > 0 && descendants->exited && descendants->stopping;
+    bool awaits_group =
+        descendants->rank.leader > 0 && descendants->exited && descendants->stopping;
     return fmin(descendants->deadline, awaits_group ? clock_now() + GROUP_LOOK_INTERVAL : NEVER);
 }
 
@@ -127,15 +127,16 @@ bool descendants_advance(struct descendants *descendants)
         descendants_stop(descendants, descendants->signalled ? SIGKILL : SIGTERM);
     }
     /* The grace is for the process group. What has left that is only waited for briefly. */
-    bool over = descendants->stopping ? descendants->killed || kill(-descendants->leader, 0) < 0
-                                      : descendants->childless;
+    bool over = descendants->stopping
+                    ? descendants->killed || kill(-descendants->rank.leader, 0) < 0
+                    : descendants->childless;
     if (!descendants->exited || !over)
         return false;
     process_sweep_descendants();
     /* Some runtimes have a daemon start the container, whose processes are then no descendants. */
-    if (descendants->mark)
-        process_kill_all(has_mark, descendants->mark);
-    descendants->leader = 0;
+    if (descendants->rank.mark)
+        process_kill_all(has_mark, descendants->rank.mark);
+    descendants->rank.leader = 0;
     descendants->deadline = NEVER;
     return true;
 }

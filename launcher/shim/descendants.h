@@ -5,11 +5,10 @@
 
 #include "protocol/messages.h"
 #include "shim/command.h"
+#include "shim/signal_targets.h"
 
 struct descendants {
-    pid_t leader;  /* the program; 0 before it starts, and once all have gone */
-    bool compound; /* the leader is a shell that stands for the program */
-    char *mark;    /* as in its command */
+    struct rank_processes rank;
     double grace;
     long oom_kills; /* the host's count when it started */
     bool exited;    /* the leader has */

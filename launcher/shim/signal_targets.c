@@ -65,7 +65,7 @@ static void members_clear(struct members *members)
     free(members->items);
 }
 
-static struct members list_members(const struct descendants *rank)
+static struct members list_members(const struct rank_processes *rank)
 {
     int total;
     struct members members = {.items = proc_list(&total), .leader_is_our_shell = rank->compound};
@@ -128,7 +128,7 @@ static bool works_for_a_handler(const struct members *members, const struct proc
     return false;
 }
 
-void signal_targets_warn(const struct descendants *rank, int signal)
+void signal_targets_warn(const struct rank_processes *rank, int signal)
 {
     SCOPED(members) members = list_members(rank);
     bool handled = is_handled(&members, signal);
@@ -143,7 +143,7 @@ void signal_targets_warn(const struct descendants *rank, int signal)
     }
 }
 
-void signal_targets_stop(const struct descendants *rank, int signal)
+void signal_targets_stop(const struct rank_processes *rank, int signal)
 {
     SCOPED(members) members = list_members(rank);
     bool handled = is_handled(&members, signal);

@@ -228,7 +228,7 @@ static void on_call_to_stop(struct supervisor *self, int signal, struct signal_s
 {
     const char *daemon = scheduler_daemon_of(sender);
     struct descendants *program = &self->descendants;
-    bool is_running = program->leader > 0 && !program->exited;
+    bool is_running = program->rank.leader > 0 && !program->exited;
     if (is_running && !program->signalled && (daemon || signal == SIGTERM))
         self->relies_on_scheduler = program->signalled = true;
     program->stopping |= is_running && daemon;
@@ -260,7 +260,7 @@ static void on_signal(void *owner)
     if (!descendants_reap(&self->descendants, &exit))
         return;
     struct error error;
-    if (container_check_exit(self->descendants.mark, exit_code_of(exit.number), &error) < 0)
+    if (container_check_exit(self->descendants.rank.mark, exit_code_of(exit.number), &error) < 0)
         refuse(self, &error);
     tell(self, exit);
 }
@@ -323,9 +323,9 @@ static void lose_input(struct supervisor *self)
 static void supervise(struct supervisor *self)
 {
     check_in(self);
-    while (self->descendants.leader > 0 || !(self->released || self->abandoned)) {
+    while (self->descendants.rank.leader > 0 || !(self->released || self->abandoned)) {
         loop_turn(self->loop, descendants_next_look(&self->descendants));
-        if (self->descendants.leader == 0)
+        if (self->descendants.rank.leader == 0)
             self->descendants.deadline = NEVER;
         else if (descendants_advance(&self->descendants))
             tell(self, (struct report){.kind = REPORT_GONE, .number = self->descendants.outlived});

@@ -1,7 +1,5 @@
 #include "shim/wrap.h"
 
-#include <string.h>
-
 #include "hardware/bitmap.h"
 #include "spec/expansion.h"
 
@@ -20,12 +18,10 @@ int wrap_command(struct rank_command *command, const struct wrap_spec *wrap, int
         return 0;
     SCOPED(strlist) words = {0};
     for (int i = 0; i < wrap->with.count; i++) {
-        AUTO_FREE char *entry = xasprintf("wrap.with=%s", wrap->with.items[i]);
-        AUTO_FREE char *expanded = expansion_apply(entry, env, error);
-        /* The message is worded for a job's env. */
-        if (!expanded)
-            return fail(error, error->exit_code, "%s", error->text + strlen("env."));
-        strlist_add(&words, strchr(expanded, '=') + 1);
+        char *word = expansion_apply_to_text(wrap->with.items[i], "wrap.with", env, error);
+        if (!word)
+            return -1;
+        strlist_add_owned(&words, word);
     }
     strlist_extend(&words, command->argv.items);
     rank_command_clear(command);

@@ -141,24 +141,30 @@ static int add_expanded(struct buffer *out, const char *piece, const char *key,
     const char *value = env_get(env, name);
     if (!value)
         return fail(error, EXIT_USAGE,
-                    "env.%s uses ${%s}, which is not set\n"
+                    "%s uses ${%s}, which is not set\n"
                     "  set it before dlaunch or earlier in env, or write $$ for a dollar sign",
                     key, name);
     buffer_add_text(out, value);
     return 0;
 }
 
-char *expansion_apply(const char *entry, const struct strlist *env, struct error *error)
+char *expansion_apply_to_text(const char *text, const char *key, const struct strlist *env,
+                              struct error *error)
 {
-    AUTO_FREE char *key = env_name(entry);
     SCOPED(buffer) out = {0};
-    for (; *entry && out.length < ENV_ENTRY_LIMIT; entry += piece_length(entry))
-        if (add_expanded(&out, entry, key, env, error) < 0)
+    for (; *text && out.length < ENV_ENTRY_LIMIT; text += piece_length(text))
+        if (add_expanded(&out, text, key, env, error) < 0)
             return NULL;
     if (out.length < ENV_ENTRY_LIMIT)
         return buffer_take(&out);
     fail(error, EXIT_USAGE,
-         "env.%s is longer than the %d KiB that a variable holds\n  put the value in a file", key,
+         "%s is longer than the %d KiB that a variable holds\n  put the value in a file", key,
          ENV_ENTRY_LIMIT / 1024);
     return NULL;
+}
+
+char *expansion_apply(const char *entry, const struct strlist *env, struct error *error)
+{
+    AUTO_FREE char *key = xasprintf("env.%.*s", (int)strcspn(entry, "="), entry);
+    return expansion_apply_to_text(entry, key, env, error);
 }

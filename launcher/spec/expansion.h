@@ -26,3 +26,7 @@ bool overrides_add(struct overrides *overrides, const char *name, const char *va
 
 /* Expands a NAME=VALUE entry once, from `env`. The caller frees the result. */
 char *expansion_apply(const char *entry, const struct strlist *env, struct error *error);
+
+/* The same for the text of any other key. Messages name that `key`. */
+char *expansion_apply_to_text(const char *text, const char *key, const struct strlist *env,
+                              struct error *error);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/error.h"
+#include "util/exit_code.h"
 
 static void *or_die(void *memory)
 {

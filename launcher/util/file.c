@@ -90,6 +90,14 @@ int file_replace_privately(const char *path, void (*write)(FILE *out, const void
     return replace(path, 0600, write, subject, error);
 }
 
+int file_create_privately(const char *path, const char *text, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || write_fully(fd, text, strlen(text)) < 0)
+        return fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(errno));
+    return 0;
+}
+
 int file_in_memory(const char *text, char **path)
 {
     AUTO_CLOSE int fd = memfd_create("dlaunch", MFD_CLOEXEC);

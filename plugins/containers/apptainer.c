@@ -34,8 +34,16 @@ static int add_arguments(const struct container *container, struct strlist *argv
 }
 
 static const char *const images[] = {"/!(*.sqsh)", "*://*", NULL};
+static const char *const helpers[] = {"starter*", "squashfuse*", "fuse*", NULL};
 
-const struct container_runtime apptainer_runtime = {"apptainer", "apptainer", images,
-                                                    add_arguments};
-const struct container_runtime singularity_runtime = {"singularity", "singularity", images,
-                                                      add_arguments};
+const struct container_runtime apptainer_runtime = {.name = "apptainer",
+                                                    .program = "apptainer",
+                                                    .images = images,
+                                                    .add_arguments = add_arguments,
+                                                    .helpers = helpers};
+
+const struct container_runtime singularity_runtime = {.name = "singularity",
+                                                      .program = "singularity",
+                                                      .images = images,
+                                                      .add_arguments = add_arguments,
+                                                      .helpers = helpers};

@@ -1,8 +1,10 @@
 /* Charliecloud's ch-run. Its image is read-only, so it can mount only where that has a folder. */
+#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "containers/container.h"
+#include "util/env.h"
 #include "util/text.h"
 
 /* The one that holds `path`, among the folders that every image has and leaves empty; or NULL. */
@@ -54,5 +56,19 @@ static int add_arguments(const struct container *container, struct strlist *argv
     return 0;
 }
 
+/* ch-run cannot start without USER. */
+static void mend_variables(struct strlist *env)
+{
+    const struct passwd *user = env_get(env, "USER") ? NULL : getpwuid(getuid());
+    if (user)
+        env_set(env, "USER", user->pw_name);
+}
+
 const struct container_runtime charliecloud_runtime = {
-    "charliecloud", "ch-run", NAMES("/*/", "/*.sqfs", "/*.squashfs"), add_arguments};
+    .name = "charliecloud",
+    .program = "ch-run",
+    .images = NAMES("/*/", "/*.sqfs", "/*.squashfs"),
+    .add_arguments = add_arguments,
+    .mend_variables = mend_variables,
+    .helpers = NAMES("ch-run"),
+};

@@ -115,9 +115,14 @@ static int compare_targets(const void *a, const void *b)
 }
 
 static int build(const struct container_spec *spec, const char *workdir, bool if_absent,
-                 const struct strlist *env, struct strlist *argv, struct error *error)
+                 struct strlist *env, struct strlist *argv, struct error *error)
 {
-    /* Before a run, there is none yet. */
+    /* A runtime keeps files of its own in TMPDIR, and cannot start with one that this host lacks.
+     */
+    const char *tmpdir = env_get(env, "TMPDIR");
+    if (tmpdir && access(tmpdir, W_OK) < 0)
+        env_unset(env, "TMPDIR");
+    /* Before a run, there is no scratch folder yet. */
     const char *scratch = env_get(env, "DLAUNCH_SCRATCH");
     scratch = scratch ? scratch : "/tmp/dlaunch-scratch-XXXXXX";
     SCOPED(container)
@@ -139,11 +144,13 @@ static int build(const struct container_spec *spec, const char *workdir, bool if
               compare_targets);
     const struct container_runtime *runtime =
         choose(spec, env_get(env, "PATH"), if_absent, argv, error);
+    if (runtime && runtime->mend_variables)
+        runtime->mend_variables(env);
     return runtime ? runtime->add_arguments(&container, argv, error) : -1;
 }
 
 int container_command_line(const struct container_spec *spec, const char *workdir,
-                           const struct strlist *env, struct strlist *argv, struct error *error)
+                           struct strlist *env, struct strlist *argv, struct error *error)
 {
     return build(spec, workdir, false, env, argv, error);
 }
@@ -154,14 +161,25 @@ int container_print(FILE *out, const struct job *job, const struct strlist *env,
     if (!job->container.image)
         return 0;
     SCOPED(strlist) argv = {0};
+    SCOPED(strlist) mended = {0};
+    strlist_extend(&mended, env->items);
     /* A login host may lack the runtime that the others have. */
     for (int if_absent = 0;
-         build(&job->container, job->roles->workdir, if_absent, env, &argv, error) < 0; if_absent++)
+         build(&job->container, job->roles->workdir, if_absent, &mended, &argv, error) < 0;
+         if_absent++)
         if (if_absent || argv.count > 0)
             return -1;
     AUTO_FREE char *line = shell_join(&argv);
     fprintf(out, "\nEach rank's command runs in:\n  %s\n", line);
     return 0;
+}
+
+bool container_is_helper(const char *name)
+{
+    for (size_t i = 0; i < LENGTH_OF(runtimes); i++)
+        if (env_matches(name, runtimes[i]->helpers))
+            return true;
+    return false;
 }
 
 int container_refuse_characters(const struct mount *mount, const char *characters,
@@ -176,11 +194,15 @@ int container_refuse_characters(const struct mount *mount, const char *character
                 runtime, path, *found);
 }
 
+const char *const container_host_variables[] = {"OPAL_PREFIX", NULL};
+
 /* Each rank has a user namespace of its own, unless the runtime is privileged. From there it may
  * not read a peer's memory or descriptors, so MPI must copy through /dev/shm. */
 #define DEFAULT(name, value) "  export " name "=\"${" name "-" value "}\"\n"
 /* clang-format off */
 const char container_library_settings[] =
+    /* The other stores of PMIx need the same version inside and outside. */
+    DEFAULT("PMIX_MCA_gds", "hash")
     "read -r _ _ dlaunch_users </proc/self/uid_map\n"
     "if [ \"$dlaunch_users\" != 4294967295 ]; then\n"
     DEFAULT("OMPI_MCA_btl_vader_single_copy_mechanism", "none")

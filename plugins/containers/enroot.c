@@ -25,5 +25,10 @@ static int add_arguments(const struct container *container, struct strlist *argv
     return 0;
 }
 
-const struct container_runtime enroot_runtime = {"enroot", "enroot", NAMES("/*.sqsh"),
-                                                 add_arguments};
+const struct container_runtime enroot_runtime = {
+    .name = "enroot",
+    .program = "enroot",
+    .images = NAMES("/*.sqsh"),
+    .add_arguments = add_arguments,
+    .helpers = NAMES("squashfuse*", "fuse*"),
+};

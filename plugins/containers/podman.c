@@ -40,5 +40,9 @@ static int add_arguments(const struct container *container, struct strlist *argv
     return 0;
 }
 
-const struct container_runtime podman_runtime = {"podman", "podman", NAMES("/*/", "[!/]*"),
-                                                 add_arguments};
+const struct container_runtime podman_runtime = {
+    .name = "podman",
+    .program = "podman",
+    .images = NAMES("/*/", "[!/]*"),
+    .add_arguments = add_arguments,
+};

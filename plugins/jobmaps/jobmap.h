@@ -26,6 +26,7 @@ struct jobmap_source {
     int (*find_contact_host)(struct jobmap *map, struct error *error);
     void (*abort)(int exit_code);
     void (*finalize)(void);
+    bool suits_any_mpi; /* any kind of MPI library may have been built to start through it */
 };
 
 extern const struct jobmap_source pmi_source;

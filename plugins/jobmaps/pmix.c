@@ -111,4 +111,5 @@ const struct jobmap_source pmix_source = {
     .is_offered = is_offered,
     .open = open_map,
     .finalize = finalize,
+    .suits_any_mpi = true,
 };

@@ -102,6 +102,12 @@ void mpi_remove_init_hooks(struct strlist *env)
             (*kind)->remove_init_hooks(env);
 }
 
+bool mpi_has_abort_notice(const char *text)
+{
+    struct abort_notice unused = {0};
+    return mpi_read_abort(text, &unused);
+}
+
 bool mpi_read_abort(const char *text, struct abort_notice *notice)
 {
     for (const struct mpi_kind *const *kind = kinds; *kind; kind++)

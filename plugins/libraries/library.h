@@ -83,7 +83,9 @@ void mpi_remove_init_hooks(struct strlist *env);
 /* The library whose words in `text` show that it found its hook closed, or NULL. */
 const struct mpi_kind *mpi_read_closed_hook(const char *text);
 
-/* Whether `text` holds any library's notice of an MPI_Abort or a fatal error. */
+/* Whether `text` holds any library's notice of an MPI_Abort or a fatal error. The second function
+ * also says what is in the notice. */
+bool mpi_has_abort_notice(const char *text);
 bool mpi_read_abort(const char *text, struct abort_notice *notice);
 
 /* Holds any MPI library to `interface`. What the user has set stands, unless told to `insist`. */

@@ -83,9 +83,21 @@ write_job() {
 }
 
 @test "a host that lacks TMPDIR and USER starts its containers all the same" {
-  write_job "runtime: charliecloud" "env: {TMPDIR: /nowhere}" 'command: echo $TMPDIR ${DLAUNCH_SCRATCH%/*}'
-  on_hosts --user 2 env -u USER dlaunch job.yaml -H node0:1
+  write_job "runtime: charliecloud" 'command: echo $TMPDIR ${DLAUNCH_SCRATCH%/*}'
+  on_hosts --user 2 env -u USER TMPDIR=/nowhere dlaunch job.yaml -H node0:1
   assert_output "/nowhere /tmp"
+}
+
+@test "env.TMPDIR may be a folder that only the container has, but not one that is nowhere" {
+  mkdir disk
+  write_job "runtime: charliecloud, mounts: ['$PWD/disk:/srv']" "env: {TMPDIR: /srv/tmp}" 'command: mktemp'
+  on_hosts --user 2 dlaunch job.yaml -H node0:1
+  assert_status 125
+  assert_stderr_contains "env.TMPDIR is /srv/tmp, but neither the host nor the image can write"
+  mkdir disk/tmp
+  on_hosts --user 2 dlaunch job.yaml -H node0:1
+  assert_success
+  assert_matches "$output" ^/srv/tmp/
 }
 
 @test "PyTorch trains in containers" {

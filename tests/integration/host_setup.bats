@@ -111,6 +111,29 @@ SCRIPT
   refute test -e "${lines[0]}"
 }
 
+@test "an env.TMPDIR that a host lacks is an error that names the folder" {
+  for lines in "env: {TMPDIR: $PWD/typo}" 'env: {TMPDIR: typo}' "env: {TMPDIR: $PWD/typo}"$'\nhost_setup: mkdir -p tmp'; do
+    write_job "command: touch ran" "$lines"
+    on_hosts 2 dlaunch job.yaml
+    assert_status 125
+    assert_stderr_contains "cannot write in $PWD/typo, which is the job's env.TMPDIR: No such file"
+    [[ ! -e ran ]]
+  done
+}
+
+@test "a TMPDIR may be missing at first if it is inherited, made by host_setup, or named after a rank" {
+  on_this_host env TMPDIR="$PWD/absent" dlaunch --launcher "$LAUNCHER" -n 1 -- sh -c 'echo ${DLAUNCH_SCRATCH%/*}'
+  assert_output /tmp
+  for folder in "$PWD/made" '${DLAUNCH_SCRATCH}/tmp'; do
+    write_job "command: mktemp" "env: {TMPDIR: '$folder'}" 'host_setup: mkdir -p "$TMPDIR"'
+    on_hosts 2 dlaunch job.yaml
+    assert_success
+  done
+  write_job 'command: mkdir "$TMPDIR"' "env: {TMPDIR: '$PWD/rank\${RANK}'}"
+  on_hosts 2 env TMPDIR="$PWD/absent" dlaunch job.yaml
+  assert_success
+}
+
 @test "what is mounted in the scratch folder, or on it, is left exactly as it is" {
   local lines_of_setup before
   mkdir -p data/locked tmp && echo precious | tee data/file >data/locked/file && chmod 500 data/locked data

@@ -411,6 +411,13 @@ SCRIPT
   refute_contains "$stderr" progress_files
 }
 
+@test "checks of progress_files on a hung file system leave no workers behind" {
+  on_this_host hang-file steps dlaunch --launcher "$LAUNCHER" -n 1 --set stall_timeout=10s \
+    --set progress_files=steps -- sh -c 'until [ -e done ]; do echo working; sleep 0.1; done'
+  assert_success
+  assert_output "3 workers; the first has gone"
+}
+
 @test "status names a replaced host, and tells of a job between tries" {
   scene 3 <<'SCRIPT'
 start 1 -H node1:1,node2:1 --set spares=1 --set restarts=1 -- sh -c 'echo up; exec sleep 60'

@@ -13,8 +13,8 @@
 #include "libraries/library.h"
 #include "shim/preparation.h"
 #include "shim/standalone/exchange.h"
-#include "shim/standalone/keeper.h"
 #include "shim/standalone/options.h"
+#include "shim/standalone/program_parent.h"
 #include "shim/standalone/recording.h"
 #include "util/env.h"
 #include "util/siphash.h"
@@ -179,9 +179,9 @@ static int run_command(struct standalone *self, struct jobmap *map, struct error
     if (find_command(self, error) < 0 || check_mpi_is_safe(self, map, error) < 0 ||
         set_variables(self, map, error) < 0)
         return -1;
-    /* Any library may have been built for PMIx, and here no key could say so. */
-    self->briefing.guard_mpi = map->size > 1 && map->source != &pmix_source;
-    return keeper_run(&self->preparation, error);
+    /* Without a job file, nothing could tell the guard that a library suits this launcher. */
+    self->briefing.guard_mpi = map->size > 1 && !map->source->suits_any_mpi;
+    return program_parent_run(&self->preparation, error);
 }
 
 static int run_under_launcher(struct standalone *self, struct error *error)

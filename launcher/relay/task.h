@@ -21,8 +21,8 @@ struct task {
     void *owner;
 };
 
-/* Runs the task to its end, or until `cancel` (or -1) is readable. What a successful one has put in
- * the background lives on, as descendants of this process. */
+/* Runs the task to its end, or until `cancel` (or -1) is readable. Processes that a successful task
+ * has put in the background live on, as descendants of this process. */
 int task_run(const struct task *task, int cancel, struct error *error);
 
 /* Waits until `fd` is readable, and meanwhile takes the output of those background processes.

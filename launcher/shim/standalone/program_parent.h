@@ -5,4 +5,4 @@
 
 /* Runs the program on this process's own streams, and passes signals on to it. Returns its exit
  * code as a shell would, once nothing that it started is left; or -1. */
-int keeper_run(struct preparation *preparation, struct error *error);
+int program_parent_run(struct preparation *preparation, struct error *error);

@@ -46,7 +46,7 @@ static bool knows_its_cpus(const struct layout *layout)
     return true;
 }
 
-/* `recorded` is what the file holds if it is a layout, and else NULL. */
+/* `recorded` is the file's layout, or NULL if the file is a job file. */
 static struct job *load_job(const struct invocation *invocation, const struct layout *recorded,
                             struct error *error)
 {

@@ -1,6 +1,5 @@
 /* dlaunch record: the layout that somebody's launch line really gives. */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,7 +13,7 @@
 
 #define EXAMPLE "dlaunch record --output layout.json -- mpirun -n 4 ./app"
 
-/* Before a launch that may first wait hours in a queue. */
+/* This is checked early, because the launch may first wait hours in a queue. */
 static int check_writable(const char *path, struct error *error)
 {
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(basename(path) - path), path);

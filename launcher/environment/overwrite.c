@@ -87,8 +87,8 @@ static char *path_of(const struct search *search, const struct word *word)
     return search->folder && !strchr("$~", *text) ? path_join(search->folder, text) : xstrdup(text);
 }
 
-/* A builtin, as in `echo done >flag`, writes the same from every rank. Of several files, the last
- * stdout is the likeliest to be the main program's. */
+/* A file that only a builtin writes is harmless: `echo done >flag` writes the same from every rank.
+ * Of several files, the last one for stdout is the likeliest to be the main program's. */
 static void note_file(struct search *search, const struct word *file, bool is_stderr)
 {
     struct overwrite *found = search->found;

@@ -4,10 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
-
-/* When stopped, the shell waits for its program, and then runs no more. If the program has died of
- * the signal, so does the shell, which tells dlaunch that nothing was saved. */
+/* On TERM or INT, the shell waits for its program, and then runs no further command. If the program
+ * has died of the signal, the shell dies of it too. That tells dlaunch that nothing was saved. */
 #define SURVIVE_SIGNALS                                                                            \
     "trap '[ $? = 143 ] && trap - TERM && kill $$; exit 143' TERM; "                               \
     "trap '[ $? = 130 ] && trap - INT && kill -INT $$; exit 130' INT; "
@@ -29,7 +27,7 @@ bool shell_is_own_word(const char *word)
     return shell_is_listed(word, words) || shell_is_listed(word, utilities);
 }
 
-/* The one that matches the opening one at `text`; else the last character. */
+/* The parenthesis that closes the one at `text`. If there is none, the text's last character. */
 static const char *closing_parenthesis(const char *text)
 {
     for (int depth = 0; text[1]; text++) {

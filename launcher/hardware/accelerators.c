@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "util/env.h"
-#include "util/text.h"
 
 /* These show accelerators that are not on the PCI bus, or whose bus a sandbox hides. */
 static const char *const nvidia_files[] = {"nvidia*", "nvhost*", "nvgpu", NULL};

@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>

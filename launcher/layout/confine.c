@@ -1,7 +1,6 @@
 /* Dealing where the job says which hosts take which ranks: by placement.per_rank, or by the hosts
  * and ranks_per_node of its roles. Both come down to a quota for each host and group of ranks. */
 #include <limits.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "layout/stated.h"

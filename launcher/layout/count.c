@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "layout/stated.h"
+#include "layout/deal.h"
 
 static int hosts_in_play(const struct job *job, const struct inventory *inventory)
 {

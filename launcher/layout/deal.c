@@ -5,7 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Ranks that one pass leaves over go to the next, if the job permits it. */
+/* Each pass relaxes one more limit. The ranks that one pass cannot place go to the next pass, if
+ * the job permits that pass. */
 enum pass {
     LEAVING_ROOM,
     WITHIN_LIMITS,
@@ -164,7 +165,7 @@ int deal_group(struct deal *deal, const struct role_group *group, int ranks)
     if (!left || !placement->oversubscribe)
         return left;
     enum pass pass = BEYOND_CPUS;
-    if (placement->map_by.kind == MAP_PPR) { /* the pattern holds, so it starts afresh */
+    if (placement->map_by.kind == MAP_PPR) { /* the pattern must hold, so start afresh */
         restore_candidates(deal, before);
         left = ranks;
         pass = BEYOND_SLOTS;

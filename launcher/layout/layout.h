@@ -6,7 +6,7 @@
 #include "layout/inventory.h"
 #include "spec/job.h"
 
-/* Each of a host's ranks has a seat of its own, so this bounds the memory that a plan takes. */
+/* The most ranks on one host. Each has a seat of its own, so this bounds a plan's memory. */
 enum { LOCAL_RANK_LIMIT = 1 << 16 };
 
 /* Why a rank has the PUs that it has. */
@@ -31,10 +31,9 @@ struct seat {
     char *gpus;         /* its own, in order, as "2,3"; NULL when it has none */
     char *visible_gpus; /* what it may see under the job's gpu_mask, in order; or NULL */
     char *nic;          /* the nearest network device, or NULL */
-    bool
-        restricted; /* a cgroup withholds CPUs of its host, so other tools number PUs differently */
-    bool probed;    /* `threads` and `visible_gpus` are what a launch line really gave the rank */
-    int threads;    /* its OMP_NUM_THREADS; 0 when that was unset */
+    bool restricted;    /* a cgroup withholds CPUs, so other tools number the PUs differently */
+    bool probed; /* `threads` and `visible_gpus` are what a launch line really gave the rank */
+    int threads; /* its OMP_NUM_THREADS; 0 when that was unset */
     /* How the policies arrived here. */
     enum binding binding;
     int placed; /* how many processes were mapped to the host before this one */
@@ -92,7 +91,7 @@ struct layout *layout_replay(const struct layout *recorded, const struct job *jo
 /* The file that placement.layout names, which is read once and kept until the process ends. */
 const struct layout *layout_recorded_for(const struct job *job, struct error *error);
 
-/* Replays that file if the job has one, and otherwise plans. */
+/* Replays the layout file if the job has one, and otherwise plans. */
 struct layout *layout_for_job(const struct job *job, const struct inventory *inventory,
                               struct error *error);
 

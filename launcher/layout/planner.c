@@ -173,8 +173,9 @@ static const struct machine *model_machine(const struct inventory *inventory)
     return any_unknown ? model : NULL;
 }
 
-/* When hosts hold fewer ranks than their slots say, trusting the slots of the next ones again would
- * take a launch for every few hosts. A guess can mend that, but is no ground for a refusal. */
+/* If the known hosts hold fewer ranks than their slots say, the unknown hosts probably do too.
+ * Trusting their slots would cost another launch for every few hosts, so they are first taken to be
+ * like a known one. That is only a guess, so it never causes a refusal. */
 struct layout *layout_plan(const struct job *job, const struct inventory *inventory,
                            struct error *error)
 {

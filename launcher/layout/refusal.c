@@ -1,7 +1,7 @@
 /* Why a job does not fit, with the numbers and a remedy. */
 #include <string.h>
 
-#include "layout/stated.h"
+#include "layout/deal.h"
 #include "util/hostlist.h"
 
 enum { LONGEST_HOST_LIST = 120 };

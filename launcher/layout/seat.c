@@ -110,8 +110,8 @@ static void describe_binding(struct seat *seat, const struct hardware *hardware,
     seat->numa = numa_domains_of(hardware, pus);
 }
 
-/* The process's own k GPUs start at LOCAL_RANK x k, wrapping around the end. Where all ranks have
- * equally many, the host's order is like that already. */
+/* Lists all GPUs so that the process's own k GPUs start at position LOCAL_RANK x k, wrapping around
+ * the end. If all ranks have equally many GPUs, the host's order already does that. */
 static char *list_all_gpus(const struct host_usage *usage, const struct placed_process *process)
 {
     int count = usage->plan->view->gpu_count;

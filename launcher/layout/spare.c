@@ -1,6 +1,5 @@
 /* A spare host takes over a node: its ranks, and their cores and GPUs. Nothing else moves. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "layout/host_plan.h"
 
@@ -53,7 +52,8 @@ static int take_gpus(const struct takeover *takeover, int rank, struct placed_pr
     return 0;
 }
 
-/* The system's numbers, the NUMA domains and the NICs are the spare's own. */
+/* The ranks keep their logical cores and their GPUs. The system's CPU numbers, the NUMA domains and
+ * the NICs are looked up anew on the spare. */
 static int reseat(const struct takeover *takeover, const struct placement *placement,
                   struct layout *layout, struct error *error)
 {

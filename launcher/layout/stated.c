@@ -1,6 +1,5 @@
 #include "layout/stated.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/address.h"
@@ -143,8 +142,8 @@ static struct span span_of_package(const struct view *view, int package)
     return span;
 }
 
-/* Adds the numbers of one span, unless some are not among the choices. A star takes those that are.
- */
+/* Adds the numbers of one span, and returns whether all are among the choices. A span that ends in
+ * a star takes only those numbers that are among them. */
 static bool add_span(hwloc_bitmap_t numbers, struct span span, const struct request *request,
                      hwloc_const_bitmap_t choices)
 {
@@ -164,7 +163,7 @@ static bool add_span(hwloc_bitmap_t numbers, struct span span, const struct requ
     return !hwloc_bitmap_iszero(named) && hwloc_bitmap_isincluded(named, choices);
 }
 
-/* Sets `*taken` to the PUs or GPUs of the request, or to NULL for none. */
+/* Sets `*taken` to the PUs or GPUs of the request, or to NULL if it names none. */
 static int resolve(const struct request *request, hwloc_bitmap_t *taken, struct error *error)
 {
     const struct view *view = request->view;

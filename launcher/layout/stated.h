@@ -8,7 +8,7 @@
 int *stated_find_hosts(const struct deal *deal, const struct host_set *hosts, const char *owner,
                        struct error *error);
 
-/* Gives each candidate its `ranks` and `rows` from placement.per_rank. */
+/* Fills in each candidate's `listed` ranks from placement.per_rank. */
 int stated_list_ranks(struct deal *deal, struct error *error);
 
 /* Give the processes of a candidate's plan, in their present order, what is stated for them. */

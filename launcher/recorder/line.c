@@ -48,8 +48,8 @@ static int length_of(const struct dialect *dialect, char *const *words)
     return strchr(words[0], '=') || !words[1] || words[1][0] == '-' || looks_like_value(words[1]);
 }
 
-/* After the unknown option at `at` comes the program, or else a value and the program is `later`.
- */
+/* The word after the unknown option at `at` is either the program or the option's value. If it is
+ * the value, the program is the word at `later`. */
 static int choose_program(const struct strlist *part, int at, int later, struct error *error)
 {
     char *const *words = part->items;

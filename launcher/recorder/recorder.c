@@ -128,7 +128,7 @@ static void on_signal(void *owner)
     }
 }
 
-/* With the terminal and streams that it would have had without dlaunch. */
+/* Starts the launcher with the terminal and streams that it would have had without dlaunch. */
 static int start_in_foreground(struct recorder *recorder, const struct launch_command *command)
 {
     struct child_spec spec = {.name = "the launcher",
@@ -149,7 +149,8 @@ static bool has_nothing_to_add(const struct recorder *recorder)
            launcher_process_is_doomed(&recorder->launcher, recorder->recording->launcher->flavour);
 }
 
-/* The launcher gets time to leave by itself, then as long after TERM, and is then killed. */
+/* Once all probes have answered, the launcher gets time to exit by itself. Then it gets TERM and
+ * the same time again, and then it is killed. */
 static void await_probes(struct recorder *recorder)
 {
     struct launcher_process *launcher = &recorder->launcher;

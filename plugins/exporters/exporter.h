@@ -24,8 +24,8 @@ struct bare_line {
     /* The exporter fills in the rest. */
     struct strlist line;
     struct strlist paths, contents;  /* of the files that the line needs */
-    bool binds;                      /* else that is left to taskset */
-    bool confines;                   /* so that even unbound ranks need taskset */
+    bool binds;                      /* the launcher binds; otherwise taskset does */
+    bool confines;                   /* it narrows CPUs: unbound ranks need taskset */
     const char *local_rank_variable; /* NULL if none tells a rank's place on its host */
     const char *warning;
 };

@@ -1,5 +1,4 @@
 /* Intel MPI: a host for each rank, and a mask for each of a host's ranks. */
-#include <stdlib.h>
 
 #include "exporters/exporter.h"
 #include "hardware/bitmap.h"

@@ -1,5 +1,4 @@
-/* Hydra, in words that versions 4 and 5 both know. */
-#include <stdlib.h>
+/* Hydra, with only those options that versions 4 and 5 both know. */
 #include <string.h>
 
 #include "exporters/exporter.h"

@@ -4,7 +4,6 @@
 
 #include "importers/python.h"
 #include "spec/host_reader.h"
-#include "util/env.h"
 #include "util/text.h"
 
 #define USUAL_HOSTFILE "/job/hostfile"

@@ -1,6 +1,5 @@
 #include "importers/directives.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "importers/shell.h"

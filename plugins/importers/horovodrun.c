@@ -1,6 +1,5 @@
 /* Horovod's horovodrun, which has mpirun fill the hosts' slots with unbound ranks. */
 #include "importers/importer.h"
-#include "spec/hosts.h"
 #include "util/text.h"
 
 static void set_fusion_threshold(struct import *import, char *const *arguments)

@@ -37,11 +37,11 @@ struct import {
     struct strlist marks;   /* NAME=VALUE: what a dialect remembers for its finish() */
     char *option;           /* the one being read, with its arguments */
     struct strlist option_words;
-    const char *variant; /* its `value` in the table */
+    const char *variant; /* that option's `value` in the table */
 };
 
-/* An option has at most one of `key` and the fields from `mark` on; none if dlaunch does it anyway.
- */
+/* An option has at most one of `key`, `mark`, `variable`, `apply`, `refusal` and `doubt`. It has
+ * none if dlaunch does the same anyway. */
 struct import_option {
     const char *names; /* without dashes, between spaces; they may be shell patterns */
     int arity;

@@ -1,7 +1,6 @@
 #include "importers/python.h"
 
 #include "importers/shell.h"
-#include "util/text.h"
 
 void python_complete_command(struct import *import, const char *local_rank_flag)
 {

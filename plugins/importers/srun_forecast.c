@@ -3,8 +3,6 @@
 #include <string.h>
 
 #include "importers/srun.h"
-#include "util/env.h"
-#include "util/text.h"
 
 struct step {
     const struct forecast *forecast;

@@ -72,8 +72,8 @@ static int add_request(const struct launch_request *request, struct strlist *arg
     return 0;
 }
 
-/* Flux numbers a job's hosts in the instance's order. Its other way to take a map is a file, which
- * every host must be able to read. */
+/* Flux numbers a job's hosts in the instance's order, so the map must too. Flux can also take a map
+ * from a file, but every host would have to be able to read that file. */
 static void add_task_map(const struct launch_request *request, struct strlist *argv)
 {
     const struct layout *layout = request->layout;
@@ -90,7 +90,8 @@ static void add_task_map(const struct launch_request *request, struct strlist *a
     strlist_addf(argv, "--taskmap=manual:%s", map);
 }
 
-/* What `flux run` does, except that a TERM to it leaves a waiting job in the queue. */
+/* Does what `flux run` does, but also cancels the job on TERM. `flux run` would leave a waiting job
+ * in the queue. */
 static const char run_or_cancel[] =
     "cancel() { \"$0\" job raise --type=cancel \"$job\"; }; trap cancel TERM; "
     "job=$(\"$0\" submit \"$@\") || exit; "

@@ -3,9 +3,9 @@
 
 #include "launchers/launcher.h"
 
-/* Given a list of variables, MPICH's Hydra overlooks the last one of its environment, so this one
- * is put there. The ranks on Hydra's own host inherit it, and in a job that they start it would no
- * longer be the last. */
+/* When MPICH's Hydra is given a list of variables, it overlooks the last one in its environment. So
+ * this dummy is put last. The ranks on Hydra's own host inherit it, and a job that they start must
+ * drop it, or it would no longer be last there. */
 #define HYDRA_LAST_VARIABLE "DLAUNCH_LAST_VARIABLE"
 
 #define HYDRA_IDENTITY_VARIABLES                                                                   \

@@ -126,7 +126,7 @@ struct flavour {
     const char *name;            /* as in the job file */
     const char *title;           /* as in messages */
     const char *const *programs; /* its usual names on PATH, best first */
-    const char *fixed_program;   /* in place of those: it is always there, and never asked */
+    const char *fixed_program;   /* in place of `programs`; its version is never asked */
     /* Where the version starts in what --version printed, or NULL if that is not this flavour's. */
     const char *(*recognise)(const char *banner);
     const struct mpi_kind *library; /* that comes with it, or NULL */
@@ -134,14 +134,14 @@ struct flavour {
     bool (*can_start)(const struct launcher *launcher, const struct mpi_library *library);
     int (*build)(const struct launch_request *request, struct launch_command *command,
                  struct error *error);
-    /* Optional: adds the options for one program of the colon form. With it, `build` leaves out
-     * those, and each role gets an MPI_APPNUM of its own. */
+    /* Optional: adds the options for one program of the colon form. If a flavour has this function,
+     * `build` leaves those options out, and each role gets an MPI_APPNUM of its own. */
     void (*add_program)(const struct launch_request *request, struct rank_range ranks,
                         struct launch_command *command);
     /* Optional: the folder that the launcher with that pid leaves if killed. The caller frees it.
      */
     char *(*temporary_folder)(const struct strlist *env, pid_t pid);
-    bool needs_kill_in_start_up; /* TERM would do harm then */
+    bool needs_kill_in_start_up; /* TERM does harm while it starts the ranks */
     /* Its MPI library learns of binding only from the launcher, so `build` passes on the seats that
      * are known. The launcher then binds the shims, and fails if a host lacks a seat's CPUs. */
     bool wants_seats;
@@ -171,7 +171,7 @@ struct flavour {
     const char *const *identity_variables;
     const char *const *own_variables;
     const char *scheduler; /* the only allocation it works in, or NULL */
-    bool is_preferred;     /* there, `auto` takes it for every program that it can start */
+    bool is_preferred;     /* in that allocation, `auto` takes it wherever it can */
 };
 
 extern const struct flavour openmpi_flavour;

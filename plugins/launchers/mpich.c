@@ -3,7 +3,6 @@
 
 #include "launchers/hydra.h"
 #include "launchers/rank_map.h"
-#include "util/address.h"
 #include "util/env.h"
 
 static const char *recognise(const char *banner)

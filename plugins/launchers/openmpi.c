@@ -36,8 +36,9 @@ static bool passes_on_seats(const struct launch_request *request)
     return request->job->mpi && rank_map_is_bound(request->layout);
 }
 
-/* A line for each rank. Version 4 takes the system's CPU numbers there, and is given no rankfile,
- * which it would also apply to whatever the ranks spawn. */
+/* Makes a hostfile with a line for each rank. For version 4 the line also holds the rank's CPUs, by
+ * the system's numbers. Version 4 gets no rankfile, because it would also apply the rankfile to
+ * whatever the ranks spawn. */
 static const char *add_sequence(const struct launch_request *request, struct rank_range ranks,
                                 struct launch_command *command)
 {
@@ -237,7 +238,7 @@ static int build(const struct launch_request *request, struct launch_command *co
     bool prrte = has_prrte(request->launcher->major);
     strlist_add(argv, "--allow-run-as-root");
     openmpi_prepare_for_hosts(request, command);
-    /* The ranks have had their grace by the time that it cleans up, yet it would sleep twice. */
+    /* Version 4 would sleep twice as it cleans up, although the ranks have had their grace. */
     if (!prrte)
         STRLIST_ADD(argv, "--mca", "odls_base_sigkill_timeout", "0");
     /* Only this trace always tells which rank has aborted; see read_aborter(). */
@@ -285,8 +286,9 @@ static char *temporary_folder(const struct strlist *env, pid_t pid)
     return xasprintf("%s/ompi.%d", base ? base : "/tmp", pid);
 }
 
-/* Version 5 cannot tag a spawned process's lines. Its own go to stderr: between two rules, or after
- * "[HOST:PID]". A few have neither mark, so stderr counts only once children are expected. */
+/* Version 5 cannot tag a spawned process's lines, so mpirun's own lines are recognised instead.
+ * They go to stderr, between two rules of dashes or after "[HOST:PID]". A few have neither mark, so
+ * a line on stderr counts as a child's only once children are expected. */
 static bool read_line(struct launcher_line *line)
 {
     bool is_rule = strspn(line->text, "-") >= RULE_LENGTH;

@@ -1,7 +1,6 @@
 /* The parameters are set as variables, since mpirun refuses a --mca that launcher.args repeats. */
 #include "launchers/openmpi_hosts.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "util/address.h"

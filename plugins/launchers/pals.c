@@ -25,7 +25,7 @@ static bool speaks_pmix(const struct mpi_library *library)
     SCOPED(strlist) files = {0};
     strlist_extend(&env, environ);
     linkage_list_libraries(library->path, &env, &files);
-    return library_named(&files, "libpmix.so") >= 0;
+    return library_named(&files, NAMES("libpmix.so")) >= 0;
 }
 
 /* PALS serves Cray's PMI and PMIx, but not Hydra's PMI-1. */

@@ -113,8 +113,9 @@ static int plane_size(const struct layout *layout)
     return rank_map_is_dealt(layout, size) ? size : 0;
 }
 
-/* Whether ranks are numbered host by host, and dealing them to the hosts that still have a free CPU
- * gives these counts: the first hosts may have one more, and a full host any fewer. */
+/* Whether srun's block distribution gives this layout. It numbers the ranks host by host, and deals
+ * them to the hosts that still have a free CPU. So the first hosts may have one rank more than the
+ * others, and a host that is full may have any number fewer. */
 static bool is_balanced_block(const struct launch_request *request)
 {
     const struct layout *layout = request->layout;
@@ -149,8 +150,8 @@ static bool add_regular_layout(const struct launch_request *request, struct strl
     return true;
 }
 
-/* Only a host file gives any map, but before Slurm 24.05, PMI-2 then tells each rank that it is
- * alone on its host. */
+/* Only a host file can express every map. But before Slurm 24.05, PMI-2 then tells each rank that
+ * it is alone on its host, so a regular distribution is used where one fits. */
 static void add_layout(const struct launch_request *request, struct launch_command *command)
 {
     const struct layout *layout = request->layout;

@@ -8,7 +8,7 @@
 static int find(const struct strlist *files, int *major)
 {
     (void)major;
-    int index = library_named(files, "libmpi.so.12");
+    int index = library_named(files, NAMES("libmpi.so.12"));
     if (index < 0)
         return -1;
     const char *path = files->items[index];

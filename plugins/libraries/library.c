@@ -85,7 +85,8 @@ bool program_uses_mpi(const char *program)
     SCOPED(strlist) files = {0};
     linkage_list_libraries(program, &env, &files);
     SCOPED(mpi_library) library = {0};
-    return mpi_library_recognise(&library, &files) || library_named(&files, "libmpi.so") >= 0;
+    return mpi_library_recognise(&library, &files) ||
+           library_named(&files, NAMES("libmpi.so")) >= 0;
 }
 
 void mpi_add_init_hooks(const struct init_hooks *hooks, struct strlist *rank_env)
@@ -149,10 +150,11 @@ void mpi_confine_network(struct strlist *env, const char *interface, bool insist
         set(env, "UCX_NET_DEVICES", interface);
 }
 
-int library_named(const struct strlist *files, const char *prefix)
+int library_named(const struct strlist *files, const char *const *prefixes)
 {
-    for (int i = 0; i < files->count; i++)
-        if (text_starts_with(basename(files->items[i]), prefix))
-            return i;
+    for (; *prefixes; prefixes++)
+        for (int i = 0; i < files->count; i++)
+            if (text_starts_with(basename(files->items[i]), *prefixes))
+                return i;
     return -1;
 }

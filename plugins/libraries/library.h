@@ -91,12 +91,13 @@ bool mpi_read_abort(const char *text, struct abort_notice *notice);
 /* Holds any MPI library to `interface`. What the user has set stands, unless told to `insist`. */
 void mpi_confine_network(struct strlist *env, const char *interface, bool insist);
 
-/* Those that the program itself has, in C or Fortran; and those in the text of a Python script. */
+/* The CALLS_ flags for a C or Fortran program's own symbols, and for a Python script's text. */
 unsigned mpi_calls_of_program(const char *program);
 unsigned mpi_calls_of_python(const char *text);
 
 /* Whether the program is linked to an MPI library, under this process's environment. */
 bool program_uses_mpi(const char *program);
 
-/* For plugins: the index of the first file whose name starts with `prefix`, or -1. */
-int library_named(const struct strlist *files, const char *prefix);
+/* For plugins: the index of a file whose name starts with one of `prefixes`, or -1. Earlier
+ * prefixes win. */
+int library_named(const struct strlist *files, const char *const *prefixes);

@@ -5,11 +5,7 @@
 static int find(const struct strlist *files, int *major)
 {
     (void)major;
-    const char *const *names = NAMES("libmpich", "libmpi.so.12", "libmpi.so.0");
-    int index = -1;
-    for (; *names && index < 0; names++)
-        index = library_named(files, *names);
-    return index;
+    return library_named(files, NAMES("libmpich", "libmpi.so.12", "libmpi.so.0"));
 }
 
 /* All that stem from MPICH greet whoever is behind PMI_FD. */
@@ -19,7 +15,7 @@ static void add_init_hooks(const struct init_hooks *hooks, struct strlist *env)
         (env_get(env, "PMI_FD") || env_get(env, "PMI_PORT") || env_get(env, "PMI_RANK")))
         return;
     env_setf(env, "PMI_FD", "%d", hooks->socket);
-    /* At the sight of Open MPI's PMIx, version 5 would abort before that. */
+    /* If version 5 saw Open MPI's PMIx, it would abort before it used PMI_FD. */
     if (env_get(env, "OMPI_COMM_WORLD_RANK"))
         env_set_default(env, "MPIR_CVAR_PMI_VERSION", "1");
 }

@@ -7,11 +7,11 @@
 
 static int find(const struct strlist *files, int *major)
 {
-    if (library_named(files, "libopen-rte") >= 0)
+    if (library_named(files, NAMES("libopen-rte")) >= 0)
         *major = 4;
-    else if (library_named(files, "libopen-pal.so.80") >= 0)
+    else if (library_named(files, NAMES("libopen-pal.so.80")) >= 0)
         *major = 5;
-    return library_named(files, "libmpi.so.40");
+    return library_named(files, NAMES("libmpi.so.40"));
 }
 
 static void add_init_hooks(const struct init_hooks *hooks, struct strlist *env)

@@ -181,9 +181,9 @@ static const struct batch_system batch_system = {
     .deferring_options = NAMES("-hold_jid*", "-h", "-a", "-a *"),
     .id_variable = "JOB_ID",
     .lost_variables = NAMES("LD_*"),
-    /* A copy, since after qmod -rj the job may be sent to hosts that still hold its last run, and
-     * hang. qresub works only on a submit host. Exit code 99 works anywhere, yet Grid Engine 8.1
-     * then keeps the job off the other hosts that it had. */
+    /* The job submits a copy of itself. After qmod -rj it could be sent to hosts that still hold
+     * its last run, and hang. qresub works only on a submit host. Exit code 99 works anywhere, but
+     * Grid Engine 8.1 then keeps the job off the other hosts that it had. */
     .requeue_command = "qresub \"$JOB_ID\"",
     .requeue_id_marker = "Your job ",
     .requeue_exit_code = "99",

@@ -88,7 +88,7 @@ static void read_chunks(struct allocation *allocation, const char *exec_host,
     }
 }
 
-/* Whole hosts hold more than the chunks say, and their ranks may have it all. */
+/* A job with whole hosts holds more than its chunks say, and its ranks may use all of that. */
 static void grant_whole_hosts(struct allocation *allocation)
 {
     free(TAKE(allocation->granted_gpus));

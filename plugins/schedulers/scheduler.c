@@ -66,8 +66,8 @@ static const struct scheduler *read_id_and_round(struct allocation *allocation,
     if (!scheduler)
         return NULL;
     allocation->scheduler = scheduler;
-    /* The variable alone would also reach the jobs that a rank submits, and the tasks of its srun.
-     */
+    /* The variable alone is no proof, because it also reaches the jobs that a rank submits and the
+     * tasks of a rank's srun. */
     allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && proc_has_ancestor("dlaunch-shim");
     allocation->job_id = copy_of_variable(env, scheduler->id_variable);
     const char *counter = scheduler->batch ? scheduler->batch->round_variable : NULL;

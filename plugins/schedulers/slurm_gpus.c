@@ -12,10 +12,11 @@
 
 enum { QUERY_SECONDS = 60 };
 
-/* A step that names no GPUs repeats the job's request, so a daemon gets one after
- * --gpus-per-task=1; and with --overlap it loses those of the sockets where it has no core. A count
- * would have to suit the step's hosts, which an mpirun chooses. But steps count nothing by the
- * socket, and one that asks in that way is given all that the job holds on its hosts. */
+/* A launcher's step must see all of the job's GPUs. A step that names no GPUs repeats the job's
+ * request, so after --gpus-per-task=1 a daemon gets only one. With --overlap it also loses the GPUs
+ * of the sockets where it has no core. dlaunch cannot give a count, because mpirun chooses the
+ * step's hosts. But Slurm counts nothing by the socket for a step, and gives a step that asks in
+ * that way all GPUs that the job holds on its hosts. */
 #define ALL_GPUS "SLURM_GPUS_PER_SOCKET=1"
 
 /* The value of `key` up to the next space, or "". The caller frees it. */
@@ -47,8 +48,9 @@ static hwloc_bitmap_t parse_gpus(const char *resources)
     return gpus;
 }
 
-/* Open MPI starts the ranks of its own host itself. From salloc's shell they are in no step. A
- * rank has been confined already, and perhaps to fewer GPUs. */
+/* Open MPI starts the ranks of its own host itself. From salloc's shell those ranks are in no step,
+ * so Slurm hides no GPU from them, and a mask must. Inside another job's rank there already is a
+ * mask, which may allow fewer GPUs. */
 static void confine_this_host(struct allocation *allocation, const struct strlist *env,
                               hwloc_const_bitmap_t gpus)
 {

@@ -1,10 +1,10 @@
 #include "schedulers/slurm_signals.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "util/clock.h"
 #include "util/env.h"
 #include "util/text.h"
 

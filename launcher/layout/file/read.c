@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <search.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -198,8 +197,9 @@ static const char *skip_number(const char *text, int *number)
     return text;
 }
 
-/* If the entry opens exactly as dlaunch would write the next rank of a known host, returns the rest
- * of it. That is the seat, and in a large file nearly every one has been parsed before. */
+/* A shortcut for large files. If the entry opens exactly as dlaunch would write the next rank of a
+ * known host, this returns the rest of the entry. That rest describes the seat, and nearly always
+ * the same text has been parsed before. */
 static const char *find_ending(const struct reader *reader, int *node)
 {
     const struct layout *layout = reader->layout;
@@ -369,7 +369,7 @@ struct layout *layout_read(const char *path, struct error *error)
     return layout;
 }
 
-/* A job file may be JSON too. */
+/* A job file may be JSON too, so this looks for words that only a layout has. */
 bool layout_file_is_one(const char *path)
 {
     enum { OPENING = 4096 };

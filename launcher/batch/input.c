@@ -51,7 +51,8 @@ static bool is_meant_for_job(enum stdin_source source)
     return source == SOURCE_PARENT || source == SOURCE_REDIRECTED;
 }
 
-/* Refuses, unless the data may well be for someone else. */
+/* Fails if `refuse` is set. Otherwise the data may be meant for another program, so this only
+ * warns. */
 static int object_to_stdin(const char *what, bool refuse, struct error *error)
 {
     fail(error, EXIT_USAGE,
@@ -109,7 +110,7 @@ static int adopt_stdin(struct job *job, const char *job_file, struct error *erro
     return job->input && !is_meant_for_job(source) ? 0 : check_pipe(source, error);
 }
 
-/* Otherwise the job would fail only after its wait in the queue. */
+/* Without this check, the job would fail only after its wait in the queue. */
 static int check_readable(const struct job *job, const struct batch_system *system,
                           struct error *error)
 {

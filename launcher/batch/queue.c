@@ -27,12 +27,6 @@ static const double QUERY_TIME_LIMIT = 30;
 static const struct batch_ending forgotten = {"", "left the queue", ENDING_OTHER};
 const struct queue_news queue_news_of_no_job = {QUEUE_LEFT, &forgotten};
 
-static bool is_installed(const struct batch_system *system, const struct strlist *env)
-{
-    AUTO_FREE char *path = program_find(system->program, env_get(env, "PATH"));
-    return path != NULL;
-}
-
 const struct batch_system *batch_queue_find(const char *name, const struct strlist *env,
                                             struct error *error)
 {
@@ -45,7 +39,7 @@ const struct batch_system *batch_queue_find(const char *name, const struct strli
         strlist_add(&known, (*scheduler)->name);
         if (name && strcasecmp(name, (*scheduler)->name) == 0)
             return system;
-        if (name || !is_installed(system, env))
+        if (name || !program_is_installed(system->program, env_get(env, "PATH")))
             continue;
         if (env_get(env, system->site_variable))
             return system;
@@ -151,7 +145,8 @@ static int run_command(const struct batch_system *system, const char *const *com
     return code > 0 ? fail(error, EXIT_INTERNAL, "%.*s", (int)strcspn(said, "\n"), said) : code;
 }
 
-/* The answer for an array has a line for each task, so the signs of life come first. */
+/* The answer for an array has a line for each task. The array lives while any task does, so the
+ * signs of running and waiting are looked for first. */
 static struct queue_news read_news(const struct batch_system *system, const char *answer,
                                    bool answered)
 {
@@ -293,7 +288,7 @@ int batch_queue_wait(struct queued_job *job, struct error *error)
     double interval = FIRST_QUERY_INTERVAL;
     double next_query = clock_now() + interval;
     for (;;) {
-        /* In this order, so that nothing written before the end is missed. */
+        /* The output is read last, so that nothing that the job wrote before its end is missed. */
         const struct batch_ending *ending = NULL;
         if (clock_now() >= next_query) {
             ending = ask_for_ending(job);

@@ -110,8 +110,9 @@ static void queue_in_place(struct stream_reader *reader, size_t length)
     reader->show_at = NEVER;
 }
 
-/* A progress bar is shown as it goes, and so is a prompt, where someone could answer or watch it.
- * Any other line waits for its end, or another rank's output could cut it. */
+/* Decides when to send an unfinished line. A progress bar is sent as it grows. So is a prompt, if
+ * someone could answer or watch it. Any other line waits for its end, because another rank's output
+ * could cut it in two. */
 static void schedule(struct stream_reader *reader, size_t read_size)
 {
     struct collector *collector = reader->collector;
@@ -279,7 +280,7 @@ double collector_silence(const struct collector *collector, int rank)
     for (int stream = STREAM_OUT; stream <= STREAM_ERR; stream++) {
         const struct stream_reader *reader = reader_of(collector, rank, stream);
         int unread = 0;
-        /* A rank that waits for a slow reader has something to say. */
+        /* A rank whose output waits for a slow reader does not count as silent. */
         if (!reader || (ioctl(reader->watch.fd, FIONREAD, &unread) == 0 && unread > 0))
             return 0;
         latest = fmax(latest, fmax(reader->started_at, reader->tail.written_at));

@@ -30,7 +30,8 @@ void host_environment(struct strlist *env, const struct briefing *briefing, cons
 {
     strlist_extend(env, environ);
     variables_add_callers(env, &briefing->forwarding);
-    /* It is that of whichever rank came first, and an MPI program would take its place. */
+    /* The inherited identity belongs to the rank whose shim started the relay. An MPI program that
+     * saw it would try to join the job as that rank. */
     forwarding_drop_identity(env);
     env_set(env, "DLAUNCH_JOB_ID", briefing->job_id);
     env_setf(env, "DLAUNCH_RESTART_COUNT", "%d", briefing->restart_count);

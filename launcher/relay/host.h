@@ -6,12 +6,13 @@
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
 
-/* A role's variables, as far as they are known without a rank. They may use the `own`, or NULL. */
+/* Adds a role's variables, as far as they are known without a rank. Their values may refer to the
+ * variables in `own`, which may be NULL. */
 void host_environment(struct strlist *env, const struct briefing *briefing, const struct role *role,
                       const struct strlist *own);
 
-/* In a job with a container, the search paths of its `env` are for the image. Puts the host's back.
- */
+/* In a job with a container, the search paths in the job's `env` are meant for the image. This puts
+ * the host's search paths back. */
 void host_restore_paths(struct strlist *env, const struct briefing *briefing);
 
 /* Readies this process to run something for the host as a whole: the first role's variables, its

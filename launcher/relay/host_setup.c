@@ -195,7 +195,8 @@ static int look_after_host(const void *context, int relay)
     }
     struct orders orders = {.briefing = briefing, .relay = relay, .deadline = NEVER};
     while (!orders.may_clean_up) {
-        /* What host_setup has started must end in time, even if a rank does not. */
+        /* Once the deadline has passed, the next try may be running. So the processes that
+         * host_setup has left are killed then, even if a rank has not ended. */
         if (!task_idle(relay, orders.deadline))
             process_sweep_descendants();
         take_order(&orders);

@@ -30,8 +30,9 @@ double host_setup_tick(struct host_setup *setup);
  * happens to dlaunch or the relay. */
 void host_setup_note_last_try(struct host_setup *setup);
 
-/* Says that dlaunch is out of reach. It may start the next try once the job's grace has passed, so
- * everything of this try is ended by then. `restart_hosts_quiet_at` is the other half of this. */
+/* Says that dlaunch is out of reach. dlaunch may start the next try once the job's grace has
+ * passed, so everything of this try is ended by then. restart_hosts_quiet_at() is dlaunch's side of
+ * this rule. */
 void host_setup_note_loss(struct host_setup *setup);
 
 /* Stops a host_setup that is still running, and starts the clean-up. */

@@ -61,8 +61,9 @@ static struct member *member_of_rank(const struct relay *relay, int rank)
     return NULL;
 }
 
-/* A rank that succeeded leaves at once, so that the launcher can notice a missing MPI_Finalize.
- * Any other waits for the front-end, or the launcher would cut the grace of the rest short. */
+/* The shim of a rank that has succeeded exits at once, so that the launcher can notice a missing
+ * MPI_Finalize. Any other shim waits for the front-end's word. If it exited, the launcher would
+ * kill the other ranks before their grace is over. */
 static void consider_release(struct member *member)
 {
     const struct relay *relay = member->relay;
@@ -81,8 +82,9 @@ static void dismiss(struct member *member)
     channel_send_text(member->channel, MESSAGE_DISMISS, member->relay->trouble.text);
 }
 
-/* The front-end hears only of ranks, so the host's failure goes in the name of the first. That of
- * a clean-up waits for the end of the job, or it would stop the ranks of other hosts. */
+/* Every report names a rank, so the host's failure is reported for its lowest rank. A failed
+ * clean-up is not reported before the job has ended, because that would stop the ranks of other
+ * hosts. */
 static void report_failure(struct relay *relay)
 {
     int rank = RANK_LIMIT;
@@ -106,7 +108,8 @@ static bool ranks_are_over(const struct relay *relay)
     return true;
 }
 
-/* It goes before the shims are released, since the launcher may then kill the relay. */
+/* This message is sent before the shims are released, since the launcher may then kill the relay.
+ */
 static void report_clean(struct relay *relay)
 {
     bool was_never_set_up = relay->setup.state == HOST_UNTOUCHED && relay->released;
@@ -153,7 +156,8 @@ static void on_host_changed(void *owner, const char *failure)
             pass_on_seat(member);
 }
 
-/* Until now, the relay has had the CPUs of the one shim that started it. */
+/* The relay has inherited the CPUs of the one shim that started it. From now on, it and host_setup
+ * run on the CPUs of all the shims. */
 static void set_up_host(struct relay *relay, struct wire world)
 {
     struct host_settings settings;
@@ -243,7 +247,8 @@ static void on_shim_closed(void *owner, int reason)
     }
 }
 
-/* The shims that wait are left waiting: were one to exit, the launcher's word might come first. */
+/* The shims that could not be accepted are left waiting. If one of them exited, the launcher might
+ * end the job before this message has reached dlaunch. */
 static void run_out_of_files(struct relay *relay)
 {
     struct rlimit limit;
@@ -328,7 +333,8 @@ static void on_front_end_closed(void *owner, int reason)
     fail(&relay->trouble, EXIT_INTERNAL, "lost the connection to dlaunch");
     collector_disconnect(relay->collector);
     FOR_EACH_MEMBER (member, relay) {
-        /* Given their grace, they would write their checkpoint over that of the next try. */
+        /* The next try may start soon. Ranks that were given their grace could write their
+         * checkpoint over the next try's, so they are killed at once. */
         if (relay->briefing->may_restart)
             channel_send_int(member->channel, MESSAGE_STOP, SIGKILL);
         dismiss(member);
@@ -337,7 +343,8 @@ static void on_front_end_closed(void *owner, int reason)
     }
 }
 
-/* With no way to deliver output, hanging up tells the front-end that this host has failed. */
+/* The output can no longer be delivered. The relay hangs up, which tells the front-end that this
+ * host has failed. */
 static void on_output_broken(void *owner)
 {
     struct relay *relay = owner;

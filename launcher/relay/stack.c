@@ -85,7 +85,8 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
     SCOPED(strlist) argv = {0};
     strlist_add(&argv, path);
     strlist_extend(&argv, (char *const *)words + 1);
-    /* No debuginfod server to wait for, and no library or language of the job's. */
+    /* The tool gets none of the job's variables, so it waits for no debuginfod server, loads no
+     * library of the job's, and answers in English. */
     char *env[] = {"LC_ALL=C", "PATH=/usr/bin:/bin", NULL};
     SCOPED(buffer) out = {0};
     SCOPED(buffer) err = {0};
@@ -203,7 +204,7 @@ static void ask_native(struct target *target, bool has_python_frames, struct str
                                 target->python ? "-m" : "-ms"),
                           parse_eu_stack, frames))
         return;
-    /* gdb needs seconds to read an interpreter, for a frame or two more. */
+    /* gdb needs seconds to read an interpreter, and would add only a frame or two. */
     if (has_python_frames)
         return;
     /* Only relative paths stay in the container: gdb would resolve `root` to the host's. */
@@ -222,7 +223,8 @@ static void ask_native(struct target *target, bool has_python_frames, struct str
                                   : NO_DEBUGGER));
 }
 
-/* Reading without a pause works on a stopped process too, but a busy one may move the frames. */
+/* py-spy first reads the process without pausing it, which also works on a stopped process. That
+ * can fail on a busy process whose frames move, so then py-spy is asked again with a pause. */
 static void ask_python(struct target *target, struct strlist *frames)
 {
     const char *pid = target->pid_text;
@@ -299,17 +301,11 @@ void stack_clear(struct stack *stack)
     free(TAKE(stack->obstacle));
 }
 
-static bool is_installed(const char *tool, const char *search_path)
-{
-    AUTO_FREE char *path = program_find(tool, search_path);
-    return path != NULL;
-}
-
 void stack_list_obstacles(const char *search_path, struct strlist *obstacles)
 {
-    if (!is_installed("py-spy", search_path))
+    if (!program_is_installed("py-spy", search_path))
         strlist_add(obstacles, NO_PY_SPY);
-    if (!is_installed("eu-stack", search_path) && !is_installed("gdb", search_path))
+    if (!program_is_installed("eu-stack", search_path) && !program_is_installed("gdb", search_path))
         strlist_add(obstacles, NO_DEBUGGER);
     const char *rule = geteuid() == 0 ? NULL : yama_obstacle();
     if (rule)

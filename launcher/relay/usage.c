@@ -68,8 +68,8 @@ static bool is_worker(pid_t pid)
     return proc_read(pid).is_copy || memmem(buffer_text(&words), words.length, mark, strlen(mark));
 }
 
-/* A worker, such as a data loader's, stands for the process that it works for. A program that a
- * script starts, though with the same interpreter, stands for itself. */
+/* Returns the process that `pid` works for, if `pid` is a worker such as a data loader's. A program
+ * that a script has started is no worker, even if both use the same interpreter. */
 static pid_t original_of(pid_t pid)
 {
     AUTO_FREE char *executable = proc_executable(pid);

@@ -81,8 +81,9 @@ static int check_health(const struct briefing *briefing, int cancel, struct erro
 static int check_host(const struct briefing *briefing, bool for_doctor, int cancel,
                       struct error *error)
 {
-    /* host_setup may be what provides the folder and the command. And no host is to be retired for
-     * lacking what only another role needs. */
+    /* The folder and the command are not checked if host_setup may provide them. Before a try, they
+     * are not checked for a job with several roles either: a host must not be retired for lacking
+     * what only another role needs. */
     bool checks_roles =
         briefing->host_setup.count == 0 && (for_doctor || briefing->role_count == 1);
     for (int i = 0; checks_roles && i < briefing->role_count; i++)

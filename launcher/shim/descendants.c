@@ -15,7 +15,8 @@
 /* Helpers such as a `tee` end by themselves a moment after their program. */
 static const double LEFTOVER_PATIENCE = 0.5;
 
-/* No signal tells that the last process has left the group, as by setsid, so the shim looks. */
+/* No signal tells that the last process has left the group, for example by setsid(). So the shim
+ * looks at this interval. */
 static const double GROUP_LOOK_INTERVAL = 0.25;
 
 static long count_oom_kills(void)
@@ -126,7 +127,8 @@ bool descendants_advance(struct descendants *descendants)
         descendants->outlived |= !descendants->stopping;
         descendants_stop(descendants, descendants->signalled ? SIGKILL : SIGTERM);
     }
-    /* The grace is for the process group. What has left that is only waited for briefly. */
+    /* Only the process group gets the grace. Processes that have left the group are killed once it
+     * is empty. */
     bool over = descendants->stopping
                     ? descendants->killed || kill(-descendants->rank.leader, 0) < 0
                     : descendants->childless;

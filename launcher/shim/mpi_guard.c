@@ -13,7 +13,8 @@
 #include "util/env.h"
 #include "util/process.h"
 
-/* Clear of the numbers that scripts redirect, and that a program reuses after closing its own. */
+/* The guard's descriptors get high numbers. Scripts redirect the low ones, and programs reuse them.
+ */
 enum { FIRST_INHERITED = 60 };
 enum { LEASE_RETRY_NS = 2000000 };
 
@@ -42,7 +43,7 @@ static bool read_library(pid_t pid, struct mpi_library *library)
     return mpi_library_recognise(library, &files);
 }
 
-/* A rank may run an mpirun of its own, whose processes are none of our business. */
+/* A rank may run an mpirun of its own. The guard leaves that mpirun's processes alone. */
 static bool has_own_launcher(pid_t pid)
 {
     SCOPED(strlist) env = {0};
@@ -52,7 +53,8 @@ static bool has_own_launcher(pid_t pid)
     return its && (!ours || strcmp(its, ours) != 0);
 }
 
-/* The process below this one that has loaded a library of the tripped sort, or 0. */
+/* Returns the descendant that has loaded an MPI library, or 0. `by_pmix` says whether to look for a
+ * library that starts through PMIx, or for one that does not. */
 static pid_t find_culprit(bool by_pmix, struct mpi_library *library)
 {
     int total, count;
@@ -105,7 +107,7 @@ static void on_socket(void *owner)
     report(owner, find_culprit(false, &library), &library);
 }
 
-/* That is refused for as long as somebody else has the file open. */
+/* The lease is refused while another process has the file open, so a timer tries again. */
 static void take_lease(void *owner)
 {
     struct mpi_guard *guard = owner;

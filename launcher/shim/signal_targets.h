@@ -1,5 +1,5 @@
-/* Which of a rank's processes a signal is for. Its helpers would die of it, and take the program
- * with them: a data loader, a subshell, a `wait` that returns early, the `tee` of a pipeline. */
+/* Chooses which of a rank's processes get a signal. A helper without a handler would die of it, and
+ * take the program with it. Examples are a data loader, a subshell, and the `tee` of a pipeline. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,5 +15,6 @@ struct rank_processes {
 /* If any of the rank's processes has a handler, the warning goes to such processes only. */
 void signal_targets_warn(const struct rank_processes *rank, int signal);
 
-/* If any has a handler, spares those that read a pipeline, which end with their input. */
+/* Asks the rank to stop. If any of its processes has a handler, those that read from a pipeline get
+ * no signal, since they end with their input. */
 void signal_targets_stop(const struct rank_processes *rank, int signal);

@@ -84,7 +84,7 @@ static int prepare(struct supervisor *self, const struct host_settings *settings
         return -1;
     self->guard =
         mpi_guard_create(&self->briefing, &preparation->env, self->loop, on_wrong_mpi, self);
-    /* Last, since it takes the variables as they are now. */
+    /* The container comes last, because its script copies the variables as they are now. */
     return preparation->command.in_image
                ? container_enclose(&preparation->command, &self->briefing, preparation->rank,
                                    &preparation->env, error)
@@ -221,9 +221,10 @@ static const char *scheduler_daemon_of(struct signal_sender sender)
     return NULL;
 }
 
-/* On some clusters that daemon signals the program too, and a second signal could cut its save
- * short. The front-end finds out whether this cluster is one of them. Any TERM may hide the
- * daemon's: Hydra passes on its own at the same moment, and the kernel merges the two. */
+/* On some clusters the scheduler's daemon signals the program as well as the shim. A second signal
+ * could cut the program's save short, so the shim sends none until the front-end has found out
+ * whether this is such a cluster. Every TERM is treated so: a launcher may pass on a TERM of its
+ * own at the same moment, and the kernel then merges it with the daemon's. */
 static void on_call_to_stop(struct supervisor *self, int signal, struct signal_sender sender)
 {
     const char *daemon = scheduler_daemon_of(sender);
@@ -235,7 +236,8 @@ static void on_call_to_stop(struct supervisor *self, int signal, struct signal_s
     tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = signal, .text = daemon});
 }
 
-/* Unless the shim is the scheduler's own task, the signal also comes by way of the front-end. */
+/* A USR1 or USR2 from the scheduler's daemon also arrives by way of the front-end, so it is not
+ * passed on here. The exception is a shim that the daemon has started itself. */
 static void on_notification(struct supervisor *self, int signal, struct signal_sender sender)
 {
     if (sender.pid == self->parent || !scheduler_daemon_of(sender))
@@ -253,7 +255,7 @@ static void on_signal(void *owner)
             tell(self, (struct report){.kind = REPORT_ORPHANED});
         else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
             on_call_to_stop(self, signal, sender);
-        else if (signal == SIGALRM) /* how Flux ends a job at its time limit */
+        else if (signal == SIGALRM) /* by which a scheduler may announce the job's time limit */
             tell(self, (struct report){.kind = REPORT_SIGNALLED, .number = SIGTERM});
     }
     struct report exit = {.kind = REPORT_EXITED};
@@ -265,7 +267,7 @@ static void on_signal(void *owner)
     tell(self, exit);
 }
 
-/* The launcher's daemon has all that the job may use on this host. */
+/* The launcher's daemon is not bound, so it has all the CPUs that the job may use on this host. */
 static int take_cpus_of(pid_t daemon, struct error *error)
 {
     cpu_set_t cpus[8]; /* the kernel's limit of 8,192 */
@@ -310,7 +312,7 @@ static int set_up(struct supervisor *self, struct error *error)
     return self->input ? 0 : -1;
 }
 
-/* Its program must not take that for the end of the input. */
+/* The program is stopped, or it would take the broken connection for the end of its input. */
 static void lose_input(struct supervisor *self)
 {
     struct error error;

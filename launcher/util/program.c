@@ -48,6 +48,12 @@ char *program_find(const char *name, const char *search_path)
     return NULL;
 }
 
+bool program_is_installed(const char *name, const char *search_path)
+{
+    AUTO_FREE char *path = program_find(name, search_path);
+    return path != NULL;
+}
+
 int exit_code_of(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)

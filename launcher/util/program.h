@@ -7,6 +7,7 @@
 /* Looks for `name` as a shell would, along `search_path` (NULL for the system's default). The
  * caller frees the result. NULL comes with errno: ENOENT, or why the file found cannot be run. */
 char *program_find(const char *name, const char *search_path);
+bool program_is_installed(const char *name, const char *search_path);
 
 struct program_call {
     char *const *argv;  /* argv[0] is looked for on PATH */

@@ -135,7 +135,8 @@ static void name_nodes(struct strlist *names, const struct jobmap *map, const st
             strlist_add(names, ranks[rank].host);
 }
 
-/* Hydra takes a host that is listed twice, or by two names, for two nodes. */
+/* A launcher may count one host as two nodes if the host is listed twice or by two names, as Hydra
+ * does. The ranks' own host names decide. */
 static void place_on_real_hosts(struct jobmap *map, const struct peer *ranks)
 {
     SCOPED(strlist) nodes = {0};

@@ -117,7 +117,8 @@ static int record_if_asked(const struct standalone *self, struct jobmap *map, st
                              error);
 }
 
-/* As under torchrun, or a platform that starts each rank itself: they would all train alone. */
+/* WORLD_SIZE is set under torchrun, and on platforms that start each rank themselves. There every
+ * shim takes itself for the only rank, so every rank would train alone. */
 static void warn_of_other_ranks(const struct strlist *env)
 {
     int size;
@@ -128,7 +129,8 @@ static void warn_of_other_ranks(const struct strlist *env)
             size);
 }
 
-/* No launcher needs the shim to stay, and the program may want the terminal. */
+/* The program replaces the shim, since no launcher needs the shim to stay and the program may want
+ * the terminal. */
 static int run_without_launcher(struct standalone *self, struct error *error)
 {
     AUTO_FREE char *job_id = xasprintf("%016" PRIx64, random_u64());

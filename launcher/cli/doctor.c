@@ -6,6 +6,7 @@
 #include "environment/variables.h"
 #include "jobmaps/jobmap.h"
 #include "run/hosts/checkup.h"
+#include "run/observers/observers.h"
 #include "run/prepare/job_hosts.h"
 #include "run/prepare/job_setup.h"
 #include "run/prepare/launcher_choice.h"
@@ -216,7 +217,11 @@ static int check_job(struct job *job, struct error *error)
     puts("Hosts");
     fflush(stdout);
     SCOPED(findings) findings = {0};
-    if (checkup_hosts(context, &findings, error) < 0)
+    struct run_options options = {.began_at = clock_now()};
+    struct run *checkup = run_create(context, options, NULL, survey_observers);
+    int result = checkup_hosts(checkup, &findings, error);
+    run_destroy(checkup);
+    if (result < 0)
         return error->exit_code > EXIT_SIGNAL_BASE ? -1 : say(BAD, "%s", error->text);
     int failures = 0;
     for (int i = 0; i < findings.count; i++)

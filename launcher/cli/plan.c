@@ -13,10 +13,12 @@
 #include "layout/render/render.h"
 #include "run/hosts/planning.h"
 #include "run/job/run_job.h"
+#include "run/observers/observers.h"
 #include "run/prepare/job_hosts.h"
 #include "run/prepare/job_setup.h"
 #include "run/prepare/masked_job.h"
 #include "spec/spelling.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 enum output { TABLE, MAP, JSON, SVG, EXPLANATION, VARIABLES };
@@ -95,7 +97,7 @@ struct inventory *find_inventory(struct job *job, const char *topology, const st
         return NULL;
     AUTO(inventory) *inventory = inventory_create(&job->hosts);
     int status = topology ? describe_inventory(inventory, topology, env, error)
-                          : survey_inventory(job, &allocation, inventory, error);
+                          : survey_inventory(job, &allocation, inventory, survey_observers, error);
     return status < 0 ? NULL : TAKE(inventory);
 }
 
@@ -145,7 +147,8 @@ static int print_command_line(const struct invocation *invocation, struct error 
         return fail(error, EXIT_USAGE,
                     "--dry-run prints the launcher's command line, for the real hosts\n"
                     "  give it without the other flags of plan");
-    return run_job(invocation->job, &(struct run_options){.dry_run = true}, error);
+    return run_job(invocation->job, (struct run_options){.began_at = clock_now(), .dry_run = true},
+                   error);
 }
 
 static void print_warnings(const struct job *job, const struct layout *layout)

@@ -5,10 +5,12 @@
 #include "run/job/run_job.h"
 #include "run/prepare/job_setup.h"
 #include "run/prepare/masked_job.h"
+#include "util/clock.h"
 
 static int run(const struct invocation *invocation, struct error *error)
 {
     struct run_options options = {
+        .began_at = clock_now(),
         .job_file = invocation->job_file,
         .record = invocation_flag(invocation, "record"),
         .report_bindings = invocation_flag(invocation, "report-bindings"),
@@ -25,7 +27,7 @@ static int run(const struct invocation *invocation, struct error *error)
     }
     int result = job_setup_apply(invocation->job, error);
     if (result == 0)
-        result = run_job(invocation->job, &options, error);
+        result = run_job(invocation->job, options, error);
     if (options.listing)
         listing_end(&listing, result ? error : NULL);
     return result;

@@ -128,7 +128,7 @@ void listing_end(struct listing *listing, const struct error *failure)
     entry->ended = registry_now();
     entry->exit_code = failure ? failure->exit_code : 0;
     if (failure && failure->text[0])
-        entry->cause = xstrndup(failure->text, strcspn(failure->text, "\n"));
+        entry->cause = error_first_line(failure);
     else if (entry->warned)
         entry->cause = xstrdup("warned that time was short");
     registry_write(entry);

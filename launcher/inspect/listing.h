@@ -5,7 +5,7 @@
 
 struct listing {
     struct job_entry entry;
-    struct setup_service *setup_service; /* NULL once the inspector answers */
+    struct setup_service *setup_service; /* NULL once the run itself answers */
     bool listed;
     bool is_extra_copy; /* of several that a scheduler has started; only the first runs the job */
     int unlisted_mark;  /* held while it is not listed; else -1 */
@@ -22,7 +22,7 @@ void listing_begin(struct listing *listing, const struct job *job);
  */
 bool listing_publish(struct listing *listing);
 
-/* The entry leads to the inspector from now on. */
+/* The entry leads to the run itself from now on. */
 void listing_end_setup(struct listing *listing);
 
 /* Lists the run as ended, unless it is already; `failure` is NULL if it has succeeded. */

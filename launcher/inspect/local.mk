@@ -13,5 +13,4 @@ libfrontend_a_SOURCES += %D%/snapshot.c %D%/snapshot.h
 libfrontend_a_SOURCES += %D%/stacks.c %D%/stacks.h
 libfrontend_a_SOURCES += %D%/status.c %D%/status.h
 libfrontend_a_SOURCES += %D%/submission.c %D%/submission.h
-libfrontend_a_SOURCES += %D%/timer.h
 libfrontend_a_SOURCES += %D%/unlisted.c %D%/unlisted.h

@@ -11,8 +11,7 @@ enum { HOST_NEWS_SHOWN = 10 };
 
 static bool is_between_tries(const struct run *run)
 {
-    const struct event *ended = events_last(&run->events, EVENT_TRY_ENDED);
-    return ended && ended->try == run->try;
+    return run->recovery.stage == TRY_OVER || run->recovery.stage == TRY_RESTARTING;
 }
 
 static const char *phase_of(const struct run *run)
@@ -81,7 +80,7 @@ void overview_write_json(struct buffer *out, const struct run *run)
         const struct event *event = &run->events.items[i];
         if (host_news(event))
             json_array_append_new(hosts,
-                                  json_pack("{ss so so}", "event", event_formats[event->kind].name,
+                                  json_pack("{ss so so}", "event", event_rows[event->kind].name,
                                             "host", format_json_text(event->host), "text",
                                             format_json_text(event->text)));
     }

@@ -9,10 +9,12 @@
 #include "hardware/bitmap.h"
 #include "inspect/overview.h"
 #include "inspect/request.h"
+#include "inspect/sampling.h"
 #include "inspect/stacks.h"
 #include "inspect/status.h"
 #include "run/launch/launch.h"
 #include "run/output/input.h"
+#include "run/output/recent_output.h"
 #include "util/clock.h"
 
 enum { TEXT_PIECE = 1 << 20, NO_RANK = -1 };
@@ -31,9 +33,8 @@ struct caller {
 
 struct service {
     struct run *run;
-    struct sampling *sampling;
-    struct recent_output *recent;
     atomic_bool *told_to_end;
+    double parting_ends;
     struct watch output_news;
     LIST_HEAD(, caller) callers;
 };
@@ -100,7 +101,7 @@ static void send_frames(struct caller *caller)
 {
     SCOPED(buffer) frames = {0};
     if (caller->follower && caller->wants_more)
-        recent_output_take(caller->service->recent, caller->follower, &frames);
+        recent_output_take(caller->service->run->recent_output, caller->follower, &frames);
     if (frames.length > 0) {
         channel_send(caller->channel, REPLY_FRAMES, &frames);
         caller->wants_more = false;
@@ -111,14 +112,14 @@ static void on_output_news(void *owner)
 {
     struct service *service = owner;
     eventfd_read(service->output_news.fd, &(eventfd_t){0});
-    FOR_EACH_CALLER(caller, service)
-    send_frames(caller);
+    FOR_EACH_CALLER (caller, service)
+        send_frames(caller);
 }
 
 static void follow(struct caller *caller, hwloc_bitmap_t ranks)
 {
-    recent_output_unfollow(caller->service->recent, caller->follower);
-    caller->follower = recent_output_follow(caller->service->recent, ranks);
+    recent_output_unfollow(caller->service->run->recent_output, caller->follower);
+    caller->follower = recent_output_follow(caller->service->run->recent_output, ranks);
 }
 
 static void answer_logs(struct caller *caller, struct wire *request)
@@ -134,7 +135,7 @@ static void answer_logs(struct caller *caller, struct wire *request)
     send_frames(caller);
     if (goes_on)
         return;
-    recent_output_unfollow(caller->service->recent, TAKE(caller->follower));
+    recent_output_unfollow(caller->service->run->recent_output, TAKE(caller->follower));
     send_done(caller, NULL);
 }
 
@@ -197,15 +198,15 @@ static bool answer_signal(struct caller *caller, int signal)
 static bool on_request(void *owner, int type, struct wire *body)
 {
     struct caller *caller = owner;
-    struct sampling *sampling = caller->service->sampling;
+    struct run *run = caller->service->run;
     if (type == ASK_STATUS || type == ASK_STACKS)
         WIRE_ENUM(body, &caller->view, VIEW_MERGED, VIEW_JSON);
     switch (type) {
     case ASK_STATUS:
-        sampling_begin(sampling, SAMPLE_USAGE, USAGE_SECONDS, on_usage, caller);
+        sampling_begin(run, SAMPLE_USAGE, USAGE_SECONDS, on_usage, caller);
         return true;
     case ASK_STACKS:
-        sampling_begin(sampling, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, caller);
+        sampling_begin(run, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, caller);
         return true;
     case ASK_SIGNAL:
         return answer_signal(caller, wire_get_int(body, 0, NSIG));
@@ -231,8 +232,8 @@ static void on_caller_left(void *owner, int reason)
 {
     (void)reason;
     struct caller *caller = owner;
-    sampling_cancel(caller->service->sampling, caller);
-    recent_output_unfollow(caller->service->recent, caller->follower);
+    sampling_cancel(caller->service->run, caller);
+    recent_output_unfollow(caller->service->run->recent_output, caller->follower);
     channel_destroy(caller->channel);
     LIST_REMOVE(caller, link);
     free(caller);
@@ -247,33 +248,35 @@ void service_admit(struct service *service, int fd)
     LIST_INSERT_HEAD(&service->callers, caller, link);
 }
 
-struct service *service_create(struct run *run, struct sampling *sampling,
-                               struct recent_output *recent, atomic_bool *told_to_end)
+struct service *service_create(struct run *run, atomic_bool *told_to_end)
 {
     struct service *service = xcalloc(1, sizeof(*service));
-    *service =
-        (struct service){run, sampling, recent, told_to_end,
-                         .output_news = {recent_output_news(recent), on_output_news, service, 0}};
+    *service = (struct service){
+        run, told_to_end,
+        .output_news = {recent_output_news(run->recent_output), on_output_news, service, 0}};
     loop_watch(run->loop, &service->output_news, EPOLLIN);
     return service;
 }
 
+static double end_of_parting(void *owner)
+{
+    const struct service *service = owner;
+    return LIST_EMPTY(&service->callers) ? AT_ONCE : service->parting_ends;
+}
+
 void service_destroy(struct service *service)
 {
-    struct loop *loop = service->run->loop;
-    FOR_EACH_CALLER(caller, service)
-    {
+    FOR_EACH_CALLER (caller, service) {
         caller->wants_more = true;
         send_frames(caller);
         channel_finish(caller->channel);
     }
-    for (double deadline = clock_now() + PARTING_TIME;
-         !LIST_EMPTY(&service->callers) && clock_now() < deadline;)
-        loop_turn(loop, deadline);
+    service->parting_ends = clock_now() + PARTING_TIME;
+    run_wait(service->run, end_of_parting, service);
     for (struct caller *next, *caller = LIST_FIRST(&service->callers); caller; caller = next) {
         next = LIST_NEXT(caller, link);
         on_caller_left(caller, 0);
     }
-    loop_watch(loop, &service->output_news, 0);
+    loop_watch(service->run->loop, &service->output_news, 0);
     free(service);
 }

@@ -3,12 +3,10 @@
 
 #include <stdatomic.h>
 
-#include "inspect/sampling.h"
-#include "run/output/recent_output.h"
+#include "run/run.h"
 
 /* Sets `*told_to_end` when it is asked for a signal that ends the run. */
-struct service *service_create(struct run *run, struct sampling *sampling,
-                               struct recent_output *recent, atomic_bool *told_to_end);
+struct service *service_create(struct run *run, atomic_bool *told_to_end);
 
 /* Takes over the connection of one who has proved the secret. */
 void service_admit(struct service *service, int fd);

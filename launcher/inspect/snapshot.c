@@ -65,7 +65,8 @@ void snapshot_add(struct snapshot *snapshot, struct wire *samples)
 
 bool sample_is_live(const struct sample *sample)
 {
-    return sample->state > STATE_STARTING && sample->state < STATE_EXITED;
+    enum rank_state state = sample->state;
+    return state != STATE_UNKNOWN && state != STATE_STARTING && state != STATE_EXITED;
 }
 
 const char *rank_state_name(enum rank_state state)

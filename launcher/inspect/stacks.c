@@ -7,7 +7,7 @@
 
 enum {
     LIST_WIDTH = 32,
-    REPORTED_GROUPS = 8,
+    DIGEST_GROUPS = 8,
     REPORTED_FRAMES = 5,
     REPORTED_FRAME_WIDTH = 64,
     REPORTED_OBSTACLES = 3,
@@ -245,13 +245,14 @@ static void write_path(struct buffer *out, const struct place *place, const stru
     }
 }
 
-void stacks_write_report(struct buffer *out, const struct snapshot *snapshot)
+char *stacks_digest(const struct snapshot *snapshot)
 {
+    struct buffer out = {0};
     SCOPED(merger) merger = merge(snapshot);
-    write_finding(out, &merger);
+    write_finding(&out, &merger);
     const struct group *groups = merger.groups.items;
     int count = merger.groups.count;
-    int shown = count < REPORTED_GROUPS ? count : REPORTED_GROUPS;
+    int shown = count < DIGEST_GROUPS ? count : DIGEST_GROUPS;
     SCOPED(strlist) cells = {0};
     SCOPED(strlist) obstacles = {0};
     for (int i = 0; i < shown; i++) {
@@ -269,9 +270,10 @@ void stacks_write_report(struct buffer *out, const struct snapshot *snapshot)
     for (int i = 0; i < cells.count; i += 2)
         width = (int)strlen(cells.items[i]) > width ? (int)strlen(cells.items[i]) : width;
     for (int i = 0; i < cells.count; i += 2)
-        buffer_printf(out, "\n%-*s %s", width, cells.items[i], cells.items[i + 1]);
+        buffer_printf(&out, "\n%-*s %s", width, cells.items[i], cells.items[i + 1]);
     if (count > shown)
-        buffer_printf(out, "\n  the other ranks are in %d more places", count - shown);
+        buffer_printf(&out, "\n  the other ranks are in %d more places", count - shown);
     for (int i = 0; i < obstacles.count; i++)
-        buffer_printf(out, "\n  %.160s", obstacles.items[i]);
+        buffer_printf(&out, "\n  %.160s", obstacles.items[i]);
+    return buffer_take(&out);
 }

@@ -10,5 +10,5 @@ void stacks_write_text(struct buffer *out, const struct snapshot *snapshot);
 void stacks_write_json(struct buffer *out, const struct snapshot *snapshot);
 
 /* Says which rank is odd, and under that gives an indented line to each of a few groups. It fits a
- * struct error at any size of job, and has no final line end. */
-void stacks_write_report(struct buffer *out, const struct snapshot *snapshot);
+ * struct error at any size of job, and has no final line end. The caller frees it. */
+char *stacks_digest(const struct snapshot *snapshot);

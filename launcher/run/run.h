@@ -1,53 +1,99 @@
-/* A run is all that one dlaunch does for a job, and owns what outlives a launch: the events, the
- * signals, the loop and the logs.
- *
- *   tries.c    tries the job until it succeeds or restart_policy.c says to stop
- *   try.c      gets one layout running; that may take more than one launch
- *   launch.c   one launcher process: it records events, and carries out what lifecycle.c says
- *   outcome/   reads from the events why it ended */
+/* A run is all that one dlaunch does for a job. It owns what outlives a launch: the events, the
+ * observers, the signals, the loop and the logs. docs/architecture.md has the map. */
 #pragma once
 
 #include <signal.h>
 
-#include "run/core/progress.h"
+#include "run/core/recovery.h"
+#include "run/observer.h"
 #include "run/output/logs.h"
 #include "run/prepare/context.h"
+
+/* What the command line adds to a job. */
+struct run_options {
+    double began_at;         /* the job's timeout counts from this moment */
+    const char *job_file;    /* or NULL */
+    const char *job_yaml;    /* the job as it is to be saved beside the logs, or NULL */
+    const char *record;      /* where to write the layout, or NULL */
+    struct listing *listing; /* NULL unless the job is really run */
+    bool report_bindings;
+    bool dry_run;
+    bool verbose;
+};
 
 struct run {
     const struct run_context *context;
     const struct job *job;
+    struct run_options options;
     struct events events;
     struct progress progress; /* of the latest launch */
-    struct launch *launch;    /* the one under way, or NULL */
-    struct logs *logs;        /* or NULL */
-    struct notices *notices;
-    struct inspector *inspector; /* NULL unless it runs a job */
+    struct recovery recovery;
     int try;
+    struct launch *launch;           /* the one under way, or NULL */
+    const struct launch *job_launch; /* the latest launch of the job's programs that is over */
+    struct logs *logs;               /* or NULL */
+    struct recent_output *recent_output;
+    struct notices *notices;
     double deadline; /* of the job's timeout */
     struct loop *loop;
+
+    /* The rest is for run.c alone. */
+    struct active_observer {
+        const struct observer *observer;
+        void *self;
+    } * observers;
+    int observer_count;
+    int unannounced; /* how many of the last events the observers are still being told of */
+    double wake_at;
     double caught_up_at; /* all that had arrived by then has been read */
     struct watch signals;
     sigset_t signal_mask; /* as it was before */
 };
 
-/* From now on, signals wait to be read by run_wait(). */
-struct run *run_create(const struct run_context *context);
+/* From now on, signals wait to be read by run_wait(). `observers` ends in NULL. The run takes over
+ * `logs`, which may be NULL. */
+struct run *run_create(const struct run_context *context, struct run_options options,
+                       struct logs *logs, const struct observer *const *observers);
+
+/* Ends the observers, which may add to `result`. run_destroy() ends those that are left. */
+void run_end(struct run *run, struct error *result);
 void run_destroy(struct run *run);
 DEFINE_AUTO(run)
 
-/* Fills in the time and the try. */
+/* The state of one of the run's observers, or NULL. */
+void *run_find_observer(const struct run *run, const struct observer *observer);
+
+/* Fills in the time and the try, and tells the observers. */
 void run_add_event(struct run *run, struct event event);
 #define ADD_EVENT(run, ...) run_add_event(run, (struct event){.kind = __VA_ARGS__})
 
-/* Records a failure of dlaunch's own, which ends the launch. */
+/* Adds a failure of dlaunch's own as an event, which ends the launch. */
 void run_fail(struct run *run, const struct error *error);
+
+/* Makes `failure` the result. If the run has failed already, it becomes a further line. */
+void run_add_failure(struct error *result, const struct error *failure);
 
 /* Acts on a signal that the scheduler has sent to the job's steps. */
 void run_take_schedulers_signal(struct run *run, int signal);
 
-/* Serves whatever comes next, but returns by `deadline`. A timer is due only once `caught_up_at`
- * has reached it: after a suspension, the news that makes it needless may still be waiting. */
-void run_wait(struct run *run, double deadline);
+/* Returns whether some observer took the message. */
+bool run_offer_message(struct run *run, struct host_link *host, int type, struct wire *body);
 
-/* The interrupt or the warning after which nothing more is to be launched, or NULL. */
+/* The event after which nothing more is to be launched, or NULL: an interrupt, a warning, or the
+ * end of the allocation. */
 const struct event *run_call_to_end(const struct run *run);
+
+/* The run's only wait. It serves signals, connections and observers until the time that `due` gives
+ * has come. `due` is asked again after each turn, and gives AT_ONCE to end the wait. */
+void run_wait(struct run *run, double (*due)(void *owner), void *owner);
+
+/* Waits for a reader or a disk until `is_done`. A slow one is waited for, but only for `patience`
+ * seconds once the run is interrupted or out of time. Returns whether it was done. */
+bool run_wait_patiently(struct run *run, bool (*is_done)(void *owner), void *owner,
+                        double patience);
+
+/* Has the observers woken by `time`. */
+void run_wake_at(struct run *run, double time);
+
+/* Whether `time` has come. If it has not, this asks for a wake-up then. */
+bool run_is_due(struct run *run, double time);

@@ -68,6 +68,21 @@ void interfaces_list(struct interfaces *interfaces, const char *choice)
     freeifaddrs(all);
 }
 
+bool address_has_link(const char *address)
+{
+    struct ifaddrs *all;
+    /* A lack of memory or descriptors is no evidence against the link. */
+    if (getifaddrs(&all) < 0)
+        return true;
+    bool has_link = false;
+    for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
+        AUTO_FREE char *own = address_text(entry->ifa_addr);
+        has_link |= own && strcmp(own, address) == 0 && (entry->ifa_flags & IFF_RUNNING);
+    }
+    freeifaddrs(all);
+    return has_link;
+}
+
 void interfaces_clear(struct interfaces *interfaces)
 {
     strlist_clear(&interfaces->names);

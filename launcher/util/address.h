@@ -14,6 +14,9 @@ struct interfaces {
 void interfaces_list(struct interfaces *interfaces, const char *choice);
 void interfaces_clear(struct interfaces *interfaces);
 
+/* Whether this host has the address, on an interface that is up and has a carrier. */
+bool address_has_link(const char *address);
+
 /* A message for when `choice` covers none. The caller frees it. */
 char *interfaces_explain_lack(const char *choice);
 

@@ -34,6 +34,11 @@ int error_append(struct error *error, const char *format, ...)
     return -1;
 }
 
+char *error_first_line(const struct error *error)
+{
+    return xstrndup(error->text, strcspn(error->text, "\n"));
+}
+
 int error_print(const struct error *error)
 {
     const char *prefix = colour_wanted(STDERR_FILENO) ? "\033[1;31mdlaunch:\033[0m " : "dlaunch: ";

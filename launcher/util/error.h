@@ -18,6 +18,9 @@ struct error {
 int fail(struct error *error, int exit_code, const char *format, ...) PRINTF_LIKE(3);
 int error_append(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
+/* The caller frees it. */
+char *error_first_line(const struct error *error);
+
 /* Writes the error to stderr and returns its exit code. */
 int error_print(const struct error *error);
 

@@ -98,6 +98,11 @@ int file_create_privately(const char *path, const char *text, struct error *erro
     return 0;
 }
 
+void file_write_text(FILE *out, const void *text)
+{
+    fputs(text, out);
+}
+
 int file_in_memory(const char *text, char **path)
 {
     AUTO_CLOSE int fd = memfd_create("dlaunch", MFD_CLOEXEC);

@@ -24,6 +24,9 @@ int file_replace_privately(const char *path, void (*write)(FILE *out, const void
 /* Writes a file that must not exist yet, and that only its owner may read. */
 int file_create_privately(const char *path, const char *text, struct error *error);
 
+/* A `write` for file_replace(), whose subject is a text. */
+void file_write_text(FILE *out, const void *text);
+
 /* A file in memory that holds `text`, and that no other user can open. The user's own processes
  * find it at `*path` until the returned descriptor is closed. The caller frees the path. Returns -1
  * with errno set. */

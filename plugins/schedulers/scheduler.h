@@ -100,6 +100,9 @@ struct scheduler {
      * or 0 if it is not taking the job away. `signalled` says that the TERM is known to be its own.
      */
     double (*time_to_save)(const struct allocation *allocation, double elapsed, bool signalled);
+    /* If the allocation is over, returns a message that says why; else NULL. The caller frees it.
+     */
+    char *(*explain_end)(const struct allocation *allocation);
     void (*mend_launcher_env)(struct strlist *env);
     void (*mend_rank_env)(struct strlist *env);
     /* Where the scheduler starts a launcher's daemons in its own order of hosts: a script that,

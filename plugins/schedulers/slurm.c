@@ -260,6 +260,7 @@ const struct scheduler slurm_scheduler = {
     .signals_descendants = slurm_signals_descendants,
     .prepare_idle_step = slurm_prepare_idle_step,
     .time_to_save = slurm_time_to_save,
+    .explain_end = slurm_explain_end,
     .mend_launcher_env = mend_launcher_env,
     .mend_rank_env = mend_rank_env,
     .remote_shell =

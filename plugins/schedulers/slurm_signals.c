@@ -71,3 +71,20 @@ double slurm_time_to_save(const struct allocation *allocation, double elapsed, b
         return 0;
     return elapsed + fmax(0, end - (double)time(NULL)) + kill_wait;
 }
+
+/* While a job's processes are being ended, its state is COMPLETING, whatever the reason was. */
+char *slurm_explain_end(const struct allocation *allocation)
+{
+    static const struct {
+        const char *state, *words;
+    } ends[] = {
+        {"CANCELLED", "was cancelled"}, {"COMPLETING", "was cancelled, or ran out of time"},
+        {"COMPLETED", "was given up"},  {"TIMEOUT", "ran out of time"},
+        {"PREEMPTED", "was preempted"}, {"NODE_FAIL", "was ended by the failure of a host"}};
+    AUTO_FREE char *job = show("job", allocation->job_id);
+    const char *state = job ? text_after(job, " JobState=") : NULL;
+    for (size_t i = 0; state && i < LENGTH_OF(ends); i++)
+        if (text_starts_with(state, ends[i].state))
+            return xasprintf("the allocation, Slurm job %s, %s", allocation->job_id, ends[i].words);
+    return NULL;
+}

@@ -39,15 +39,15 @@ static struct event event_of(const json_t *line)
 {
     const char *name = json_string_value(json_object_get(line, "event"));
     enum event_kind kind = EVENT_NONE + 1;
-    while (strcmp(event_formats[kind].name, name) != 0)
+    while (strcmp(event_rows[kind].name, name) != 0)
         assert_true(++kind < EVENT_KIND_COUNT);
     const json_t *rank = json_object_get(line, "rank");
     return (struct event){
         .kind = kind,
         .rank = rank ? (int)json_integer_value(rank) : -1,
-        .number = (int)json_integer_value(json_object_get(line, event_formats[kind].number)),
+        .number = (int)json_integer_value(json_object_get(line, event_rows[kind].number)),
         .time = json_number_value(json_object_get(line, "seconds")),
-        .amount = json_number_value(json_object_get(line, event_formats[kind].amount)),
+        .amount = json_number_value(json_object_get(line, event_rows[kind].amount)),
         .host = json_string_value(json_object_get(line, "host")),
         .text = json_string_value(json_object_get(line, "text"))};
 }

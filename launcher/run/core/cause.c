@@ -12,31 +12,10 @@
 /* A job that is ended this soon after a rank's clean exit was probably ended because of it. */
 static const double OBJECTION_WINDOW = 3;
 
-static const enum cause_kind cause_of_event[EVENT_KIND_COUNT] = {
-    [EVENT_FINISHED] = CAUSE_FINISHED,
-    [EVENT_RANK_EXITED] = CAUSE_RANK_FAILED,
-    [EVENT_FAILED] = CAUSE_ERROR,
-    [EVENT_SPAWN_REFUSED] = CAUSE_ERROR,
-    [EVENT_INTERRUPTED] = CAUSE_INTERRUPTED,
-    [EVENT_WARNED] = CAUSE_WARNED,
-    [EVENT_TIMED_OUT] = CAUSE_TIMEOUT,
-    [EVENT_START_TIMED_OUT] = CAUSE_START_TIMEOUT,
-    [EVENT_STALLED] = CAUSE_STALL,
-    [EVENT_OUTPUT_CLOSED] = CAUSE_OUTPUT_CLOSED,
-    [EVENT_OUTPUT_CUT] = CAUSE_RELAY_LOST,
-    [EVENT_HOST_LOST] = CAUSE_HOST_LOST,
-    [EVENT_HOST_ABANDONED] = CAUSE_RELAY_LOST,
-    [EVENT_RELAY_LOST] = CAUSE_RELAY_LOST,
-    [EVENT_SHIM_LOST] = CAUSE_SHIM_LOST,
-    [EVENT_SHIM_SIGNALLED] = CAUSE_SHIM_SIGNALLED,
-    [EVENT_SHIM_ORPHANED] = CAUSE_SHIM_ORPHANED,
-    [EVENT_LAUNCHER_STUCK] = CAUSE_LAUNCHER_ENDED,
-    [EVENT_LAUNCHER_ENDED] = CAUSE_LAUNCHER_ENDED,
-};
-
 bool cause_is_symptom(enum cause_kind kind)
 {
-    return kind >= CAUSE_RELAY_LOST;
+    return kind == CAUSE_RELAY_LOST || kind == CAUSE_SHIM_LOST || kind == CAUSE_SHIM_SIGNALLED ||
+           kind == CAUSE_SHIM_ORPHANED || kind == CAUSE_LAUNCHER_ENDED;
 }
 
 bool cause_blames_rank(const struct cause *cause)
@@ -92,9 +71,23 @@ static bool overrules(const struct event *later, const struct cause *known,
         /* A scheduler's TERM may reach a program before it reaches dlaunch. */
         return known->kind == CAUSE_FINISHED || cause_is_symptom(known->kind) ||
                (later->kind == EVENT_INTERRUPTED && died_of(known, later->number));
+    case EVENT_ALLOCATION_ENDED:
+        /* The scheduler was asked because the cause looked like its doing. */
+        return true;
     default:
         return false;
     }
+}
+
+static struct cause cause_of_event(const struct event *event)
+{
+    bool late_output = event->kind == EVENT_OUTPUT_CUT && event->number;
+    const struct event_row *row = &event_rows[late_output ? EVENT_TIMED_OUT : event->kind];
+    return (struct cause){.kind = row->cause,
+                          .rank = event->rank,
+                          .early_leaver = -1,
+                          .restart_on = is_crash(event) ? RESTART_ON_SIGNAL : row->restart_on,
+                          .event = *event};
 }
 
 static struct cause find_seen_cause(const struct history *history, struct progress *progress)
@@ -102,13 +95,9 @@ static struct cause find_seen_cause(const struct history *history, struct progre
     struct cause cause = {.rank = -1, .early_leaver = -1};
     for (const struct event *event = history->events; event < history->events + history->count;
          event++) {
-        if (!progress_add(progress, event) ||
-            (cause.kind != CAUSE_NONE && !overrules(event, &cause, progress)))
-            continue;
-        bool late_output = event->kind == EVENT_OUTPUT_CUT && event->number;
-        cause.kind = late_output ? CAUSE_TIMEOUT : cause_of_event[event->kind];
-        cause.rank = event->rank;
-        cause.event = *event;
+        if (progress_add(progress, event) &&
+            (cause.kind == CAUSE_NONE || overrules(event, &cause, progress)))
+            cause = cause_of_event(event);
     }
     if (cause.kind == CAUSE_NONE || is_success(&cause, progress))
         cause.kind = CAUSE_FINISHED;
@@ -143,16 +132,19 @@ static bool could_be_a_reaction(const struct history *history, const struct prog
     return code == history->library->lost_peer_code || killed_by_scheduler;
 }
 
+/* The launcher's notices are joined, since the library's may have come in several pieces. */
 static bool find_librarys_notice(const struct history *history, struct abort_notice *notice)
 {
+    SCOPED(buffer) notices = {0};
     for (int i = 0; i < history->count; i++) {
         const struct event *event = &history->events[i];
-        bool may_hold_it = event->kind == EVENT_RANK_GONE || event->kind == EVENT_LAUNCHER_NOTICE ||
-                           event->kind == EVENT_LAUNCHER_SAID;
-        if (may_hold_it && event->text && mpi_read_abort(event->text, notice))
+        if (event->kind == EVENT_RANK_GONE && event->text && mpi_read_abort(event->text, notice))
             return true;
+        if (event->kind == EVENT_LAUNCHER_NOTICE)
+            buffer_add_text(&notices, event->text);
     }
-    return false;
+    return mpi_read_abort(buffer_text(&notices), notice) ||
+           mpi_read_abort(history_text(history, EVENT_LAUNCHER_SAID), notice);
 }
 
 /* The library's notice says why a rank has aborted the job. The launcher knows better which. */
@@ -276,6 +268,16 @@ static int find_early_leaver(const struct progress *progress, const struct cause
     return leaver;
 }
 
+/* A cause that lies behind the one that was seen. */
+static struct cause deeper_cause(enum cause_kind kind, int rank, const struct cause *seen)
+{
+    return (struct cause){.kind = kind,
+                          .rank = rank,
+                          .early_leaver = -1,
+                          .restart_on = rank >= 0 ? RESTART_ON_EXIT : RESTART_ON_LOSS,
+                          .event = seen->event};
+}
+
 struct cause cause_find(const struct history *history, struct progress *progress)
 {
     struct cause seen = find_seen_cause(history, progress);
@@ -284,15 +286,18 @@ struct cause cause_find(const struct history *history, struct progress *progress
         return seen;
 
     struct abort_notice notice;
-    if (is_explained_by_abort(history, progress, &seen, &notice))
-        return (struct cause){CAUSE_ABORT, notice.rank, notice, false, -1, seen.event};
+    if (is_explained_by_abort(history, progress, &seen, &notice)) {
+        struct cause aborted = deeper_cause(CAUSE_ABORT, notice.rank, &seen);
+        aborted.abort = notice;
+        return aborted;
+    }
     if (is_finished)
         return seen;
     int unfinalized = find_unfinalized(history, progress, &seen);
     if (unfinalized >= 0)
-        return (struct cause){CAUSE_NO_FINALIZE, unfinalized, {0}, false, -1, seen.event};
+        return deeper_cause(CAUSE_NO_FINALIZE, unfinalized, &seen);
     if (is_launchers_doing(history, progress, &seen))
-        return (struct cause){CAUSE_LAUNCHER_ENDED, -1, {0}, false, -1, seen.event};
+        return deeper_cause(CAUSE_LAUNCHER_ENDED, -1, &seen);
     if (!could_be_a_reaction(history, progress, &seen))
         return seen;
     int crashed = seen.kind == CAUSE_RANK_FAILED ? find_slow_crash(progress) : -1;
@@ -300,7 +305,9 @@ struct cause cause_find(const struct history *history, struct progress *progress
         seen.rank = crashed;
     else
         seen.early_leaver = find_early_leaver(progress, &seen);
-    if (seen.early_leaver >= 0 && history->library)
-        return (struct cause){CAUSE_NO_FINALIZE, seen.early_leaver, {0}, true, -1, seen.event};
-    return seen;
+    if (seen.early_leaver < 0 || !history->library)
+        return seen;
+    struct cause unfinished = deeper_cause(CAUSE_NO_FINALIZE, seen.early_leaver, &seen);
+    unfinished.inferred = true;
+    return unfinished;
 }

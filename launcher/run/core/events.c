@@ -8,8 +8,15 @@
 
 enum { TRIM_ABOVE = 1 << 16 };
 
-#define AS_FORMAT(kind, ...) [EVENT_##kind] = {__VA_ARGS__},
-const struct event_format event_formats[EVENT_KIND_COUNT] = {EVENT_KINDS(AS_FORMAT)};
+#define RUN false
+#define RANK true
+#define NOTED CAUSE_NONE, NO_RESTART, false
+#define ROUTINE CAUSE_NONE, NO_RESTART, true
+#define ENDS(cause, restart_on) CAUSE_##cause, restart_on, false
+#define ROUTINE_OR_ENDS(cause, restart_on) CAUSE_##cause, restart_on, true
+#define AS_ROW(kind, name, subject, number, amount, effect)                                        \
+    [EVENT_##kind] = {name, subject, number, amount, effect},
+const struct event_row event_rows[EVENT_KIND_COUNT] = {EVENT_KINDS(AS_ROW)};
 
 void events_clear(struct events *events)
 {
@@ -37,7 +44,7 @@ static const char *keep_host(struct events *events, const char *name)
 
 const struct event *events_add(struct events *events, struct event event)
 {
-    if (!event_formats[event.kind].has_rank)
+    if (!event_rows[event.kind].has_rank)
         event.rank = -1;
     event.host = event.host ? keep_host(events, event.host) : NULL;
     event.text = event.text && *event.text ? xstrdup(event.text) : NULL;
@@ -54,21 +61,13 @@ const struct event *events_last(const struct events *events, enum event_kind kin
     return NULL;
 }
 
-static bool is_everyday(const struct event *event)
-{
-    enum event_kind kind = event->kind;
-    return kind == EVENT_RELAY_JOINED || kind == EVENT_RELAY_LEFT || kind == EVENT_CHECKED_IN ||
-           kind == EVENT_READY || kind == EVENT_RANK_EXITED || kind == EVENT_RANK_STOPPED ||
-           kind == EVENT_RANK_GONE;
-}
-
 void events_trim(struct events *events)
 {
     if (events->count <= TRIM_ABOVE)
         return;
     int kept = 0;
     for (int i = 0; i < events->count; i++) {
-        if (is_everyday(&events->items[i]))
+        if (event_rows[events->items[i].kind].is_routine)
             free((char *)events->items[i].text);
         else
             events->items[kept++] = events->items[i];

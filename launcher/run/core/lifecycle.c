@@ -31,8 +31,10 @@ static struct step before_start(const struct progress *progress, const struct la
 
 static struct step running(const struct progress *progress, const struct launch_limits *limits)
 {
+    bool awaits_stacks = progress->seen[EVENT_STACKS_ASKED] && !progress->seen[EVENT_STACKS];
     if (progress->ending)
-        return now(EVENT_STOPPING);
+        return (struct step){EVENT_STOPPING,
+                             awaits_stacks && !progress->interrupt ? NEVER : AT_ONCE};
     if (progress->workers_left == 0)
         return now(EVENT_FINISHED);
     /* Ranks that exited in time have only their output to deliver. */
@@ -105,8 +107,10 @@ static struct step released(const struct progress *progress, const struct launch
         return (struct step){EVENT_OUTPUT_ABANDONED,
                              progress->at[EVENT_READER_ABANDONED] + LOG_PATIENCE};
     bool spares_logs = output_runs && progress->job->output.dir;
+    /* host_cleanup may have kept the hosts for longer than the reader is waited for. */
+    double due = fmax(end_of_patience(progress, limits), progress->at[EVENT_OUTPUT_FINISHING]);
     return (struct step){spares_logs ? EVENT_READER_ABANDONED : EVENT_OUTPUT_ABANDONED,
-                         end_of_patience(progress, limits) + OUTPUT_PATIENCE};
+                         due + OUTPUT_PATIENCE};
 }
 
 static struct step closing(const struct progress *progress, const struct launch_limits *limits)

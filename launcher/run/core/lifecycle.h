@@ -1,5 +1,5 @@
 /* What a launch should do now: a pure function, with no socket, process or clock in it. The answer
- * is an event, which the caller records and carries out.
+ * is an event, which the caller adds and carries out.
  *
  *   LAUNCH_BEGAN -> ASSIGNED -> STARTED -> STOPPING -> RELEASED -> CLOSING -> LAUNCH_ENDED
  *    checking in    preparing   running    the grace   the last     the launcher

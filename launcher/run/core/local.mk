@@ -1,9 +1,11 @@
 libfrontend_a_SOURCES += %D%/cause.c
 libfrontend_a_SOURCES += %D%/events.c %D%/events.h
 libfrontend_a_SOURCES += %D%/history.c
+libfrontend_a_SOURCES += %D%/host_states.c %D%/host_states.h
 libfrontend_a_SOURCES += %D%/last_output.c %D%/last_output.h
 libfrontend_a_SOURCES += %D%/lifecycle.c %D%/lifecycle.h
 libfrontend_a_SOURCES += %D%/message.c
 libfrontend_a_SOURCES += %D%/outcome.h
 libfrontend_a_SOURCES += %D%/progress.c %D%/progress.h
 libfrontend_a_SOURCES += %D%/recovery.c %D%/recovery.h
+libfrontend_a_SOURCES += %D%/requeue.c %D%/requeue.h

@@ -9,7 +9,7 @@
 #include "util/process.h"
 #include "util/program.h"
 
-enum { LAUNCHER_LINES = 16 };
+enum { LAUNCHER_LINES = 16, FEW_HOSTS = 16 };
 
 struct facts {
     const struct history *history;
@@ -208,21 +208,28 @@ static void explain_signal(const struct facts *facts, struct error *error)
     }
 }
 
-static void explain_timeout(const struct facts *facts, struct error *error)
+/* The event of any limit but the job's timeout has the words in its text. */
+static void explain_time_limit(const struct facts *facts, struct error *error)
 {
-    const struct job *job = facts->history->job;
-    bool stall = facts->cause->kind == CAUSE_STALL;
-    AUTO_FREE char *limit = duration_describe(stall ? job->stall_timeout : job->timeout);
-    if (stall)
-        fail(error, EXIT_TIMEOUT, "no rank has written anything for %s", limit);
+    const char *words = facts->cause->event.text;
+    AUTO_FREE char *timeout = words ? NULL : duration_describe(facts->history->job->timeout);
+    if (words)
+        fail(error, EXIT_TIMEOUT, "%s", words);
     else
-        fail(error, EXIT_TIMEOUT, "the job reached its timeout of %s", limit);
+        fail(error, EXIT_TIMEOUT, "the job reached its timeout of %s", timeout);
     const char *stacks = history_text(facts->history, EVENT_STACKS);
     int first_line = (int)strcspn(stacks, "\n");
     if (first_line > 0)
         error_append(error, "; %.*s", first_line, stacks);
     add_consequences(facts, -1, false, error);
     error_append(error, "%s", stacks + first_line);
+}
+
+/* The exit code is the one that a batch job gives when it is cancelled. */
+static void explain_end_of_allocation(const struct facts *facts, struct error *error)
+{
+    fail(error, EXIT_SIGNAL_BASE + SIGTERM, "%s", facts->cause->event.text);
+    add_consequences(facts, -1, true, error);
 }
 
 static void explain_late_start(const struct facts *facts, struct error *error)
@@ -292,9 +299,9 @@ static void (*const explanations[])(const struct facts *, struct error *) = {
     [CAUSE_ERROR] = explain_error,
     [CAUSE_INTERRUPTED] = explain_signal,
     [CAUSE_WARNED] = explain_signal,
-    [CAUSE_TIMEOUT] = explain_timeout,
+    [CAUSE_ALLOCATION_ENDED] = explain_end_of_allocation,
+    [CAUSE_TIME_LIMIT] = explain_time_limit,
     [CAUSE_START_TIMEOUT] = explain_late_start,
-    [CAUSE_STALL] = explain_timeout,
     [CAUSE_OUTPUT_CLOSED] = explain_closed_output,
     [CAUSE_HOST_LOST] = explain_loss,
     [CAUSE_RELAY_LOST] = explain_loss,
@@ -318,6 +325,18 @@ static bool add_advice(const struct history *history, const char *output, struct
     return library || flavour_explain_spawn(flavour, output, error);
 }
 
+/* Hydra can exit before it has passed on which host ssh could not reach. Among a few hosts, a check
+ * soon finds the one. */
+static bool hides_bad_host(const struct history *history, const struct cause *cause)
+{
+    int hosts = history->layout->node_count;
+    if (cause->kind != CAUSE_LAUNCHER_ENDED || hosts == 1 || hosts > FEW_HOSTS)
+        return false;
+    const char *said = history_text(history, EVENT_LAUNCHER_SAID);
+    const char *vague = history->launcher->flavour->unnamed_host_failure;
+    return vague && strstr(said, vague) && !strstr(said, "ssh: ");
+}
+
 struct outcome outcome_of(const struct history *history)
 {
     SCOPED(progress) progress = {.job = history->job};
@@ -326,6 +345,8 @@ struct outcome outcome_of(const struct history *history)
     outcome.started = progress.seen[EVENT_STARTED];
     double until = cause->event.kind ? cause->event.time : progress.at[EVENT_RELEASED];
     outcome.seconds = outcome.started ? until - progress.at[EVENT_STARTED] : 0;
+    outcome.doubts_hosts = cause_is_symptom(cause->kind) || progress.seen[EVENT_HOST_ABANDONED];
+    outcome.hides_bad_host = hides_bad_host(history, cause);
 
     struct error *error = &outcome.error;
     explanations[cause->kind](
@@ -340,13 +361,10 @@ struct outcome outcome_of(const struct history *history)
                      "\n  rank %d had just exited with code 0: a launcher ends the job if an MPI "
                      "program does so without MPI_Finalize",
                      cause->early_leaver);
-    if (!error->text[0] || !outcome.started)
-        return outcome;
-    if (progress.seen[EVENT_OUTPUT_ABANDONED])
-        error_append(error, "\n  the last of the output is lost, since its reader did not take it");
-    else if (progress.seen[EVENT_READER_ABANDONED] && progress.seen[EVENT_OUTPUT_CUT])
-        error_append(
-            error,
-            "\n  the last of the output is only in the logs, since its reader did not take it");
+    if (error->text[0] && progress.seen[EVENT_OWN_LINK_DOWN])
+        error_append(error, "\n  the network link of dlaunch's own host is down");
+    if (error->text[0] && progress_gave_up_on_reader(&progress))
+        error_append(error, "\n  the last of the output is %s, since its reader did not take it",
+                     progress.seen[EVENT_OUTPUT_ABANDONED] ? "lost" : "only in the logs");
     return outcome;
 }

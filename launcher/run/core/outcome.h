@@ -17,41 +17,22 @@ struct history {
     const struct mpi_kind *library; /* that the command is linked to, or NULL */
 };
 
-enum cause_kind {
-    CAUSE_NONE,
-    CAUSE_FINISHED, /* nothing went wrong */
-    CAUSE_RANK_FAILED,
-    CAUSE_ABORT,
-    CAUSE_NO_FINALIZE,
-    CAUSE_ERROR,
-    CAUSE_INTERRUPTED,
-    CAUSE_WARNED, /* before any program had started */
-    CAUSE_TIMEOUT,
-    CAUSE_START_TIMEOUT,
-    CAUSE_STALL,
-    CAUSE_OUTPUT_CLOSED,
-    CAUSE_HOST_LOST,
-    /* These can be the mere symptom of an MPI_Abort, or of a scheduler that ends the job. */
-    CAUSE_RELAY_LOST,
-    CAUSE_SHIM_LOST,
-    CAUSE_SHIM_SIGNALLED,
-    CAUSE_SHIM_ORPHANED,
-    CAUSE_LAUNCHER_ENDED,
-};
-
 struct cause {
     enum cause_kind kind;
     int rank;                  /* the one concerned, or one on the host concerned; else -1 */
     struct abort_notice abort; /* how that rank has ended the job */
     bool inferred;             /* from the order of events alone */
     int early_leaver;          /* a rank whose exit 0 the launcher may have objected to, or -1 */
+    unsigned restart_on;       /* the values of that key under which the job starts again */
     struct event event;        /* that ended the launch; its texts are the history's */
 };
 
 struct outcome {
     struct cause cause;
     bool started;
-    double seconds;     /* that the programs ran until the cause */
+    double seconds;      /* that the programs ran until the cause */
+    bool doubts_hosts;   /* a host may be at fault, though none was seen to fail */
+    bool hides_bad_host; /* the launcher could not reach a host, and did not say which */
     struct error error; /* its exit code is 0 if all went well; its text may be empty even if not */
 };
 
@@ -59,6 +40,9 @@ struct outcome outcome_of(const struct history *history);
 
 /* Whether the cause is the deed of `cause->rank`'s program. */
 bool cause_blames_rank(const struct cause *cause);
+
+/* Whether the cause may be the mere symptom of an MPI_Abort, or of a scheduler that ends the job.
+ */
 bool cause_is_symptom(enum cause_kind kind);
 
 /* For outcome_of(). Adds the events to `progress`, which is empty. */
@@ -69,7 +53,7 @@ bool history_shares_failure(const struct history *history, int rank);
 
 const char *history_host_of(const struct history *history, int rank);
 
-/* That of the latest event of a kind, or "". */
+/* The text of the latest event of a kind, or "". */
 const char *history_text(const struct history *history, enum event_kind kind);
 
 /* The hosts that the start is waiting for, as a host list: only those that `complaint` names, if it

@@ -26,7 +26,7 @@ static void begin(struct progress *progress, int rank_count)
     progress->workers_running = progress->workers_left;
 }
 
-/* For a step that each rank takes once: 1 the first time, then 0. */
+/* Marks a step that each rank takes once. Returns 1 the first time, and 0 after that. */
 static int take(bool *step)
 {
     int first = !*step;
@@ -34,17 +34,20 @@ static int take(bool *step)
     return first;
 }
 
-static bool add_for_rank(struct progress *progress, const struct event *event)
+static void add_for_rank(struct progress *progress, const struct event *event)
 {
     struct rank_progress *rank = &progress->ranks[event->rank];
     switch (event->kind) {
     case EVENT_CHECKED_IN:
         rank->remote = event->number;
         progress->checked_in += take(&rank->checked_in);
-        return false;
+        break;
+    case EVENT_FAILED:
+        progress->checked_in += take(&rank->checked_in);
+        break;
     case EVENT_READY:
         progress->ready += take(&rank->ready);
-        return false;
+        break;
     case EVENT_RANK_EXITED:
     case EVENT_RANK_STOPPED:
         progress->workers_running -= take(&rank->exited) && is_worker(progress, event->rank);
@@ -52,85 +55,90 @@ static bool add_for_rank(struct progress *progress, const struct event *event)
         rank->status = event->number;
         rank->peak_memory = event->amount;
         rank->ended_at = event->time;
-        return rank->status != 0 && !rank->stopped;
+        break;
     case EVENT_OUT_OF_MEMORY:
         rank->out_of_memory = true;
-        return false;
+        break;
     case EVENT_RANK_GONE:
         progress->workers_left -= !rank->gone && is_worker(progress, event->rank);
         progress->gone += take(&rank->gone);
-        return false;
+        break;
     case EVENT_SHIM_SIGNALLED:
-        progress->shim_heard_scheduler |= event->text && *event->text;
-        return !rank->exited;
-    case EVENT_SHIM_ORPHANED:
-        return !rank->exited || rank->stopped;
-    case EVENT_FAILED:
-        progress->checked_in += take(&rank->checked_in);
-        return true;
+        progress->scheduler_reached_shim |= event->text && *event->text;
+        break;
     default:
-        return event->kind != EVENT_TRY_ENDED;
+        break;
     }
 }
 
-static bool add_interrupt(struct progress *progress, const struct event *event)
+static void add_interrupt(struct progress *progress, const struct event *event)
 {
     if (!progress->interrupt) {
         progress->interrupt = event->number;
-        progress->scheduler_signalled = event->text != NULL;
-        return true;
+        progress->interrupt_is_schedulers = event->text != NULL;
+    } else if (event->time > progress->at[EVENT_INTERRUPTED] + ECHO_INTERVAL) {
+        progress->kill_wanted |= event->number == SIGINT;
     }
-    progress->kill_wanted |=
-        event->number == SIGINT && event->time > progress->at[EVENT_INTERRUPTED] + ECHO_INTERVAL;
-    return false;
 }
 
-static bool add_warning(struct progress *progress, int signal)
+static bool stops_programs(int signal)
 {
-    bool stops = signal == SIGTERM || signal == SIGINT;
-    if (stops && !progress->ending)
-        progress->final_warning = signal;
-    return stops || !progress->seen[EVENT_STARTED];
+    return signal == SIGTERM || signal == SIGINT;
 }
 
-static bool add_for_all(struct progress *progress, const struct event *event)
+static void add_for_all(struct progress *progress, const struct event *event)
 {
     switch (event->kind) {
     case EVENT_LAUNCH_BEGAN:
         begin(progress, event->number);
-        return false;
+        break;
     case EVENT_RELAY_JOINED:
     case EVENT_RELAY_LEFT:
         progress->relays += event->kind == EVENT_RELAY_JOINED ? 1 : -1;
-        return false;
+        break;
     case EVENT_HARDWARE_ASKED:
     case EVENT_HARDWARE_RECEIVED:
         progress->hardware_awaited += event->kind == EVENT_HARDWARE_ASKED ? 1 : -1;
-        return false;
+        break;
     case EVENT_INTERRUPTED:
-        return add_interrupt(progress, event);
+        add_interrupt(progress, event);
+        break;
     case EVENT_WARNED:
-        return add_warning(progress, event->number);
+        if (stops_programs(event->number) && !progress->ending)
+            progress->final_warning = event->number;
+        break;
     case EVENT_SCHEDULER_LIMIT:
         progress->scheduler_limit = event->amount;
-        return false;
+        break;
     case EVENT_SURVIVORS_KILLED:
     case EVENT_KILLING:
         if (!progress->killed)
             progress->killed = progress->rank_count - progress->gone;
-        return false;
+        break;
     case EVENT_LAUNCHER_ENDED:
         progress->launcher_status = event->number;
-        return !progress->seen[EVENT_RELEASED];
-    case EVENT_FINISHED:
-    case EVENT_FAILED:
-    case EVENT_TIMED_OUT:
-    case EVENT_START_TIMED_OUT:
-    case EVENT_STALLED:
-    case EVENT_LAUNCHER_STUCK:
-    case EVENT_SPAWN_REFUSED:
-    case EVENT_OUTPUT_CLOSED:
-        return true;
+        break;
+    default:
+        break;
+    }
+}
+
+/* The cases in which an event does not end the launch, although its row gives it a cause. */
+static bool is_harmless(const struct progress *progress, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_RANK_EXITED:
+        return event->number == 0;
+    case EVENT_SHIM_SIGNALLED:
+        return progress->ranks[event->rank].exited;
+    case EVENT_SHIM_ORPHANED:
+        return progress->ranks[event->rank].exited && !progress->ranks[event->rank].stopped;
+    case EVENT_INTERRUPTED:
+        return progress->interrupt != 0;
+    case EVENT_WARNED:
+        return !stops_programs(event->number) && progress->seen[EVENT_STARTED];
+    case EVENT_LAUNCHER_ENDED:
+        return progress->seen[EVENT_RELEASED];
     default:
         return false;
     }
@@ -138,12 +146,24 @@ static bool add_for_all(struct progress *progress, const struct event *event)
 
 bool progress_add(struct progress *progress, const struct event *event)
 {
-    bool ends = (event->rank >= 0 ? add_for_rank : add_for_all)(progress, event);
+    bool ends = event_rows[event->kind].cause != CAUSE_NONE && !is_harmless(progress, event);
+    (event->rank >= 0 ? add_for_rank : add_for_all)(progress, event);
     if (!progress->seen[event->kind] || event->kind == EVENT_RESUMED)
         progress->at[event->kind] = event->time;
     progress->seen[event->kind] = true;
     progress->ending |= ends;
     return ends;
+}
+
+bool progress_is_running(const struct progress *progress)
+{
+    return progress->seen[EVENT_STARTED] && !progress->ending;
+}
+
+bool progress_gave_up_on_reader(const struct progress *progress)
+{
+    return progress->seen[EVENT_OUTPUT_CUT] &&
+           (progress->seen[EVENT_OUTPUT_ABANDONED] || progress->seen[EVENT_READER_ABANDONED]);
 }
 
 bool rank_succeeded(const struct rank_progress *rank)

@@ -23,19 +23,20 @@ struct progress {
     struct rank_progress *ranks;
     int rank_count;
     int checked_in, ready, gone;
-    int workers_running, workers_left; /* ranks but the daemons: not exited, and not gone */
-    int relays;                        /* connected now */
+    int workers_running; /* the ranks that are no daemons, and have not exited */
+    int workers_left;    /* the ranks that are no daemons, and still have some process */
+    int relays;          /* connected now */
     int hardware_awaited;
     bool seen[EVENT_KIND_COUNT];
-    double at[EVENT_KIND_COUNT]; /* the first of each kind; the latest EVENT_RESUMED */
-    bool ending;                 /* there is a reason to end the launch */
-    int interrupt;               /* the first signal that told dlaunch to end */
-    bool kill_wanted;            /* by a second one */
-    int final_warning;           /* TERM or INT, if the stop began with that as the warning */
-    bool scheduler_signalled;    /* if the interrupt is the scheduler's signal to a step */
-    double scheduler_limit;      /* the seconds that it leaves after the interrupt */
-    bool shim_heard_scheduler;   /* if some shim got a signal from the scheduler's daemon */
-    int killed;                  /* the ranks that were left when dlaunch sent KILL */
+    double at[EVENT_KIND_COUNT];  /* the first event of each kind, but the latest EVENT_RESUMED */
+    bool ending;                  /* there is a reason to end the launch */
+    int interrupt;                /* the first signal that told dlaunch to end */
+    bool interrupt_is_schedulers; /* the scheduler sent it to a step, and not to dlaunch */
+    bool kill_wanted;             /* the user has sent a second SIGINT */
+    int final_warning;            /* TERM or INT, if that warning began the stop; else 0 */
+    double scheduler_limit;       /* the seconds that the scheduler leaves after the interrupt */
+    bool scheduler_reached_shim;  /* some shim got a signal from the scheduler's daemon */
+    int killed;                   /* the ranks that were left when dlaunch sent KILL */
     int launcher_status;
 };
 
@@ -43,6 +44,12 @@ void progress_clear(struct progress *progress);
 
 /* Returns whether the event is a reason to end the launch. */
 bool progress_add(struct progress *progress, const struct event *event);
+
+/* Whether the programs have started, and nothing has come up that ends the launch. */
+bool progress_is_running(const struct progress *progress);
+
+/* Whether some output was never shown because its reader did not take it. */
+bool progress_gave_up_on_reader(const struct progress *progress);
 
 /* Whether every rank but the daemons was seen to exit 0 by itself. */
 bool progress_all_succeeded(const struct progress *progress);

@@ -124,11 +124,10 @@ static struct launch_limits limits_of(const struct run *run)
     return limits;
 }
 
-int checkup_hosts(const struct run_context *context, struct findings *findings, struct error *error)
+int checkup_hosts(struct run *run, struct findings *findings, struct error *error)
 {
-    for (int i = 0; i < context->job->hosts.count; i++)
-        findings_add_host(findings, context->job->hosts.items[i].name);
-    AUTO(run) *run = run_create(context);
+    for (int i = 0; i < run->job->hosts.count; i++)
+        findings_add_host(findings, run->job->hosts.items[i].name);
     struct checkup checkup = {run, limits_of(run), true, findings, 0};
     AUTO_FREE struct host_findings **hosts = xcalloc((size_t)findings->count, sizeof(void *));
     int result = sift(&checkup, hosts, list_reachable(findings, hosts), error);

@@ -21,8 +21,7 @@ struct findings {
 };
 
 /* Fails only if dlaunch itself is interrupted, or cannot launch at all. */
-int checkup_hosts(const struct run_context *context, struct findings *findings,
-                  struct error *error);
+int checkup_hosts(struct run *run, struct findings *findings, struct error *error);
 
 /* The same for the hosts that `findings` names, without trying the connections. */
 int checkup_health(struct run *run, double start_limit, struct findings *findings,

@@ -5,8 +5,8 @@
 
 #include "run/hosts/checkup.h"
 
-/* Hosts that have started a launch before do not get start_timeout again, or finding one that is
- * silent would take that long several times over. */
+/* Once the hosts have started a launch, a check gives them less time than start_timeout. Finding a
+ * silent host takes several launches, and each of them waits for the whole limit. */
 static const double LEAST_START_LIMIT = 20, START_MARGIN = 4;
 
 static double start_limit_of(const struct run *run)
@@ -23,70 +23,55 @@ static double start_limit_of(const struct run *run)
     return needed > 0 ? fmin(limit, run->job->start_timeout) : run->job->start_timeout;
 }
 
-int health_check_hosts(struct host_pool *pool, struct error *error)
+int health_check_hosts(struct run *run, struct error *error)
 {
-    struct run *run = pool->planning.run;
-    const struct inventory *inventory = pool->planning.inventory;
     SCOPED(findings) findings = {0};
-    for (int i = 0; i < inventory->machine_count; i++)
-        findings_add_host(&findings, inventory->machines[i].host.name);
-    for (int i = 0; i < pool->spares.count; i++)
-        findings_add_host(&findings, pool->spares.items[i].name);
-    if (checkup_health(run, start_limit_of(run), &findings, error) < 0)
+    FOR_EACH_HOST (host, &run->recovery.hosts)
+        if (host_is_available(host))
+            findings_add_host(&findings, host->host->name);
+    ADD_EVENT(run, EVENT_CHECK_BEGAN);
+    /* A check that succeeds must leave the caller's error as it is. */
+    struct error interruption;
+    if (checkup_health(run, start_limit_of(run), &findings, &interruption) < 0) {
+        *error = interruption;
         return -1;
-
-    const char *shared_problem = NULL;
-    bool any_is_well = false;
-    /* What the job has done to all of its hosts, it would do to the spares. */
-    bool spares_tell = !pool->planning.kept || inventory->machine_count == 1;
-    for (int i = 0; i < (spares_tell ? findings.count : inventory->machine_count); i++) {
-        const struct host_findings *host = &findings.hosts[i];
-        any_is_well |= !host->unreachable && !host->problem;
-        shared_problem = shared_problem ? shared_problem : host->problem;
     }
-    if (!any_is_well && (shared_problem || spares_tell))
-        return fail(error, EXIT_INTERNAL, "no host%s passes its check, so none is retired: %s",
-                    spares_tell ? "" : " in use",
-                    shared_problem ? shared_problem : findings.hosts[0].unreachable);
-    for (int i = 0; i < findings.count; i++) {
-        const struct host_findings *host = &findings.hosts[i];
+    for (const struct host_findings *host = findings.hosts; host < findings.hosts + findings.count;
+         host++)
         if (host->unreachable || host->problem)
-            host_pool_retire(pool, host->name, host->problem ? host->problem : host->unreachable);
-    }
-    return host_pool_mend(pool, error);
+            ADD_EVENT(run, EVENT_HOST_FAULTY, .host = host->name, .number = !host->problem,
+                      .text = host->problem ? host->problem : host->unreachable);
+    ADD_EVENT(run, EVENT_CHECK_ENDED);
+    return 0;
 }
 
-int health_review(struct host_pool *pool, const struct launch *launch, struct error *error)
+/* The message quotes a host that ran the check, if there is one. */
+int health_explain_broken_check(const struct recovery *recovery, struct error *error)
 {
-    struct history history = launch_history(launch);
-    const struct outcome *outcome = &launch->outcome;
-    SCOPED(strlist) lost = {0};
-    int remote_hosts = 0;
-    bool in_doubt = cause_is_symptom(outcome->cause.kind);
-    for (const struct event *event = history.events; event < history.events + history.count;
-         event++) {
-        remote_hosts += event->kind == EVENT_RELAY_JOINED && event->number;
-        in_doubt |= event->kind == EVENT_HOST_ABANDONED;
-        if (event->kind == EVENT_HOST_LOST)
-            strlist_add(&lost, history_host_of(&history, event->rank));
-    }
-    /* If all went at once, it was rather this host's network. */
-    bool all_lost = lost.count > 1 && lost.count == remote_hosts;
-    for (int i = 0; !all_lost && i < lost.count; i++)
-        host_pool_retire(pool, lost.items[i], "it stopped answering");
-    in_doubt |= all_lost;
-    int mended = host_pool_mend(pool, error);
-    bool wants_check = outcome->started ? in_doubt || pool->job->health_check.command : !mended;
-    if (mended < 0 || !wants_check)
-        return mended;
-    int more = health_check_hosts(pool, error);
-    return more < 0 ? -1 : mended + more;
+    const struct host_state *quoted = NULL;
+    FOR_EACH_HOST (host, &recovery->hosts)
+        if (host->fault && (!quoted || (quoted->is_unreachable && !host->is_unreachable)))
+            quoted = host;
+    return fail(error, EXIT_INTERNAL, "no host%s passes its check, so none is retired: %s",
+                recovery_trusts_spares(recovery) ? "" : " in use", quoted ? quoted->fault : "");
 }
 
-int *health_count_gpus(const struct host_pool *pool)
+void health_note_lost_hosts(const struct launch *launch)
 {
-    const struct inventory *inventory = pool->planning.inventory;
-    const struct layout *kept = pool->planning.kept;
+    for (int i = 0; i < launch->event_count; i++) {
+        /* Adding an event may move the list. */
+        struct history history = launch_history(launch);
+        if (history.events[i].kind == EVENT_HOST_LOST)
+            ADD_EVENT(launch->run, EVENT_HOST_FAULTY, .number = true,
+                      .text = "it stopped answering",
+                      .host = history_host_of(&history, history.events[i].rank));
+    }
+}
+
+int *health_count_gpus(const struct planning *planning)
+{
+    const struct inventory *inventory = planning->inventory;
+    const struct layout *kept = planning->kept;
     int *counts = xcalloc((size_t)inventory->machine_count, sizeof(*counts));
     for (int node = 0; kept && node < kept->node_count; node++) {
         const struct machine *machine = &inventory->machines[kept->nodes[node].machine];
@@ -96,9 +81,9 @@ int *health_count_gpus(const struct host_pool *pool)
     return counts;
 }
 
-int health_check_gpus(struct host_pool *pool, const int *had, struct error *error)
+int health_check_gpus(const struct planning *planning, const int *had, struct error *error)
 {
-    const struct inventory *inventory = pool->planning.inventory;
+    const struct inventory *inventory = planning->inventory;
     int result = 0;
     for (int i = 0; i < inventory->machine_count; i++) {
         const struct machine *machine = &inventory->machines[i];
@@ -106,7 +91,7 @@ int health_check_gpus(struct host_pool *pool, const int *had, struct error *erro
         if (has >= had[i])
             continue;
         AUTO_FREE char *reason = xasprintf("it shows %d of the %d GPUs that it had", has, had[i]);
-        host_pool_retire(pool, machine->host.name, reason);
+        ADD_EVENT(planning->run, EVENT_HOST_FAULTY, .host = machine->host.name, .text = reason);
         result = fail(error, EXIT_INTERNAL, "%s has lost GPUs: %s", machine->host.name, reason);
     }
     return result;

@@ -1,20 +1,20 @@
-/* Retires hosts, but only on evidence that the fault is theirs. The first two functions return how
- * many hosts in use were replaced or dropped, or -1 if the job cannot go on. */
+/* Gathers evidence against hosts, as EVENT_HOST_FAULTY. run/core/recovery.c weighs the evidence. */
 #pragma once
 
-#include "run/hosts/host_pool.h"
+#include "run/hosts/planning.h"
 #include "run/launch/launch.h"
 
-/* Checks every host in use and every spare. What fails everywhere is no host's fault: it retires
- * none, and is the error. */
-int health_check_hosts(struct host_pool *pool, struct error *error);
+/* Checks every host in use and every spare. Fails only if the run is to end meanwhile. */
+int health_check_hosts(struct run *run, struct error *error);
 
-/* After a launch that failed: retires the hosts that it lost, and checks all if the job asks for
- * that, or if the cause leaves them in doubt. */
-int health_review(struct host_pool *pool, const struct launch *launch, struct error *error);
+/* Fails with the message for a check that no host has passed. */
+int health_explain_broken_check(const struct recovery *recovery, struct error *error);
+
+/* For a launch that is over. */
+void health_note_lost_hosts(const struct launch *launch);
 
 /* How many GPUs each host in use has, or 0 where that has not been seen. The caller frees it. */
-int *health_count_gpus(const struct host_pool *pool);
+int *health_count_gpus(const struct planning *planning);
 
-/* After a check-in: retires each host that has fewer than it `had`, and then fails. */
-int health_check_gpus(struct host_pool *pool, const int *had, struct error *error);
+/* After a check-in: fails if some host has fewer GPUs than it `had`. */
+int health_check_gpus(const struct planning *planning, const int *had, struct error *error);

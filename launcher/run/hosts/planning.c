@@ -5,6 +5,7 @@
 #include "run/hosts/hardware_guess.h"
 #include "run/launch/launch.h"
 #include "schedulers/grants.h"
+#include "util/clock.h"
 
 /* A scheduler gives its tasks other CPUs than the shell that dlaunch runs in. */
 static bool is_only_this_host(const struct inventory *inventory,
@@ -43,18 +44,21 @@ static int survey(struct run *run, struct inventory *inventory, struct error *er
 }
 
 int survey_inventory(const struct job *job, const struct allocation *allocation,
-                     struct inventory *inventory, struct error *error)
+                     struct inventory *inventory, const struct observer *const *observers,
+                     struct error *error)
 {
     if (is_only_this_host(inventory, allocation))
         return hardware_of_this_host(job, inventory, error);
     AUTO(run_context) *context = run_context_create(job, allocation, error);
-    AUTO(run) *run = context ? run_create(context) : NULL;
+    struct run_options options = {.began_at = clock_now()};
+    AUTO(run) *run = context ? run_create(context, options, NULL, observers) : NULL;
     return run ? survey(run, inventory, error) : -1;
 }
 
 /* What our own policies refuse, a launcher's may not: it then gets the ranks spread evenly. */
-static struct layout *forecast(const struct job *job, const struct inventory *inventory,
-                               struct error *error)
+static struct layout *plan_for_native_launcher(const struct job *job,
+                                               const struct inventory *inventory,
+                                               struct error *error)
 {
     struct layout *layout = layout_plan(job, inventory, error);
     if (layout)
@@ -84,7 +88,7 @@ struct layout *plan_as_known(const struct planning *planning, struct error *erro
 {
     const struct job *job = planning->run->job;
     if (placement_is_native(&job->placement))
-        return forecast(job, planning->inventory, error);
+        return plan_for_native_launcher(job, planning->inventory, error);
     return planning->kept ? repeat(planning, error)
                           : layout_for_job(job, planning->inventory, error);
 }

@@ -30,4 +30,5 @@ struct layout *plan_one_per_host(const struct inventory *inventory);
 /* Fills in the hardware of every machine: directly for this host alone, else through the launcher.
  * No user program runs. */
 int survey_inventory(const struct job *job, const struct allocation *allocation,
-                     struct inventory *inventory, struct error *error);
+                     struct inventory *inventory, const struct observer *const *observers,
+                     struct error *error);

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "hardware/bitmap.h"
-#include "run/observers/inspector.h"
 #include "util/hostlist.h"
 #include "util/net.h"
 #include "util/text.h"
@@ -148,11 +147,11 @@ static bool on_message(void *owner, int type, struct wire *body)
         return type == MESSAGE_HOST && on_host_report(host, body);
     if (type == MESSAGE_HARDWARE)
         return on_hardware(host, body);
-    if (type == MESSAGE_SAMPLES)
-        return inspector_receive(host->links->run->inspector, host, body);
     if (type == MESSAGE_HOST_CLEAN)
         return host->is_clean = true;
-    return type == MESSAGE_REPORT && on_report(host, body);
+    if (type == MESSAGE_REPORT)
+        return on_report(host, body);
+    return run_offer_message(host->links->run, host, type, body);
 }
 
 /* One of the host's ranks that has not gone, or -1. */

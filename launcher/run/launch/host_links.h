@@ -1,5 +1,5 @@
 /* The relays of one launch: the way to talk to them, and what each has said of its host and ranks.
- * What happens there is recorded as the run's events. */
+ * What happens there becomes the run's events. */
 #pragma once
 
 #include "run/run.h"
@@ -13,8 +13,9 @@ struct host_link {
     hwloc_bitmap_t cpus;     /* the union of its shims' */
     int *ranks;              /* in the order that they checked in */
     int rank_count;
-    bool is_clean;
-    int machine; /* index into the inventory, once the placement is checked */
+    bool is_clean;  /* nothing of host_setup or host_cleanup is running there any more */
+    uint64_t files; /* its latest fingerprint of the job's progress_files */
+    int machine;    /* index into the inventory, once the placement is checked */
 };
 
 struct check_in {

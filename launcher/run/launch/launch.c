@@ -1,21 +1,16 @@
 #include "run/launch/launch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "protocol/listener.h"
 #include "run/launch/assignment.h"
 #include "run/launch/stopping.h"
-#include "run/observers/inspector.h"
-#include "run/observers/waiting_line.h"
 #include "run/output/output.h"
 #include "run/output/redirection.h"
 #include "util/clock.h"
-#include "util/pump.h"
 #include "util/siphash.h"
 
 /* The most of a launcher's notices that the events and the logs keep, in bytes. */
@@ -33,18 +28,6 @@ struct history launch_history(const struct launch *launch)
                             .starts_programs = launch->limits.starts_programs,
                             .launcher = run->context->launcher,
                             .library = run->context->library.kind};
-}
-
-void launch_reap(struct launch *launch)
-{
-    int status;
-    if (!launcher_process_reap(&launch->launcher, &status))
-        return;
-    ADD_EVENT(launch->run, EVENT_LAUNCHER_ENDED, .number = status);
-    struct error error;
-    if (progress_all_succeeded(&launch->run->progress) &&
-        launcher_process_check_children(&launch->launcher, status, &error) < 0)
-        run_fail(launch->run, &error);
 }
 
 static void admit(void *owner, int fd, enum purpose purpose)
@@ -93,46 +76,13 @@ static void on_output_news(void *owner)
     }
 }
 
-/* nohup opens /dev/null for writing, and means an empty input by it. */
-static bool input_is_null(void)
-{
-    struct stat input;
-    struct stat null;
-    return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 &&
-           S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
-}
-
-/* Returns when to call it again. */
-static double tend_input(struct launch *launch)
-{
-    double due = pump_tick(launch->input);
-    if (!launch->input)
-        return due;
-    launch->read_input = pump_has_read(launch->input);
-    if (pump_failure(launch->input)) {
-        struct error error;
-        fail(&error, EXIT_INTERNAL,
-             "cannot read stdin: %s\n  if the job needs none, add </dev/null",
-             strerror(pump_failure(launch->input)));
-        if (!input_is_null())
-            run_fail(launch->run, &error);
-        pump_destroy(TAKE(launch->input));
-    }
-    return due;
-}
-
 static int start(struct launch *launch, struct error *error)
 {
     listener_destroy(TAKE(launch->listener));
     if (launch->run->try == 0 && launch->run->context->allocation->round == 0)
         redirection_discard_old_output(launch->run->job);
-    output_feed(launch->output, inspector_feed(launch->run->inspector));
     if (output_start(launch->output, error) < 0)
         return -1;
-    if (launch->reader_count > 0)
-        launch->input = pump_create(launch->run->loop, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), -1);
-    for (int i = 0; i < launch->reader_count; i++)
-        pump_add(launch->input, take_fd(&launch->readers[i]));
     launch->launcher.ranks_run = true;
     const struct launcher *launcher = launch->run->context->launcher;
     if (launcher->flavour->adjust_process)
@@ -151,9 +101,6 @@ static int carry_out(struct launch *launch, enum event_kind step, struct error *
         return launch->answer(launch, launch->owner, error);
     case EVENT_STARTED:
         return start(launch, error);
-    case EVENT_TIMED_OUT:
-        inspector_record_stacks(launch->run->inspector);
-        break;
     case EVENT_STOPPING:
         stopping_begin(links);
         break;
@@ -192,20 +139,6 @@ static int carry_out(struct launch *launch, enum event_kind step, struct error *
     return 0;
 }
 
-/* No shim stands beside what MPI_Comm_spawn starts, so the launcher's word is all there is. */
-static void tend_children(struct launch *launch)
-{
-    struct run *run = launch->run;
-    const struct progress *progress = &run->progress;
-    struct error error;
-    if (launch->launcher.has_children && !progress->seen[EVENT_LAUNCHER_SPAWNS])
-        ADD_EVENT(run, EVENT_LAUNCHER_SPAWNS);
-    if (!progress->seen[EVENT_SPAWN_REFUSED] &&
-        launcher_process_check_spawning(&launch->launcher, run->context->launcher->flavour,
-                                        &error) < 0)
-        ADD_EVENT(run, EVENT_SPAWN_REFUSED, .number = error.exit_code, .text = error.text);
-}
-
 /* Before the ranks run, the notices wait: a launch that fails quotes them in its message. */
 static void show_launchers_notices(struct launch *launch)
 {
@@ -215,29 +148,38 @@ static void show_launchers_notices(struct launch *launch)
     AUTO_FREE char *text = buffer_take(&launcher->for_user);
     if (!launcher->echo)
         fputs(text, stderr);
-    if (launch->shown_notices.length < NOTICE_LIMIT)
-        buffer_add_text(&launch->shown_notices, text);
+    if (launch->notice_bytes < NOTICE_LIMIT)
+        ADD_EVENT(launch->run, EVENT_LAUNCHER_NOTICE, .text = text);
+    launch->notice_bytes += strlen(text);
+}
+
+/* Adds what the launcher has done as events, and returns when the launch's next step is due. */
+static double next_step_due(void *owner)
+{
+    struct launch *launch = owner;
+    struct run *run = launch->run;
+    const struct progress *progress = &run->progress;
+    int status;
+    if (launcher_process_reap(&launch->launcher, &status)) {
+        ADD_EVENT(run, EVENT_LAUNCHER_ENDED, .number = status);
+        /* The observers have yet to see the launcher's last output. */
+        return clock_now();
+    }
+    if (!progress->seen[EVENT_ASSIGNED] && !progress->ending &&
+        launcher_process_is_doomed(&launch->launcher, run->context->launcher->flavour))
+        ADD_EVENT(run, EVENT_LAUNCHER_STUCK);
+    show_launchers_notices(launch);
+    return lifecycle_next(progress, &launch->limits).due;
 }
 
 static void see_through(struct launch *launch)
 {
     struct run *run = launch->run;
-    const struct progress *progress = &run->progress;
-    inspector_list_job(run->inspector); /* while the launcher starts */
-    struct waiting_line line = waiting_line_start();
-    while (!progress->seen[EVENT_LAUNCH_ENDED]) {
-        if (!progress->seen[EVENT_ASSIGNED] && !progress->ending &&
-            launcher_process_is_doomed(&launch->launcher, run->context->launcher->flavour))
-            ADD_EVENT(run, EVENT_LAUNCHER_STUCK);
-        tend_children(launch);
-        show_launchers_notices(launch);
-        double chores = fmin(waiting_line_update(&line, launch), tend_input(launch));
-        chores = fmin(chores, signal_step_tend(&launch->signal_step, run));
-        struct step step = lifecycle_next(progress, &launch->limits);
-        if (step.due > run->caught_up_at) {
-            run_wait(run, fmin(step.due, chores));
-            continue;
-        }
+    while (!run->progress.seen[EVENT_LAUNCH_ENDED]) {
+        run_wait(run, next_step_due, launch);
+        struct step step = lifecycle_next(&run->progress, &launch->limits);
+        if (step.kind == EVENT_LAUNCH_ENDED && launch->launcher.printed.length > 0)
+            ADD_EVENT(run, EVENT_LAUNCHER_SAID, .text = buffer_text(&launch->launcher.printed));
         ADD_EVENT(run, step.kind, .amount = launch->limits.start);
         struct error error;
         if (carry_out(launch, step.kind, &error) < 0)
@@ -267,11 +209,11 @@ static int begin(struct launch *launch, struct error *error)
     if (open_listener(launch, error) < 0 ||
         launch_build(&launch->spec, &launch->command, error) < 0)
         return -1;
-    if (run->context->verbose)
+    if (run->options.verbose)
         launch_print(stderr, &launch->command);
-    launch->launcher.echo = run->context->verbose;
-    launch->output =
-        output_create(&run->job->output, launch->spec.layout->rank_count, run->logs, run->notices);
+    launch->launcher.echo = run->options.verbose;
+    launch->output = output_create(&run->job->output, launch->spec.layout->rank_count, run->logs,
+                                   run->notices, run->recent_output);
     launch->output_news =
         (struct watch){.fd = output_news(launch->output), .ready = on_output_news, .owner = launch};
     loop_watch(run->loop, &launch->output_news, EPOLLIN);
@@ -281,13 +223,6 @@ static int begin(struct launch *launch, struct error *error)
 static void conclude(struct launch *launch)
 {
     struct run *run = launch->run;
-    signal_step_end(&launch->signal_step);
-    show_launchers_notices(launch);
-    if (launch->shown_notices.length > 0)
-        ADD_EVENT(run, EVENT_LAUNCHER_NOTICE, .text = buffer_text(&launch->shown_notices));
-    buffer_clear(&launch->shown_notices);
-    if (launch->launcher.printed.length > 0)
-        ADD_EVENT(run, EVENT_LAUNCHER_SAID, .text = buffer_text(&launch->launcher.printed));
     struct history history = launch_history(launch);
     launch->event_count = history.count;
     launch->outcome = outcome_of(&history);
@@ -303,12 +238,12 @@ static void conclude(struct launch *launch)
             run->progress.killed, plural(run->progress.killed));
     if (launch->launcher.pid && (failed || run->progress.seen[EVENT_LAUNCHER_TERMINATED]))
         launcher_process_sweep(&launch->launcher);
-    if (failed && launch->outcome.started && !run->progress.seen[EVENT_OUTPUT_ABANDONED])
+    if (failed && launch->outcome.started &&
+        !(run->progress.seen[EVENT_OUTPUT_ABANDONED] && run->progress.seen[EVENT_OUTPUT_CUT]))
         output_end_line(launch->output);
 
-    /* Nothing of it stays in the run's loop. */
+    /* Nothing of the launch stays in the run's loop. */
     loop_watch(run->loop, &launch->output_news, 0);
-    pump_destroy(TAKE(launch->input));
     listener_destroy(TAKE(launch->listener));
     launcher_process_clear(&launch->launcher);
     for (int i = 0; i < launch->links.host_count; i++)

@@ -1,4 +1,4 @@
-/* One launcher process, from its start to its end: the sockets and pipes that feed the run's
+/* One launcher process, from its start to its end: the sockets and pipes that add to the run's
  * events, and that carry out the lifecycle's steps. A job, a survey and a checkup differ only in
  * their answer to the check-in. */
 #pragma once
@@ -8,12 +8,11 @@
 #include "run/launch/command.h"
 #include "run/launch/host_links.h"
 #include "run/launch/process.h"
-#include "run/observers/signal_step.h"
 
 struct launch;
 
 /* Called once every rank has checked in, on the right host. It tells the relays what to prepare, or
- * records EVENT_FINISHED. */
+ * adds EVENT_FINISHED. */
 typedef int launch_answer(struct launch *launch, void *owner, struct error *error);
 
 struct launch {
@@ -23,21 +22,18 @@ struct launch {
     struct host_links links;
     const struct layout *final; /* set by the answer, if programs are to run */
     struct outcome outcome;     /* once it is over */
-    bool read_input;            /* some of stdin is used up */
 
     launch_answer *answer;
     void *owner;
     int first_event, event_count; /* the count is 0 until it is over */
     struct launch_command command;
     struct launcher_process launcher;
-    struct signal_step signal_step;
-    struct buffer shown_notices; /* the launcher's, until the launch is over */
-    struct listener *listener;   /* NULL once the programs have started */
+    size_t notice_bytes;       /* of the launcher's notices, that have become events */
+    struct listener *listener; /* NULL once the programs have started */
     struct output *output;
     struct watch output_news;
     int *readers; /* the connections of the ranks that get stdin, until the programs start */
     int reader_count;
-    struct pump *input;
 };
 
 /* The job's own, for a launch that starts no program. */
@@ -54,6 +50,3 @@ struct history launch_history(const struct launch *launch);
 
 /* Returns 0, or -1 with the outcome's error. */
 int launch_result(const struct launch *launch, struct error *error);
-
-/* Looks whether the launcher has ended. */
-void launch_reap(struct launch *launch);

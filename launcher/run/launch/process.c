@@ -69,10 +69,11 @@ bool launcher_process_reap(struct launcher_process *process, int *status)
     return true;
 }
 
-static bool has_line_with(const char *output, const char *const *phrases)
+bool launcher_process_has_printed(const struct launcher_process *process,
+                                  const char *const *phrases)
 {
     for (; phrases && *phrases; phrases++) {
-        const char *found = strstr(output, *phrases);
+        const char *found = strstr(buffer_text(&process->printed), *phrases);
         if (found && strchr(found, '\n'))
             return true;
     }
@@ -82,39 +83,9 @@ static bool has_line_with(const char *output, const char *const *phrases)
 bool launcher_process_is_doomed(const struct launcher_process *process,
                                 const struct flavour *flavour)
 {
-    const char *output = buffer_text(&process->printed);
-    return has_line_with(output, flavour->start_failures) ||
-           has_line_with(output, NAMES(SHIM_COMPLAINT, "the shim was given no command"));
-}
-
-int launcher_process_check_spawning(const struct launcher_process *process,
-                                    const struct flavour *flavour, struct error *error)
-{
-    if (!process->ranks_run ||
-        !has_line_with(buffer_text(&process->printed), flavour->spawn_failures))
-        return 0;
-    return fail(error, EXIT_INTERNAL,
-                "%s found no free slot or CPU for an MPI_Comm_spawn\n"
-                "  set placement.bind_to: none, which leaves it room on every host",
-                flavour->title);
-}
-
-int launcher_process_check_children(const struct launcher_process *process, int status,
-                                    struct error *error)
-{
-    if (!process->has_children || process->terminated || status == 0)
-        return 0;
-    if (WIFSIGNALED(status))
-        return fail(
-            error, EXIT_INTERNAL,
-            "the launcher died of %s, so the end of what MPI_Comm_spawn had started is unknown\n"
-            "  --verbose shows what the launcher said",
-            signal_name(WTERMSIG(status)));
-    return fail(
-        error, exit_code_of(status),
-        "a process that MPI_Comm_spawn had started failed, and the launcher exited with code %d\n"
-        "  --verbose shows what the launcher says of it",
-        exit_code_of(status));
+    return launcher_process_has_printed(process, flavour->start_failures) ||
+           launcher_process_has_printed(process,
+                                        NAMES(SHIM_COMPLAINT, "the shim was given no command"));
 }
 
 static bool in_sessions(const struct process *process, const void *owner)

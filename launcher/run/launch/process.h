@@ -37,14 +37,9 @@ bool launcher_process_reap(struct launcher_process *process, int *status);
 bool launcher_process_is_doomed(const struct launcher_process *process,
                                 const struct flavour *flavour);
 
-/* Fails once the output shows that a spawn was refused. The ranks may wait for ever even so. */
-int launcher_process_check_spawning(const struct launcher_process *process,
-                                    const struct flavour *flavour, struct error *error);
-
-/* For a job whose ranks have all succeeded: fails if `status` shows that a spawned process did not.
- */
-int launcher_process_check_children(const struct launcher_process *process, int status,
-                                    struct error *error);
+/* Whether `printed` has a whole line with one of the phrases, which end in NULL or may be NULL. */
+bool launcher_process_has_printed(const struct launcher_process *process,
+                                  const char *const *phrases);
 
 void launcher_process_terminate(struct launcher_process *process);
 

@@ -13,7 +13,7 @@ static bool may_be_taken_away(const struct run *run)
     const struct progress *progress = &run->progress;
     if (!scheduler || !scheduler->signalling_daemon)
         return false;
-    return progress->interrupt == SIGTERM || progress->scheduler_signalled ||
+    return progress->interrupt == SIGTERM || progress->interrupt_is_schedulers ||
            progress->seen[EVENT_SHIM_SIGNALLED];
 }
 
@@ -42,7 +42,7 @@ void stopping_begin(struct host_links *links)
 void stopping_send_deferred_signal(struct host_links *links)
 {
     const struct run *run = links->run;
-    if (!run->progress.shim_heard_scheduler ||
+    if (!run->progress.scheduler_reached_shim ||
         !run->context->allocation->scheduler->signals_descendants())
         host_links_tell_all(links, MESSAGE_PROGRAMS_MISSED, 0);
     host_links_tell_all(links, MESSAGE_STOP, signal_for_ranks(&run->progress));
@@ -54,7 +54,7 @@ void stopping_ask_for_time(struct run *run)
     const struct progress *progress = &run->progress;
     double elapsed = clock_now() - progress->at[EVENT_INTERRUPTED];
     double limit =
-        allocation->scheduler->time_to_save(allocation, elapsed, progress->scheduler_signalled);
+        allocation->scheduler->time_to_save(allocation, elapsed, progress->interrupt_is_schedulers);
     if (limit > TIME_TO_CLEAN_UP)
         ADD_EVENT(run, EVENT_SCHEDULER_LIMIT, .amount = limit - TIME_TO_CLEAN_UP);
 }

@@ -1,9 +1,12 @@
-#include "run/observers/signal_step.h"
-
+/* Slurm sends some signals only to a job's steps: the TERM that begins a preemption's GraceTime,
+ * and the signal of `--signal` or `scancel --signal`. Under an mpirun they would reach its daemons
+ * at most, so dlaunch runs a small step of its own that reports them. */
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "protocol/messages.h"
+#include "run/run.h"
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -11,8 +14,16 @@
 static const double START_DELAY = 2;
 static const double END_PATIENCE = 1;
 
-static bool is_needed(const struct run_context *context)
+struct signal_step {
+    struct run *run; /* NULL until this launch's step has been started */
+    struct child child;
+    struct watch reports;
+};
+
+static bool begin(void *self, struct run *run)
 {
+    (void)self;
+    const struct run_context *context = run->context;
     const struct scheduler *scheduler = context->allocation->scheduler;
     bool ranks_are_tasks = context->launcher->flavour->scheduler;
     /* A job inside a rank gets its signals from the outer job. */
@@ -54,22 +65,16 @@ static void start(struct signal_step *step, struct run *run)
     loop_watch(run->loop, &step->reports, EPOLLIN);
 }
 
-double signal_step_tend(struct signal_step *step, struct run *run)
+static void on_wake(void *self, struct run *run)
 {
-    const struct progress *progress = &run->progress;
-    if (step->run || !progress->seen[EVENT_STARTED] || progress->ending || !is_needed(run->context))
-        return NEVER;
-    double due = progress->at[EVENT_STARTED] + START_DELAY;
-    if (clock_now() < due)
-        return due;
-    start(step, run);
-    return NEVER;
+    struct signal_step *step = self;
+    if (!step->run && progress_is_running(&run->progress) &&
+        run_is_due(run, run->progress.at[EVENT_STARTED] + START_DELAY))
+        start(step, run);
 }
 
-void signal_step_end(struct signal_step *step)
+static void stop(struct signal_step *step)
 {
-    if (step->child.pid == 0)
-        return;
     /* The step exits at the end of its input, so Slurm's accounts show it as completed. */
     shutdown(step->reports.fd, SHUT_WR);
     step->child.deadline = clock_now() + END_PATIENCE;
@@ -77,3 +82,17 @@ void signal_step_end(struct signal_step *step)
         child_kill(&step->child);
     loop_close(step->run->loop, &step->reports);
 }
+
+static void on_event(void *self, struct run *run, const struct event *event)
+{
+    (void)run;
+    struct signal_step *step = self;
+    if (event->kind != EVENT_LAUNCH_ENDED)
+        return;
+    if (step->child.pid)
+        stop(step);
+    *step = (struct signal_step){0};
+}
+
+const struct observer signal_step_observer = {sizeof(struct signal_step), .begin = begin,
+                                              .on_event = on_event, .on_wake = on_wake};

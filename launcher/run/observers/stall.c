@@ -1,54 +1,59 @@
-#include "run/observers/stall.h"
-
-#include <stdlib.h>
-
+/* stall_timeout: ends a try that shows no activity for that long. Activity is output, a rank's
+ * exit, or a change to one of progress_files. The hosts are asked only when the time could be up.
+ */
+#include "inspect/sampling.h"
 #include "inspect/stacks.h"
-#include "inspect/timer.h"
+#include "run/output/recent_output.h"
+#include "util/clock.h"
+#include "util/duration.h"
 
-/* A file does not say when it changed by our clock, so it is looked at so often in each period. */
+/* A file's time is not by our clock, so the files are looked at this often in each stall_timeout.
+ */
 enum { FILE_CHECKS = 10 };
 
-/* A timer that rings this late shows that the job was suspended, which is no stall. */
+/* A wake-up that comes this late shows that the job was suspended, which is no stall. */
 static const double SUSPENSION = 5;
 
 struct stall_watch {
     struct run *run;
-    struct sampling *sampling;
-    struct recent_output *recent;
-    struct watch timer;
-    double due;
-    double progress_at;
+    double due; /* of the next check; NEVER while the hosts are being asked */
+    double active_at;
     double asked_at;
     uint64_t files;
 };
 
-static bool is_watching(const struct stall_watch *watch)
+static bool begin(void *self, struct run *run)
 {
-    const struct progress *progress = &watch->run->progress;
-    return progress->seen[EVENT_STARTED] && !progress->ending && progress->workers_running > 0;
+    ((struct stall_watch *)self)->run = run;
+    return run->job->stall_timeout < NEVER;
 }
 
-static void wait_for_next_check(struct stall_watch *watch)
+static bool is_watching(const struct run *run)
+{
+    return progress_is_running(&run->progress) && run->progress.workers_running > 0;
+}
+
+static void plan_next_check(struct stall_watch *watch)
 {
     const struct job *job = watch->run->job;
-    watch->due = watch->progress_at + job->stall_timeout;
+    watch->due = watch->active_at + job->stall_timeout;
     if (job->progress_files.count > 0)
         watch->due = fmin(watch->due, clock_now() + job->stall_timeout / FILE_CHECKS);
-    timer_set(&watch->timer, watch->due);
+    run_wake_at(watch->run, watch->due);
 }
 
-/* The hosts know of unfinished lines, and the feed knows of hosts that are too busy to answer. */
+/* Only the hosts know of unfinished lines, but a busy host may send output and yet not answer. */
 static bool has_stalled(struct stall_watch *watch, const struct snapshot *snapshot)
 {
-    watch->progress_at = fmax(watch->progress_at, recent_output_latest(watch->recent));
+    watch->active_at = fmax(watch->active_at, recent_output_latest(watch->run->recent_output));
     for (int rank = 0; rank < snapshot->rank_count; rank++)
         if (sample_is_live(&snapshot->ranks[rank]))
-            watch->progress_at =
-                fmax(watch->progress_at, watch->asked_at - snapshot->ranks[rank].silence);
-    bool stalled = watch->asked_at - watch->progress_at >= watch->run->job->stall_timeout;
+            watch->active_at =
+                fmax(watch->active_at, watch->asked_at - snapshot->ranks[rank].silence);
+    bool stalled = watch->asked_at - watch->active_at >= watch->run->job->stall_timeout;
     if (!stalled)
-        wait_for_next_check(watch);
-    return stalled && is_watching(watch);
+        plan_next_check(watch);
+    return stalled && is_watching(watch->run);
 }
 
 static void on_stacks(void *owner, const struct snapshot *snapshot)
@@ -56,60 +61,52 @@ static void on_stacks(void *owner, const struct snapshot *snapshot)
     struct stall_watch *watch = owner;
     if (!has_stalled(watch, snapshot))
         return;
-    SCOPED(buffer) report = {0};
-    stacks_write_report(&report, snapshot);
-    const struct strlist *patterns = &watch->run->job->progress_files;
-    if (patterns->count > 0 && watch->files == 0)
-        buffer_printf(&report, "\n  no host has a file that fits progress_files: %.200s%s",
-                      patterns->items[0], patterns->count > 1 ? ", ..." : "");
-    ADD_EVENT(watch->run, EVENT_STACKS, .text = report.data);
-    ADD_EVENT(watch->run, EVENT_STALLED);
+    const struct job *job = watch->run->job;
+    AUTO_FREE char *digest = stacks_digest(snapshot);
+    SCOPED(buffer) stacks = {0};
+    buffer_add_text(&stacks, digest);
+    if (job->progress_files.count > 0 && watch->files == 0)
+        buffer_printf(&stacks, "\n  no host has a file that fits progress_files: %.200s%s",
+                      job->progress_files.items[0], job->progress_files.count > 1 ? ", ..." : "");
+    AUTO_FREE char *limit = duration_describe(job->stall_timeout);
+    AUTO_FREE char *words = xasprintf("no rank has written anything for %s", limit);
+    ADD_EVENT(watch->run, EVENT_STACKS, .text = stacks.data);
+    ADD_EVENT(watch->run, EVENT_STALLED, .text = words);
 }
 
-static void on_progress(void *owner, const struct snapshot *snapshot)
+static void on_activity(void *owner, const struct snapshot *snapshot)
 {
     struct stall_watch *watch = owner;
     if (snapshot->files != watch->files)
-        watch->progress_at = clock_now();
+        watch->active_at = clock_now();
     watch->files = snapshot->files;
     if (has_stalled(watch, snapshot))
-        sampling_begin(watch->sampling, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, watch);
+        sampling_begin(watch->run, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, watch);
 }
 
-static void on_timer(void *owner)
+static void on_wake(void *self, struct run *run)
 {
-    struct stall_watch *watch = owner;
-    timer_set(&watch->timer, NEVER);
+    struct stall_watch *watch = self;
+    if (!is_watching(run) || !run_is_due(run, watch->due))
+        return;
     watch->asked_at = clock_now();
     if (watch->asked_at > watch->due + SUSPENSION)
-        watch->progress_at = watch->asked_at;
-    if (is_watching(watch))
-        sampling_begin(watch->sampling, SAMPLE_PROGRESS, USAGE_SECONDS, on_progress, watch);
+        watch->active_at = watch->asked_at;
+    watch->due = NEVER;
+    sampling_begin(run, SAMPLE_PROGRESS, USAGE_SECONDS, on_activity, watch);
 }
 
-struct stall_watch *stall_watch_create(struct run *run, struct sampling *sampling,
-                                       struct recent_output *recent)
+static void on_event(void *self, struct run *run, const struct event *event)
 {
-    struct stall_watch *watch = xcalloc(1, sizeof(*watch));
-    *watch = (struct stall_watch){run, sampling, recent, .timer.fd = -1};
-    if (!isinf(run->job->stall_timeout))
-        timer_open(run->loop, &watch->timer, on_timer, watch);
-    return watch;
-}
-
-void stall_watch_destroy(struct stall_watch *watch)
-{
-    loop_close(watch->run->loop, &watch->timer);
-    free(watch);
-}
-
-void stall_watch_notice(struct stall_watch *watch, const struct event *event)
-{
+    struct stall_watch *watch = self;
     enum event_kind kind = event->kind;
     if (kind == EVENT_STARTED || kind == EVENT_RESUMED || kind == EVENT_RANK_EXITED)
-        watch->progress_at = event->time;
-    if (kind == EVENT_STARTED && watch->timer.fd >= 0)
-        wait_for_next_check(watch);
+        watch->active_at = event->time;
+    if (kind == EVENT_STARTED)
+        plan_next_check(watch);
     if (kind == EVENT_LAUNCH_ENDED)
-        sampling_cancel(watch->sampling, watch);
+        sampling_cancel(run, watch);
 }
+
+const struct observer stall_observer = {sizeof(struct stall_watch), .begin = begin,
+                                        .on_event = on_event, .on_wake = on_wake};

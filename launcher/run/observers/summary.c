@@ -1,13 +1,39 @@
-/* summary.json: how a run went, for programs. */
-#include "run/observers/records.h"
-
+/* With output.dir: writes layout.json and summary.json when the run ends. The summary tells
+ * programs how the run went. */
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 
+#include "inspect/format.h"
+#include "layout/file/file.h"
+#include "run/launch/launch.h"
+#include "run/observers/file_writer.h"
 #include "util/clock.h"
+#include "util/file.h"
 #include "util/hostlist.h"
 #include "util/program.h"
 #include "util/text.h"
+
+struct summary {
+    const struct run *run;
+    const struct error *result;
+};
+
+/* Takes over `value`. */
+static void write_json(FILE *out, const char *before, json_t *value, size_t flags)
+{
+    fputs(before, out);
+    json_dumpf(value, out, JSON_PRESERVE_ORDER | JSON_REAL_PRECISION(9) | flags);
+    json_decref(value);
+}
+
+static json_t *json_of_time(double moment)
+{
+    time_t then = time(NULL) - (time_t)(clock_now() - moment);
+    char text[32];
+    strftime(text, sizeof(text), "%FT%TZ", gmtime(&then));
+    return json_string(text);
+}
 
 static json_t *describe_hosts(const char *list)
 {
@@ -15,7 +41,7 @@ static json_t *describe_hosts(const char *list)
     hostlist_expand(list, &names, &(struct error){0});
     json_t *hosts = json_array();
     for (int i = 0; i < names.count; i++)
-        json_array_append_new(hosts, json_of_text(names.items[i]));
+        json_array_append_new(hosts, format_json_text(names.items[i]));
     return hosts;
 }
 
@@ -33,7 +59,7 @@ static json_t *describe_tries(const struct events *events)
             json_array_append_new(
                 tries,
                 json_pack("{si so? so? so so so sf}", "exit_code", event->number, "cause",
-                          json_of_text(event->text), "failed_rank",
+                          format_json_text(event->text), "failed_rank",
                           event->rank >= 0 ? json_integer(event->rank) : NULL, "hosts",
                           describe_hosts(hosts ? hosts : ""), "started", json_of_time(began_at),
                           "ended", json_of_time(event->time), "seconds", event->time - began_at));
@@ -41,27 +67,18 @@ static json_t *describe_tries(const struct events *events)
     return tries;
 }
 
-/* A host that was given back is not among them. */
-static json_t *describe_retired(const struct events *events)
+static json_t *describe_retired(const struct host_states *hosts)
 {
-    json_t *by_name = json_object();
-    for (const struct event *event = events->items; event < events->items + events->count;
-         event++) {
-        if (event->kind == EVENT_HOST_RETIRED)
-            json_object_set_new(by_name, event->host,
-                                json_pack("{ss so sn si}", "host", event->host, "reason",
-                                          json_of_text(event->text), "replaced_by", "try",
-                                          event->try));
-        else if (event->kind == EVENT_HOST_REPLACED)
-            json_object_set_new(json_object_get(by_name, event->host), "replaced_by",
-                                json_of_text(event->text));
-        else if (event->kind == EVENT_HOST_RESTORED)
-            json_object_del(by_name, event->host);
-    }
     json_t *retired = json_array();
-    for (void *at = json_object_iter(by_name); at; at = json_object_iter_next(by_name, at))
-        json_array_append(retired, json_object_iter_value(at));
-    json_decref(by_name);
+    FOR_EACH_HOST (host, hosts) {
+        if (host_is_available(host))
+            continue;
+        const char *successor = host->successor ? host->successor->host->name : NULL;
+        json_array_append_new(retired,
+                              json_pack("{so so so si}", "host", format_json_text(host->host->name),
+                                        "reason", format_json_text(host->reason), "replaced_by",
+                                        format_json_text(successor), "try", host->retired_in_try));
+    }
     return retired;
 }
 
@@ -72,27 +89,30 @@ static char *describe_command(const struct role *role)
     return xasprintf("%s%s%s", script, *script && *words ? " " : "", words);
 }
 
-static json_t *describe_run(const struct records *records, const struct progress *progress)
+/* `progress` is that of the job's last launch, and is empty if there was none. */
+static json_t *describe_run(const struct summary *summary, const struct progress *progress)
 {
-    const struct run *run = records->launch->run;
+    const struct run *run = summary->run;
     const struct run_context *context = run->context;
-    const struct outcome *outcome = &records->launch->outcome;
-    const struct error *failure = records->failure;
-    double start = progress->at[outcome->started ? EVENT_STARTED : EVENT_LAUNCH_BEGAN];
-    AUTO_FREE char *cause = failure ? xstrndup(failure->text, strcspn(failure->text, "\n")) : NULL;
+    const struct cause *blamed = run->job_launch ? &run->job_launch->outcome.cause : NULL;
+    double start = progress->at[progress->seen[EVENT_STARTED] ? EVENT_STARTED : EVENT_LAUNCH_BEGAN];
+    start = run->job_launch ? start : run->options.began_at;
+    AUTO_FREE char *cause = summary->result->exit_code ? error_first_line(summary->result) : NULL;
     AUTO_FREE char *command = describe_command(&run->job->roles[0]);
     return json_pack(
         "{ss si so ss so so? so so? so? ss ss so so sf si si so? so? so so}", "format",
-        "dlaunch-summary", "version", 1, "name", json_of_text(run->job->name), "job_id",
-        context->job_id, "command", json_of_text(command), "job_file",
-        json_of_text(records->job_file), "workdir", json_of_text(run->job->roles[0].workdir),
-        "scheduler_job_id", json_of_text(context->allocation->job_id), "scheduler_array_id",
-        json_of_text(context->allocation->array_id), "launcher", context->launcher->flavour->name,
-        "launcher_version", context->launcher->version, "started", json_of_time(start), "ended",
-        json_of_time(clock_now()), "seconds", clock_now() - start, "restarts", run->try,
-        "exit_code", failure ? failure->exit_code : 0, "cause", json_of_text(cause), "failed_rank",
-        cause_blames_rank(&outcome->cause) ? json_integer(outcome->cause.rank) : NULL, "tries",
-        describe_tries(&run->events), "retired_hosts", describe_retired(&run->events));
+        "dlaunch-summary", "version", 1, "name", format_json_text(run->job->name), "job_id",
+        context->job_id, "command", format_json_text(command), "job_file",
+        format_json_text(run->options.job_file), "workdir",
+        format_json_text(run->job->roles[0].workdir), "scheduler_job_id",
+        format_json_text(context->allocation->job_id), "scheduler_array_id",
+        format_json_text(context->allocation->array_id), "launcher",
+        context->launcher->flavour->name, "launcher_version", context->launcher->version, "started",
+        json_of_time(start), "ended", json_of_time(clock_now()), "seconds", clock_now() - start,
+        "restarts", run->try, "exit_code", summary->result->exit_code, "cause",
+        format_json_text(cause), "failed_rank",
+        blamed && cause_blames_rank(blamed) ? json_integer(blamed->rank) : NULL, "tries",
+        describe_tries(&run->events), "retired_hosts", describe_retired(&run->recovery.hosts));
 }
 
 static json_t *describe_rank(const struct history *history, const struct progress *progress,
@@ -103,7 +123,7 @@ static json_t *describe_rank(const struct history *history, const struct progres
     bool seen = rank->exited;
     return json_pack(
         "{si so so? so? sb so? so?}", "rank", index, "host",
-        json_of_text(layout->nodes[layout->ranks[index].node].host), "exit_code",
+        format_json_text(layout->nodes[layout->ranks[index].node].host), "exit_code",
         seen ? json_integer(exit_code_of(rank->status)) : NULL, "signal",
         seen && WIFSIGNALED(rank->status) ? json_integer(WTERMSIG(rank->status)) : NULL, "stopped",
         rank->stopped, "seconds",
@@ -111,18 +131,50 @@ static json_t *describe_rank(const struct history *history, const struct progres
         seen ? json_integer((json_int_t)rank->peak_memory) : NULL);
 }
 
-/* A rank at a time, since one tree for a large job would dwarf the job's other needs. */
-void records_write_summary(FILE *out, const void *records)
+/* The ranks are written one at a time, since one tree for a large job would take much memory. */
+static void write_summary(FILE *out, const void *summary)
 {
-    const struct launch *launch = ((const struct records *)records)->launch;
-    struct history history = launch_history(launch);
-    SCOPED(progress) progress = {.job = history.job};
+    const struct run *run = ((const struct summary *)summary)->run;
+    struct history history =
+        run->job_launch ? launch_history(run->job_launch) : (struct history){0};
+    SCOPED(progress) progress = {.job = run->job};
     for (int i = 0; i < history.count; i++)
         progress_add(&progress, &history.events[i]);
-    records_write_json(out, "{", describe_run(records, &progress), JSON_EMBED);
+    write_json(out, "{", describe_run(summary, &progress), JSON_EMBED);
     fputs(",\n \"ranks\": [", out);
     for (int rank = 0; rank < progress.rank_count; rank++)
-        records_write_json(out, rank ? ",\n  " : "\n  ", describe_rank(&history, &progress, rank),
-                           0);
+        write_json(out, rank ? ",\n  " : "\n  ", describe_rank(&history, &progress, rank), 0);
     fputs("\n]}\n", out);
 }
+
+static void write_layout(FILE *out, const void *layout)
+{
+    layout_write(out, layout);
+}
+
+/* The summary may quote a secret of the job, so it is for its owner alone. */
+static void write_files(const struct run *run, const void *result, int socket,
+                        struct error *failure)
+{
+    (void)socket;
+    AUTO_FREE char *layout_path = path_join(logs_folder(run->logs), "layout.json");
+    AUTO_FREE char *summary_path = path_join(logs_folder(run->logs), "summary.json");
+    if (run->job_launch && run->job_launch->final)
+        file_replace(layout_path, write_layout, run->job_launch->final, failure);
+    file_replace_privately(summary_path, write_summary, &(struct summary){run, result}, failure);
+}
+
+static void end(void *self, struct run *run, struct error *result)
+{
+    (void)self;
+    if (!run->logs)
+        return;
+    struct file_writer writer;
+    file_writer_start(&writer, run, write_files, result);
+    file_writer_finish(&writer, "the summary is", result);
+    if (!writer.failure.exit_code && result->exit_code && result->text[0] &&
+        run->recovery.has_started)
+        error_append(result, "\n  the logs are in %s", logs_folder(run->logs));
+}
+
+const struct observer summary_observer = {.end = end};

@@ -1,38 +1,64 @@
-#include "run/observers/waiting_line.h"
-
+/* One line on the terminal, which says what a slow start is waiting for. */
 #include <unistd.h>
 
+#include "run/launch/launch.h"
 #include "util/clock.h"
 
-static const double DELAY = 3;
+static const double FIRST_DELAY = 3, REFRESH_INTERVAL = 1;
 
-struct waiting_line waiting_line_start(void)
+struct waiting_line {
+    double due;
+    bool shown;
+};
+
+static bool begin(void *self, struct run *run)
 {
-    return (struct waiting_line){isatty(STDERR_FILENO) ? clock_now() + DELAY : NEVER, false};
+    (void)self, (void)run;
+    return isatty(STDERR_FILENO);
 }
 
-double waiting_line_update(struct waiting_line *line, const struct launch *launch)
+static void on_event(void *self, struct run *run, const struct event *event)
 {
-    const struct progress *progress = &launch->run->progress;
+    (void)run;
+    if (event->kind == EVENT_LAUNCH_BEGAN)
+        ((struct waiting_line *)self)->due = event->time + FIRST_DELAY;
+}
+
+static bool is_waiting(const struct run *run)
+{
+    const struct progress *progress = &run->progress;
+    if (!run->launch || progress->ending || progress->ready == progress->rank_count)
+        return false;
+    /* The line makes way for the warnings and tables that follow the last rank's check-in. */
+    return progress->checked_in < progress->rank_count || progress->seen[EVENT_ASSIGNED];
+}
+
+static void show(const struct run *run)
+{
+    const struct progress *progress = &run->progress;
     bool checked_in = progress->checked_in == progress->rank_count;
-    /* Warnings and tables may be written when the last rank checks in. */
-    bool waiting = !progress->ending && progress->ready < progress->rank_count &&
-                   (!checked_in || progress->seen[EVENT_ASSIGNED]);
-    if (!waiting) {
-        if (line->shown)
-            fputs("\r\033[K", stderr);
-        line->shown = false;
-        return NEVER;
-    }
-    if (clock_now() < line->due)
-        return line->due;
-    bool sets_up = checked_in && launch->final && launch->run->job->host_setup.count > 0;
-    struct history history = launch_history(launch);
+    bool sets_up = checked_in && run->launch->final && run->job->host_setup.count > 0;
+    struct history history = launch_history(run->launch);
     AUTO_FREE char *hosts = history_late_hosts(&history, progress, "");
     fprintf(stderr, "\r\033[Kdlaunch: %s %.30s (%d of %d ranks, %.0f s)",
             sets_up ? "running host_setup on" : "waiting for", hosts,
             checked_in ? progress->ready : progress->checked_in, progress->rank_count,
             clock_now() - progress->at[EVENT_LAUNCH_BEGAN]);
-    *line = (struct waiting_line){clock_now() + 1, true};
-    return line->due;
 }
+
+static void on_wake(void *self, struct run *run)
+{
+    struct waiting_line *line = self;
+    if (!is_waiting(run)) {
+        if (line->shown)
+            fputs("\r\033[K", stderr);
+        line->shown = false;
+    } else if (run_is_due(run, line->due)) {
+        show(run);
+        *line = (struct waiting_line){.due = clock_now() + REFRESH_INTERVAL, .shown = true};
+        run_wake_at(run, line->due);
+    }
+}
+
+const struct observer waiting_line_observer = {sizeof(struct waiting_line), .begin = begin,
+                                               .on_event = on_event, .on_wake = on_wake};

@@ -49,8 +49,7 @@ struct output {
 static void handle_frame(struct connection *connection, const struct frame *frame)
 {
     struct output *output = connection->output;
-    if (output->recent)
-        recent_output_add(output->recent, frame, output->rank_count);
+    recent_output_add(output->recent, frame, output->rank_count);
     /* Only in a write may this thread be stuck, and so only there may it be cancelled. */
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
     if (output->logs)
@@ -140,7 +139,7 @@ static void *serve(void *owner)
 }
 
 struct output *output_create(const struct output_spec *spec, int rank_count, struct logs *logs,
-                             struct notices *notices)
+                             struct notices *notices, struct recent_output *recent)
 {
     struct output *output = xcalloc(1, sizeof(*output));
     *output = (struct output){
@@ -150,6 +149,7 @@ struct output *output_create(const struct output_spec *spec, int rank_count, str
         .display = display_create(spec, rank_count, notices),
         .logs = logs,
         .notices = notices,
+        .recent = recent,
         .holds_lines = spec->merge,
         .stop = {.fd = eventfd(0, EFD_CLOEXEC), .ready = on_stop, .owner = output},
     };
@@ -166,11 +166,6 @@ void output_add(struct output *output, int fd)
     connection->watch = (struct watch){.fd = fd, .ready = on_connection_ready, .owner = connection};
     loop_watch(output->loop, &connection->watch, EPOLLIN);
     *ARRAY_ADD(output->connections, output->connection_count) = connection;
-}
-
-void output_feed(struct output *output, struct recent_output *recent)
-{
-    output->recent = recent;
 }
 
 int output_start(struct output *output, struct error *error)

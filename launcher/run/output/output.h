@@ -8,12 +8,10 @@
 
 /* `logs` may be NULL. */
 struct output *output_create(const struct output_spec *spec, int rank_count, struct logs *logs,
-                             struct notices *notices);
+                             struct notices *notices, struct recent_output *recent);
 
 /* Takes over a relay's output connection. Only before output_start(). */
 void output_add(struct output *output, int fd);
-/* Has everything added to `feed` as well. Likewise. */
-void output_feed(struct output *output, struct recent_output *recent);
 int output_start(struct output *output, struct error *error);
 
 /* A pipe on which the thread's news arrives, as ints: an errno value when stdout or stderr cannot

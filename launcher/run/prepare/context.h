@@ -14,7 +14,6 @@ struct run_context {
     char *interface; /* what network.interface is called on this host, or NULL */
     char *address;   /* this host's there */
     char *job_id;
-    bool verbose;
 };
 
 /* Finds the launcher and the shim. */

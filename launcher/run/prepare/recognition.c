@@ -39,11 +39,6 @@ static struct launcher *from_banner(const char *path, const char *banner)
     return NULL;
 }
 
-static void write_text(FILE *out, const void *text)
-{
-    fputs(text, out);
-}
-
 struct launcher *launcher_identify(const char *path, struct error *error)
 {
     AUTO_FREE char *folder = path_of_user_file(USER_CACHE, ".");
@@ -71,7 +66,7 @@ struct launcher *launcher_identify(const char *path, struct error *error)
              "  `dlaunch doctor` lists the launchers on this host",
              path, (int)strcspn(said, "\n"), said);
     else if (entry && make_folders(folder, &ignored) == 0)
-        file_replace(entry, write_text, said, &ignored);
+        file_replace(entry, file_write_text, said, &ignored);
     return launcher;
 }
 

@@ -1,9 +1,8 @@
-#include "run/observers/requeue.h"
+#include "run/core/requeue.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 
-#include "schedulers/scheduler.h"
-#include "util/file.h"
 #include "util/process.h"
 #include "util/program.h"
 
@@ -44,9 +43,9 @@ static char *find_fault_in_end(const struct event *end, int warning)
     return NULL;
 }
 
-static char *find_failure_to_save(const struct run *run)
+char *requeue_find_failure_to_save(const struct events *events, const struct progress *progress,
+                                   int warning)
 {
-    const struct events *events = &run->events;
     const struct event *event = find_start_of_saving(events);
     if (!event)
         return xstrdup("no program had started, so nothing was saved");
@@ -54,31 +53,10 @@ static char *find_failure_to_save(const struct run *run)
     for (; !failure && event < events->items + events->count; event++) {
         if (event->kind == EVENT_STRAGGLERS_DROPPED)
             failure = xstrdup("some ranks never ended, so they may have saved nothing");
-        else if (is_end_of_worker(event, run->job))
-            failure = find_fault_in_end(event, run->context->allocation->warn_signal);
+        else if (is_end_of_worker(event, progress->job))
+            failure = find_fault_in_end(event, warning);
     }
-    if (!failure && run->progress.seen[EVENT_SURVIVORS_KILLED])
+    if (!failure && progress->seen[EVENT_SURVIVORS_KILLED])
         failure = xstrdup("some processes had to be killed, so their save may be incomplete");
     return failure;
-}
-
-char *requeue_find_obstacle(const struct run *run, int max_rounds)
-{
-    char *failure = find_failure_to_save(run);
-    int rounds = run->context->allocation->round + 1;
-    if (failure || !max_rounds || rounds < max_rounds)
-        return failure;
-    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, max_rounds);
-}
-
-static void write_text(FILE *out, const void *text)
-{
-    fputs(text, out);
-}
-
-void requeue_advise(const char *file, const char *obstacle)
-{
-    struct error error;
-    if (file_replace(file, write_text, obstacle ? obstacle : "", &error) < 0)
-        warn_user("the job cannot be queued again: %s", error.text);
 }

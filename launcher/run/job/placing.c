@@ -1,46 +1,41 @@
-#include "run/job/try.h"
+#include "run/job/placing.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "layout/file/file.h"
 #include "layout/render/render.h"
-#include "run/core/recovery.h"
 #include "run/hosts/hardware_guess.h"
 #include "run/hosts/health.h"
 #include "run/launch/assignment.h"
 #include "run/output/input.h"
 #include "run/output/redirection.h"
 #include "schedulers/grants.h"
-#include "util/clock.h"
-#include "util/duration.h"
 #include "util/hostlist.h"
 
 /* Each launch teaches the plan about more hosts, so only hosts that keep changing need more. */
 enum { LAUNCH_LIMIT = 16 };
 
 struct placing {
-    struct try *try;
-    struct host_pool *pool;
-    const struct run_options *options;
+    struct placed_launch *placed;
+    struct planning *planning;
     const int *gpus_before;
     int launches;
     struct layout *better; /* for another launch, or NULL */
 };
 
-static int announce(struct run *run, const struct layout *layout, const struct run_options *options,
-                    struct error *error)
+static int announce(struct run *run, const struct layout *layout, struct error *error)
 {
     if (run->try == 0 && layout->warning && run->job->placement.engine == ENGINE_DLAUNCH)
         warn_user("%s", layout->warning);
-    if (run->try == 0 && options->report_bindings)
+    if (run->try == 0 && run->options.report_bindings)
         layout_render_table(stderr, layout, run->job);
     SCOPED(strlist) names = {0};
     for (int node = 0; node < layout->node_count; node++)
         strlist_add(&names, layout->nodes[node].host);
     AUTO_FREE char *hosts = hostlist_compress(&names);
     ADD_EVENT(run, EVENT_TRY_PLACED, .number = layout->rank_count, .text = hosts);
-    const char *record = options->record;
+    const char *record = run->options.record;
     return record ? layout_save(record, layout, error) : 0;
 }
 
@@ -68,10 +63,10 @@ static bool is_borne_out(const struct launch_spec *spec, const struct layout *la
 static int place_ranks(struct launch *launch, void *owner, struct error *error)
 {
     struct placing *placing = owner;
-    struct planning *planning = &placing->pool->planning;
+    struct planning *planning = placing->planning;
     struct run *run = launch->run;
     planning->guessed = false;
-    if (health_check_gpus(placing->pool, placing->gpus_before, error) < 0 ||
+    if (health_check_gpus(planning, placing->gpus_before, error) < 0 ||
         grants_check(run->job, run->context->allocation, planning->inventory, error) < 0)
         return -1;
     AUTO(layout) *layout = launch->spec.native ? assignment_observe(&launch->links, error)
@@ -86,10 +81,10 @@ static int place_ranks(struct launch *launch, void *owner, struct error *error)
         ADD_EVENT(run, EVENT_FINISHED);
         return 0;
     }
-    launch->final = placing->try->final = TAKE(layout);
+    launch->final = placing->placed->final = TAKE(layout);
     if (input_check_ranks(run->job, launch->final->rank_count, error) < 0 ||
         (run->try == 0 && redirection_check_commands(run->job, launch->final, error) < 0) ||
-        announce(run, launch->final, placing->options, error) < 0)
+        announce(run, launch->final, error) < 0)
         return -1;
     assignment_send(&launch->links, launch->final);
     return 0;
@@ -102,7 +97,7 @@ static struct launch_limits limits_of(const struct run *run)
     limits.starts_programs = true;
     limits.prepare = job->host_setup.count || job->container.image ? job->host_setup_timeout : 0;
     limits.clean_up = job->host_cleanup.count ? job->host_setup_timeout : 0;
-    limits.not_before = restart_fence(job, &run->events);
+    limits.not_before = run->recovery.ranks_end_by;
     return limits;
 }
 
@@ -115,73 +110,47 @@ static bool may_have_failed_on_guess(const struct launch *launch)
            !launch->run->progress.seen[EVENT_LAUNCHER_STUCK];
 }
 
-/* A lost host cannot say when it is done, so dlaunch waits for as long as it is allowed to take. */
-static void outwait_lost_hosts(const struct host_pool *pool)
+struct placed_launch *place_and_launch(struct planning *planning, struct error *error)
 {
-    struct run *run = pool->planning.run;
-    double until = fmin(pool->quiet_at, run->deadline);
-    if (until <= clock_now() || events_last(&run->events, EVENT_INTERRUPTED))
-        return;
-    if (run->job->host_cleanup.count > 0 && until < NEVER) {
-        AUTO_FREE char *time = duration_describe(until - clock_now());
-        tell_user("waiting %s, since a lost host may still be running host_cleanup", time);
-    }
-    while (run->caught_up_at < until && !events_last(&run->events, EVENT_INTERRUPTED))
-        run_wait(run, until);
-}
-
-struct try *try_run(struct host_pool *pool, const struct run_options *options, struct error *error)
-{
-    struct planning *planning = &pool->planning;
     struct run *run = planning->run;
-    /* Without these lines, only the programs have to wait: see `not_before`. */
-    if (run->job->host_setup.count > 0 || run->job->host_cleanup.count > 0)
-        outwait_lost_hosts(pool);
-    AUTO_FREE int *gpus = health_count_gpus(pool);
-    struct placing placing = {.pool = pool,
-                              .options = options,
-                              .gpus_before = gpus,
-                              .better = plan_for_launch(planning, error)};
+    AUTO_FREE int *gpus = health_count_gpus(planning);
+    struct placing placing = {
+        .planning = planning, .gpus_before = gpus, .better = plan_for_launch(planning, error)};
     if (!placing.better)
         return NULL;
-    struct try *try = placing.try = xcalloc(1, sizeof(*try));
+    struct placed_launch *placed = placing.placed = xcalloc(1, sizeof(*placed));
     events_trim(&run->events);
     logs_begin_try(run->logs, run->try);
     while (placing.better) {
-        launch_destroy(try->launch);
-        layout_destroy(try->planned);
-        try->planned = TAKE(placing.better);
+        launch_destroy(placed->launch);
+        layout_destroy(placed->planned);
+        placed->planned = TAKE(placing.better);
         placing.launches++;
         struct launch_spec spec = {.kind = LAUNCH_JOB,
                                    .inventory = planning->inventory,
-                                   .layout = try->planned,
+                                   .layout = placed->planned,
                                    .native = placement_is_native(&run->job->placement),
                                    .hardware_is_guessed = planning->guessed};
-        try->launch = launch_run(run, spec, limits_of(run), place_ranks, &placing);
-        if (launch_result(try->launch, error) == 0)
+        placed->launch = launch_run(run, spec, limits_of(run), place_ranks, &placing);
+        if (launch_result(placed->launch, error) == 0)
             continue;
         layout_destroy(TAKE(placing.better));
-        if (may_have_failed_on_guess(try->launch))
+        if (may_have_failed_on_guess(placed->launch))
             placing.better = plan_without_guess(planning, true, error);
     }
-    struct history history = launch_history(try->launch);
-    pool->quiet_at = fmax(pool->quiet_at, restart_hosts_quiet_at(&history));
-    /* The next round is another dlaunch, which knows nothing of this one's hosts. */
-    if (run->job->batch.requeue)
-        outwait_lost_hosts(pool);
-    if (try->launch->outcome.started) {
+    if (placed->launch->outcome.started) {
         layout_destroy(planning->kept);
-        planning->kept = run->job->restarts ? layout_copy(try->final) : NULL;
+        planning->kept = run->job->restarts ? layout_copy(placed->final) : NULL;
     }
-    return try;
+    return placed;
 }
 
-void try_destroy(struct try *try)
+void placed_launch_destroy(struct placed_launch *placed)
 {
-    if (!try)
+    if (!placed)
         return;
-    launch_destroy(try->launch);
-    layout_destroy(try->planned);
-    layout_destroy(try->final);
-    free(try);
+    launch_destroy(placed->launch);
+    layout_destroy(placed->planned);
+    layout_destroy(placed->final);
+    free(placed);
 }

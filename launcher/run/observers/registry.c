@@ -1,0 +1,167 @@
+/* Keeps the run's entry in the list of jobs up to date, and lets in the commands that find the run
+ * there, such as `dlaunch status`. A run that cannot be listed or reached goes on without. At the
+ * end, it tells the batch script whether the job may be queued again. */
+#include "inspect/listing.h"
+#include "inspect/service.h"
+#include "protocol/listener.h"
+#include "run/core/requeue.h"
+#include "run/launch/launch.h"
+#include "util/file.h"
+#include "util/siphash.h"
+
+struct registration {
+    struct run *run;
+    struct listing *listing;
+    struct secret secret;
+    struct listener *listener; /* or NULL */
+    struct service *service;
+};
+
+static void admit(void *owner, int fd, enum purpose purpose)
+{
+    (void)purpose;
+    struct registration *registration = owner;
+    if (fd >= 0)
+        service_admit(registration->service, fd);
+}
+
+static void open_to_network(struct registration *registration)
+{
+    const struct run *run = registration->run;
+    struct job_entry *entry = &registration->listing->entry;
+    int port = listener_open_to_network(registration->listener, run->context->address,
+                                        run->job->network.port_range, &(struct error){0});
+    SCOPED(interfaces) interfaces = {0};
+    if (port > 0)
+        interfaces_list(&interfaces, run->context->address);
+    strlist_extend(&entry->addresses, interfaces.addresses.items);
+    entry->port = port > 0 ? port : 0;
+}
+
+static void publish(struct registration *registration)
+{
+    if (!registration->listing->entry.setting_up)
+        listing_publish(registration->listing);
+}
+
+static void note_size(struct registration *registration, int ranks, int hosts)
+{
+    struct job_entry *entry = &registration->listing->entry;
+    if (ranks == entry->ranks && hosts == entry->hosts)
+        return;
+    entry->ranks = ranks;
+    entry->hosts = hosts;
+    publish(registration);
+}
+
+/* The entry leads to this observer from now on, and no longer to the service that answers during
+ * `setup`. */
+static void take_over_entry(struct registration *registration)
+{
+    const struct run *run = registration->run;
+    struct job_entry *entry = &registration->listing->entry;
+    entry->secret = registration->secret;
+    entry->port = 0;
+    strlist_clear(&entry->addresses);
+    /* Other jobs open the port when their programs start, which get the first pick of a port_range.
+     */
+    bool may_start_slowly = run->context->allocation->scheduler || run->job->hosts.count > 1;
+    if (registration->listener && may_start_slowly && !run->job->network.port_range.first &&
+        registration->listing->listed)
+        open_to_network(registration);
+    listing_end_setup(registration->listing);
+}
+
+static void note_start(struct registration *registration)
+{
+    struct job_entry *entry = &registration->listing->entry;
+    if (entry->ranks <= entry->most_ranks)
+        return;
+    entry->most_ranks = entry->ranks;
+    /* Nobody could get in without the entry, so then no port is opened. */
+    if (registration->listener && entry->port == 0 && registration->listing->listed)
+        open_to_network(registration);
+    publish(registration);
+}
+
+static bool begin(void *self, struct run *run)
+{
+    struct registration *registration = self;
+    struct listing *listing = run->options.listing;
+    *registration = (struct registration){.run = run,
+                                          .listing = listing,
+                                          .secret = {{random_u64(), random_u64()}},
+                                          .service = service_create(run, &listing->told_to_end)};
+    listing->entry.logs = run->logs ? xstrdup(logs_folder(run->logs)) : NULL;
+    registration->listener = listener_create(run->loop, &registration->secret, 0, admit,
+                                             registration, &(struct error){0});
+    /* The port that was open during `setup` goes back to the range before the launch picks one. */
+    if (run->job->network.port_range.first)
+        take_over_entry(registration);
+    return true;
+}
+
+/* The entry is first written here, while the launcher starts, so that it delays nothing. */
+static void on_wake(void *self, struct run *run)
+{
+    struct registration *registration = self;
+    if (run->launch && registration->listing->entry.setting_up)
+        take_over_entry(registration);
+}
+
+static void on_event(void *self, struct run *run, const struct event *event)
+{
+    struct registration *registration = self;
+    if (event->kind == EVENT_LAUNCH_BEGAN && registration->listing->entry.ranks == 0) {
+        registration->listing->entry.ranks = event->number;
+        registration->listing->entry.hosts = run->job->hosts.count;
+    }
+    if (event->kind == EVENT_TRY_PLACED)
+        note_size(registration, event->number, run->launch->final->node_count);
+    if (event->kind == EVENT_STARTED)
+        note_start(registration);
+}
+
+/* Returns the reason against queueing the job again, or NULL. The caller frees it. */
+static char *find_obstacle_to_requeue(const struct run *run, int max_rounds)
+{
+    const struct allocation *allocation = run->context->allocation;
+    char *failure =
+        requeue_find_failure_to_save(&run->events, &run->progress, allocation->warn_signal);
+    int rounds = allocation->round + 1;
+    if (failure || !max_rounds || rounds < max_rounds)
+        return failure;
+    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, max_rounds);
+}
+
+/* The batch script queues the job again only if it finds its file empty. */
+static void advise_batch_script(const struct listing *listing, const char *obstacle)
+{
+    const char *advice = listing->told_to_end ? "it was told to stop" : obstacle ? obstacle : "";
+    struct error error;
+    if (file_replace(listing->requeue_file, file_write_text, advice, &error) < 0)
+        warn_user("the job cannot be queued again: %s", error.text);
+}
+
+static void end(void *self, struct run *run, struct error *result)
+{
+    struct registration *registration = self;
+    struct listing *listing = registration->listing;
+    listing->entry.warned = events_last(&run->events, EVENT_WARNED) != NULL;
+    listing->interrupted = events_last(&run->events, EVENT_INTERRUPTED) != NULL;
+    AUTO_FREE char *obstacle =
+        listing->requeue_file ? find_obstacle_to_requeue(run, listing->max_rounds) : NULL;
+    /* The batch script fails such a job, so the list must not say that it has succeeded. */
+    struct error listed = *result;
+    if (listed.exit_code == 0 && obstacle && listing->entry.warned)
+        fail(&listed, EXIT_INTERNAL, "out of time: %s", obstacle);
+    listing_end(listing, listed.exit_code ? &listed : NULL);
+    listener_destroy(registration->listener);
+    service_destroy(registration->service);
+    /* This comes last, when nobody can ask for a stop any more. */
+    if (listing->requeue_file)
+        advise_batch_script(listing, obstacle);
+}
+
+const struct observer registry_observer = {sizeof(struct registration), .begin = begin,
+                                           .on_event = on_event, .on_wake = on_wake, .end = end};

@@ -1,0 +1,52 @@
+/* Watches over the processes that MPI_Comm_spawn starts. No shim stands beside them, so all that is
+ * known of them comes from the launcher's output and exit code. */
+#include <sys/wait.h>
+
+#include "run/launch/launch.h"
+#include "util/process.h"
+#include "util/program.h"
+
+static void on_event(void *self, struct run *run, const struct event *event)
+{
+    (void)self;
+    int status = event->number;
+    if (event->kind != EVENT_LAUNCHER_ENDED || status == 0)
+        return;
+    const struct launcher_process *launcher = &run->launch->launcher;
+    if (!launcher->has_children || launcher->terminated || !progress_all_succeeded(&run->progress))
+        return;
+    struct error error;
+    if (WIFSIGNALED(status))
+        fail(&error, EXIT_INTERNAL,
+             "the launcher died of %s, so the end of what MPI_Comm_spawn had started is unknown\n"
+             "  --verbose shows what the launcher said",
+             signal_name(WTERMSIG(status)));
+    else
+        fail(&error, exit_code_of(status),
+             "a process that MPI_Comm_spawn had started failed, and the launcher exited with code "
+             "%d\n  --verbose shows what the launcher says of it",
+             exit_code_of(status));
+    run_fail(run, &error);
+}
+
+/* After a spawn has been refused, the ranks may wait for ever. */
+static void on_wake(void *self, struct run *run)
+{
+    (void)self;
+    if (!run->launch)
+        return;
+    const struct launcher_process *launcher = &run->launch->launcher;
+    const struct flavour *flavour = run->context->launcher->flavour;
+    if (launcher->has_children && !run->progress.seen[EVENT_LAUNCHER_SPAWNS])
+        ADD_EVENT(run, EVENT_LAUNCHER_SPAWNS);
+    if (run->progress.seen[EVENT_SPAWN_REFUSED] || !launcher->ranks_run ||
+        !launcher_process_has_printed(launcher, flavour->spawn_failures))
+        return;
+    AUTO_FREE char *text =
+        xasprintf("%s found no free slot or CPU for an MPI_Comm_spawn\n"
+                  "  set placement.bind_to: none, which leaves it room on every host",
+                  flavour->title);
+    ADD_EVENT(run, EVENT_SPAWN_REFUSED, .number = EXIT_INTERNAL, .text = text);
+}
+
+const struct observer spawn_observer = {.on_event = on_event, .on_wake = on_wake};

@@ -295,12 +295,6 @@ void stack_take(struct stack *stack, int pid, double deadline)
     combine(stack, &native, &python);
 }
 
-void stack_clear(struct stack *stack)
-{
-    strlist_clear(&stack->frames);
-    free(TAKE(stack->obstacle));
-}
-
 void stack_list_obstacles(const char *search_path, struct strlist *obstacles)
 {
     if (!program_is_installed("py-spy", search_path))

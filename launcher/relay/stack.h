@@ -12,7 +12,6 @@ struct stack {
 /* Blocks until `deadline` at most, and leaves the process as it found it. It may change the
  * current folder. */
 void stack_take(struct stack *stack, int pid, double deadline);
-void stack_clear(struct stack *stack);
 
 /* For `dlaunch doctor`: what would keep frames from being taken on this host. */
 void stack_list_obstacles(const char *search_path, struct strlist *obstacles);

@@ -13,7 +13,6 @@
 
 #define TEXT_OR_LIST(description) .name = (description), .kinds = TAKES_TEXT | TAKES_LIST
 #define STRLIST_FIELD .size = sizeof(struct strlist), .release = release_list, .write = write_list
-#define HOSTS_FIELD .size = sizeof(struct host_set), .release = release_hosts, .write = write_hosts
 #define JOINED_FIELD .size = sizeof(char *), .release = release_text
 
 /* Where an item was written, so that an error can point there. */
@@ -258,7 +257,7 @@ static char *join_items(struct field field, const struct node *value, struct err
 static int read_hosts(struct field field, const struct node *value, struct error *error)
 {
     AUTO_FREE char *list = join_items(field, value, error);
-    bool is_choice = field.key->type == &host_choice_type;
+    bool is_choice = field.key->scope == SCOPE_ROLE;
     return list ? (is_choice ? host_set_parse_choice : host_set_parse)(field.data, list, error)
                 : -1;
 }
@@ -274,10 +273,9 @@ static void release_hosts(void *data)
     host_set_clear(data);
 }
 
-const struct value_type hosts_type = {TEXT_OR_LIST("a list of hosts"), HOSTS_FIELD,
-                                      .read = read_hosts};
-const struct value_type host_choice_type = {TEXT_OR_LIST("a list of hosts"), HOSTS_FIELD,
-                                            .read = read_hosts};
+const struct value_type hosts_type = {TEXT_OR_LIST("a list of hosts"),
+                                      .size = sizeof(struct host_set), .release = release_hosts,
+                                      .read = read_hosts, .write = write_hosts};
 
 /* One list for each local rank. */
 static int read_resource_lists(struct field field, const struct node *value, struct error *error)

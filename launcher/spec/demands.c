@@ -36,17 +36,15 @@ static int most_of_roles(const struct job *job)
     tally.takes_positions = true;
     struct error within_limits;
     int anywhere = 0, most = 0;
-    bool confined = false;
     for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
         int share = most_of_role(role, nodes);
-        confined |= role_is_confined(role);
         anywhere += role->hosts.count ? 0 : share;
         for (int i = 0; i < role->hosts.count; i++)
             host_tally_mention(&tally, role->hosts.items[i].name, share, &within_limits);
     }
     for (int i = 0; i < named.count; i++)
         most = MAX(most, named.items[i].slots);
-    return confined ? anywhere + most : 0;
+    return job_confines_ranks(job) ? anywhere + most : 0;
 }
 
 static int gpus_for(const char *list)

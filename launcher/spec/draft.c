@@ -70,15 +70,6 @@ struct target {
     int layer;
 };
 
-static int apply_key(const struct target *target, const struct key *key, const struct node *value,
-                     struct error *error)
-{
-    if (target->draft)
-        target->draft->origins[key - keys] =
-            (struct origin){target->layer, value->key_location, value};
-    return field_read(draft_field(target->draft, target->role, key), value, error);
-}
-
 /* Refuses a key that is repeated in another spelling. The YAML reader refuses an exact repeat. */
 static int check_repeat(const struct node *mapping, int index, struct error *error)
 {
@@ -104,16 +95,18 @@ static int apply_entry(const struct target *target, const char *section, const s
         key_refuse_unknown(section, entry->key, in_role, error);
         return error_locate(error, entry->key_location);
     }
-    if (key)
-        return apply_key(target, key, entry, error);
-    if (entry->kind == NODE_MAPPING)
+    if (!key && entry->kind == NODE_MAPPING)
         return apply_section(target, name, entry, error);
-    if (first->stands_for_section)
-        return apply_key(target, first, entry, error);
-    return fail_at(
-        error, entry->key_location,
-        "%s must have keys, such as %s\n  indent them on the lines below it, or leave it out", name,
-        first->name + strlen(name) + 1);
+    if (!key && !first->stands_for_section)
+        return fail_at(
+            error, entry->key_location,
+            "%s must have keys, such as %s\n  indent them on the lines below it, or leave it out",
+            name, first->name + strlen(name) + 1);
+    key = key ? key : first;
+    if (!in_role)
+        target->draft->origins[key - keys] =
+            (struct origin){target->layer, entry->key_location, entry};
+    return field_read(draft_field(target->draft, target->role, key), entry, error);
 }
 
 static int apply_section(const struct target *target, const char *section,

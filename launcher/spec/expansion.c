@@ -1,7 +1,7 @@
 #include "spec/expansion.h"
 
 #include <ctype.h>
-#include <search.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,47 +39,27 @@ bool expansion_is_valid(const char *value)
     return true;
 }
 
-/* Where one name is in a job's env. */
-struct place {
-    const char *name; /* ends in a NUL, or in the brace of a reference */
-    int index;
-};
-
-static int compare_names(const void *first, const void *second)
+/* The index of the variable whose name starts `text`; the number of entries if it has none. */
+static int place_of(const struct overrides *overrides, const char *text)
 {
-    const char *a = ((const struct place *)first)->name, *b = ((const struct place *)second)->name;
-    size_t a_length = strcspn(a, "}"), b_length = strcspn(b, "}");
-    return a_length != b_length ? (a_length > b_length) - (a_length < b_length)
-                                : memcmp(a, b, a_length);
-}
-
-static void note_place(struct overrides *overrides, int index)
-{
-    const char *entry = overrides->job_env->items[index];
-    size_t length = strcspn(entry, "=");
-    struct place *place = xcalloc(1, sizeof(*place) + length + 1);
-    *place = (struct place){memcpy(place + 1, entry, length), index};
-    tsearch(place, &overrides->places, compare_names);
-}
-
-/* The number of entries for a name that has none. */
-static int place_of(const struct overrides *overrides, const char *name)
-{
-    struct place **found = tfind(&(struct place){.name = name}, &overrides->places, compare_names);
-    return found ? (*found)->index : overrides->job_env->count;
+    AUTO_FREE char *name = xstrndup(text, variable_name_length(text));
+    const json_t *place = json_object_get(overrides->places, name);
+    return place ? (int)json_integer_value(place) : overrides->job_env->count;
 }
 
 struct overrides overrides_start(struct strlist *job_env)
 {
-    struct overrides overrides = {.job_env = job_env};
-    for (int i = 0; i < job_env->count; i++)
-        note_place(&overrides, i);
+    struct overrides overrides = {job_env, json_object()};
+    for (int i = 0; i < job_env->count; i++) {
+        AUTO_FREE char *name = env_name(job_env->items[i]);
+        json_object_set_new(overrides.places, name, json_integer(i));
+    }
     return overrides;
 }
 
 void overrides_clear(struct overrides *overrides)
 {
-    tdestroy(TAKE(overrides->places), free);
+    json_decref(overrides->places);
 }
 
 struct spelling {
@@ -125,7 +105,7 @@ bool overrides_add(struct overrides *overrides, const char *name, const char *va
         job_env->items[spelling.first] = entry;
     } else {
         strlist_add_owned(job_env, entry);
-        note_place(overrides, spelling.first);
+        json_object_set_new(overrides->places, name, json_integer(spelling.first));
     }
     return fits;
 }

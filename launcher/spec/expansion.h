@@ -13,7 +13,7 @@ bool expansion_is_valid(const char *value);
 /* Lays a later layer's variables over a job's env. Clearing it leaves the env as it is. */
 struct overrides {
     struct strlist *job_env;
-    void *places; /* its entries by name */
+    struct json_t *places; /* the index of each entry, by name */
 };
 
 struct overrides overrides_start(struct strlist *job_env);

@@ -1,8 +1,7 @@
 #include "spec/host_reader.h"
 
 #include <ctype.h>
-#include <search.h>
-#include <stdint.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,69 +13,52 @@ enum { MENTION_LIMIT = 1 << 20 };
 
 /* What is known of one host while a list is read. */
 struct mention_count {
-    const char *name;
-    uint32_t hash; /* compared first, as names tend to share long beginnings */
-    int index;
     int mentions;
     int bare_mentions; /* those without a count */
 };
 
-/* FNV-1a, blind to letter case. */
-static uint32_t hash_name(const char *name)
+/* The index of the host with this name in any letter case. A new name is given `next`. */
+static int index_of_host(struct host_tally *tally, const char *name, int next)
 {
-    uint32_t hash = 2166136261U;
-    for (; *name; name++)
-        hash = (hash ^ ((unsigned char)*name | 0x20)) * 16777619U;
-    return hash;
-}
-
-static int compare_counts(const void *a, const void *b)
-{
-    const struct mention_count *first = a, *second = b;
-    if (first->hash != second->hash)
-        return first->hash < second->hash ? -1 : 1;
-    return strcasecmp(first->name, second->name);
-}
-
-static struct mention_count *host_tally_track(struct host_tally *tally, int index)
-{
-    struct mention_count *count = xcalloc(1, sizeof(*count));
-    const char *name = tally->hosts->items[index].name;
-    *count = (struct mention_count){.name = name, .hash = hash_name(name), .index = index};
-    tsearch(count, &tally->tree, compare_counts);
-    *ARRAY_ADD(tally->counts, tally->host_count) = count;
-    return count;
+    AUTO_FREE char *key = xstrdup(name);
+    for (char *letter = key; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    const json_t *known = json_object_get(tally->indices, key);
+    if (known)
+        return (int)json_integer_value(known);
+    json_object_set_new_nocheck(tally->indices, key, json_integer(next));
+    return next;
 }
 
 struct host_tally host_tally_start(struct host_set *hosts)
 {
-    struct host_tally tally = {.hosts = hosts};
+    struct host_tally tally = {.hosts = hosts, .indices = json_object()};
     for (int i = 0; i < hosts->count; i++)
-        host_tally_track(&tally, i);
+        index_of_host(&tally, hosts->items[i].name, i);
     return tally;
 }
 
 struct host_tally host_tally_for_table(struct rank_table *table)
 {
-    return (struct host_tally){.hosts = &table->hosts, .takes_positions = true, .table = table};
+    return (struct host_tally){
+        .hosts = &table->hosts, .indices = json_object(), .takes_positions = true, .table = table};
 }
 
 void host_tally_clear(struct host_tally *tally)
 {
-    tdestroy(tally->tree, free);
+    json_decref(tally->indices);
     free(tally->counts);
 }
 
 int host_tally_mention(struct host_tally *tally, const char *name, int slots, struct error *error)
 {
-    struct mention_count wanted = {.name = name, .hash = hash_name(name)};
-    struct mention_count **known = tfind(&wanted, &tally->tree, compare_counts);
     tally->mentioned_bytes += strlen(name);
     if (++tally->mentions > MENTION_LIMIT || tally->mentioned_bytes > HOSTFILE_SIZE_LIMIT)
         return fail(error, EXIT_USAGE,
                     "with repeats, the hosts pass the limit of %d names or %d MiB", MENTION_LIMIT,
                     HOSTFILE_SIZE_LIMIT >> 20);
-    if (!known) {
+    int index = index_of_host(tally, name, tally->hosts->count);
+    if (index == tally->hosts->count) {
         if (tally->hosts->count == HOST_LIMIT)
             return fail(error, EXIT_USAGE, "there are more hosts than the limit of %d", HOST_LIMIT);
         if (!(tally->takes_positions && host_position(name) >= 0) &&
@@ -84,14 +66,16 @@ int host_tally_mention(struct host_tally *tally, const char *name, int slots, st
             return -1;
         host_set_add(tally->hosts, name, 0);
     }
-    struct mention_count *count = known ? *known : host_tally_track(tally, tally->hosts->count - 1);
-    struct host *host = &tally->hosts->items[count->index];
+    while (tally->host_count <= index)
+        (void)ARRAY_ADD(tally->counts, tally->host_count);
+    struct mention_count *count = &tally->counts[index];
+    struct host *host = &tally->hosts->items[index];
     count->mentions++;
     count->bare_mentions += slots == 0;
     host->slots += slots;
     if (host->slots + count->bare_mentions > SLOT_LIMIT)
         return fail(error, EXIT_USAGE, "%s has more slots than the limit of %d", name, SLOT_LIMIT);
-    return tally->table ? rank_table_add(tally->table, count->index, slots ? slots : 1, error) : 0;
+    return tally->table ? rank_table_add(tally->table, index, slots ? slots : 1, error) : 0;
 }
 
 /* If a mention without a count repeats a host, every such mention counts as a slot. */
@@ -99,9 +83,9 @@ static void host_tally_count_bare_mentions(const struct host_tally *tally)
 {
     bool one_a_slot = false;
     for (int i = 0; i < tally->host_count; i++)
-        one_a_slot |= tally->counts[i]->mentions > 1 && tally->counts[i]->bare_mentions > 0;
+        one_a_slot |= tally->counts[i].mentions > 1 && tally->counts[i].bare_mentions > 0;
     for (int i = 0; one_a_slot && i < tally->host_count; i++)
-        tally->hosts->items[i].slots += tally->counts[i]->bare_mentions;
+        tally->hosts->items[i].slots += tally->counts[i].bare_mentions;
 }
 
 static int read_slots(const char *text, int *slots, struct error *error)
@@ -173,38 +157,7 @@ int host_set_parse_choice(struct host_set *hosts, const char *text, struct error
     return parse_list(hosts, text, true, error);
 }
 
-int host_set_add_names(struct host_set *hosts, const struct strlist *names, struct error *error)
-{
-    SCOPED(host_tally) tally = host_tally_start(hosts);
-    for (int i = 0; i < names->count; i++)
-        if (host_tally_mention(&tally, names->items[i], 0, error) < 0)
-            return -1;
-    return 0;
-}
-
-/* What follows the host on a line: slots=N, max_slots=N, or a bare count. */
-static int read_attributes(char **rest, int *slots, int *most, struct error *error)
-{
-    for (const char *word; (word = strtok_r(NULL, " \t=", rest));) {
-        int *count = slots;
-        if (spelled_alike(word, "max_slots"))
-            count = most;
-        else if (!isdigit((unsigned char)*word) && !spelled_alike(word, "slots") &&
-                 !spelled_alike(word, "cpu") && !spelled_alike(word, "count"))
-            return fail(error, EXIT_USAGE,
-                        "unexpected \"%.80s\" after a host's name\n"
-                        "  a line is NAME, NAME:SLOTS or NAME slots=SLOTS",
-                        word);
-        if (!isdigit((unsigned char)*word))
-            word = strtok_r(NULL, " \t=", rest);
-        if (read_slots(word, count, error) < 0)
-            return -1;
-    }
-    if (*most > 0 && *slots > *most)
-        return fail(error, EXIT_USAGE, "slots=%d is more than max_slots=%d", *slots, *most);
-    return 0;
-}
-
+/* After its hosts, a line may have slots=N, max_slots=N, or a bare count. */
 static int host_tally_add_line(struct host_tally *tally, char *line, struct error *error)
 {
     char *rest;
@@ -212,8 +165,23 @@ static int host_tally_add_line(struct host_tally *tally, char *line, struct erro
     int slots = 0, most = 0;
     if (!names)
         return 0;
-    if (read_attributes(&rest, &slots, &most, error) < 0)
-        return -1;
+    for (const char *word; (word = strtok_r(NULL, " \t=", &rest));) {
+        int *count = &slots;
+        if (spelled_alike(word, "max_slots"))
+            count = &most;
+        else if (!isdigit((unsigned char)*word) && !spelled_alike(word, "slots") &&
+                 !spelled_alike(word, "cpu") && !spelled_alike(word, "count"))
+            return fail(error, EXIT_USAGE,
+                        "unexpected \"%.80s\" after a host's name\n"
+                        "  a line is NAME, NAME:SLOTS or NAME slots=SLOTS",
+                        word);
+        if (!isdigit((unsigned char)*word))
+            word = strtok_r(NULL, " \t=", &rest);
+        if (read_slots(word, count, error) < 0)
+            return -1;
+    }
+    if (most > 0 && slots > most)
+        return fail(error, EXIT_USAGE, "slots=%d is more than max_slots=%d", slots, most);
     return host_tally_add_list(tally, names, slots ? slots : most, error);
 }
 

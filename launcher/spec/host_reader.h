@@ -20,15 +20,12 @@ int host_set_read_source(struct host_set *hosts, const struct source *hostfile,
 /* A choice among a job's hosts: as host_set_parse(), but it also takes their positions, as +n0. */
 int host_set_parse_choice(struct host_set *hosts, const char *text, struct error *error);
 
-/* Adds each of the names that is not in the set yet, with no slots. */
-int host_set_add_names(struct host_set *hosts, const struct strlist *names, struct error *error);
-
 /* Gathers the hosts that are mentioned into a set, each of them once. */
 struct host_tally {
     struct host_set *hosts;
-    struct mention_count **counts; /* one for each host */
+    struct mention_count *counts; /* one for each host */
     int host_count;
-    void *tree; /* the same, by name */
+    struct json_t *indices; /* of the hosts, by name in lower case */
     int mentions;
     size_t mentioned_bytes;
     bool takes_positions;     /* such as +n0, besides names */

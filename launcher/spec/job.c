@@ -2,26 +2,6 @@
 
 #include <stdlib.h>
 
-static char *copy_optional(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
-struct role role_copy(const struct role *role)
-{
-    struct role copy = *role;
-    copy.name = copy_optional(role->name);
-    copy.script = copy_optional(role->script);
-    copy.workdir = copy_optional(role->workdir);
-    copy.args = copy.env = (struct strlist){0};
-    strlist_extend(&copy.args, role->args.items);
-    strlist_extend(&copy.env, role->env.items);
-    copy.hosts = (struct host_set){0};
-    for (int i = 0; i < role->hosts.count; i++)
-        host_set_add(&copy.hosts, role->hosts.items[i].name, role->hosts.items[i].slots);
-    return copy;
-}
-
 void role_clear(struct role *role)
 {
     free(role->name);

@@ -201,7 +201,6 @@ bool job_confines_ranks(const struct job *job);
 
 /* The role that `rank` plays, among `count` roles in rank order. */
 const struct role *role_of_rank(const struct role *roles, int count, int rank);
-struct role role_copy(const struct role *role);
 void role_clear(struct role *role);
 
 /* A job file that loads as this job, wherever it is and whatever the defaults are, but for `batch`.

@@ -77,7 +77,7 @@ const struct key keys[] = {
      .help = "Stop this role once the other roles have ended."},
     {"ranks_per_node", &count_type, ROLE(ranks_per_node), RANGE(1, RANK_LIMIT),
      .help = "How many of this role's ranks each of its hosts gets."},
-    {"hosts", &host_choice_type, ROLE(hosts),
+    {"hosts", &hosts_type, ROLE(hosts),
      .help = "The hosts that this role keeps to: names, or positions such as +n0."},
     {"defaults", &boolean_type, DRAFT(use_defaults), .fallback = "true",
      .help = "Read the site's and the user's defaults.yaml."},
@@ -204,10 +204,8 @@ _Static_assert(LENGTH_OF(keys) <= KEY_LIMIT, "a draft has an origin for every ke
 
 const struct key *key_find(const char *name)
 {
-    for (const struct key *key = keys; key->name; key++)
-        if (spelled_alike(name, key->name))
-            return key;
-    return NULL;
+    const struct key *key = key_find_in(name, false);
+    return key ? key : key_find_in(name, true);
 }
 
 const struct key *key_find_in(const char *name, bool in_role)

@@ -2,7 +2,7 @@
  * the freeing of a job. key_reference.c makes the schema, the man page and the manual from it.
  *
  * A new key needs a row in keys.c and a field in job.h. Then run `make key-tables`. If a field of
- * `struct role` owns memory, role_copy() and role_clear() must know it too. */
+ * `struct role` owns memory, start_role() and role_clear() must know it too. */
 #pragma once
 
 #include "spec/values.h"

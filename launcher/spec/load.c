@@ -79,7 +79,8 @@ int job_request_assign(struct job_request *request, const char *assignment, stru
     return 0;
 }
 
-struct node *node_of_literal(const char *text)
+/* The value for `env` that expands to exactly `text`. */
+static struct node *node_of_literal(const char *text)
 {
     SCOPED(buffer) escaped = {0};
     for (; *text; text++)
@@ -134,59 +135,28 @@ static int read_defaults(struct document *document, const char *path, struct err
     return document_parse(document, source_read(path, JOB_FILE_SIZE_LIMIT, error), error);
 }
 
-struct defaults {
-    struct document site, user;
-};
-
-static void defaults_clear(struct defaults *defaults)
-{
-    document_clear(&defaults->site);
-    document_clear(&defaults->user);
-}
-
-static int find_defaults(struct defaults *defaults, const struct job_request *request,
-                         struct error *error)
+static int find_defaults(struct document *site, struct document *user,
+                         const struct job_request *request, struct error *error)
 {
     bool used = true;
     note_use_of_defaults(request->file.root, &used);
     for (int i = 0; i < request->setting_count; i++)
         note_use_of_defaults(request->settings[i].root, &used);
-    AUTO_FREE char *user = used ? path_of_user_file(USER_CONFIG, "defaults.yaml") : NULL;
-    if (read_defaults(&defaults->user, user, error) < 0)
+    AUTO_FREE char *user_path = used ? path_of_user_file(USER_CONFIG, "defaults.yaml") : NULL;
+    if (read_defaults(user, user_path, error) < 0)
         return -1;
-    note_use_of_defaults(defaults->user.root, &used);
-    AUTO_FREE char *site = used ? site_defaults_path() : NULL;
-    return read_defaults(&defaults->site, site, error);
+    note_use_of_defaults(user->root, &used);
+    AUTO_FREE char *site_path = used ? site_defaults_path() : NULL;
+    return read_defaults(site, site_path, error);
 }
 
-static int apply_layers(struct draft *draft, const struct defaults *defaults,
-                        const struct job_request *request, struct error *error)
+static int apply_file(struct draft *draft, const struct document *file, enum layer layer,
+                      struct error *error)
 {
-    const struct node *files[] = {[LAYER_SITE] = defaults->site.root,
-                                  [LAYER_USER] = defaults->user.root,
-                                  [LAYER_JOB_FILE] = request->file.root};
-    for (int layer = LAYER_SITE; layer <= LAYER_JOB_FILE; layer++)
-        if (files[layer] && draft_apply(draft, files[layer], layer, error) < 0)
-            return -1;
-    for (int i = 0; i < request->setting_count; i++)
-        if (draft_apply(draft, request->settings[i].root, LAYER_COMMAND_LINE, error) < 0)
-            return -1;
-    return 0;
-}
-
-/* This comes before the keys are reconciled, which turns a hostfile and a rankfile into other keys.
- */
-static void list_source_files(struct draft *draft, const struct defaults *defaults,
-                              const struct job_request *request)
-{
-    struct strlist *files = &draft->job.source_files;
-    const struct source *sources[] = {defaults->site.source, defaults->user.source,
-                                      request->file.source};
-    for (size_t i = 0; i < LENGTH_OF(sources); i++)
-        if (sources[i])
-            strlist_add(files, sources[i]->name);
-    STRLIST_ADD(files, draft->hostfile);
-    STRLIST_ADD(files, draft->job.placement.layout);
+    if (!file->root)
+        return 0;
+    strlist_add(&draft->job.source_files, file->source->name);
+    return draft_apply(draft, file->root, layer, error);
 }
 
 static int check_commands(const struct job *job, const struct source *file, struct error *error)
@@ -224,7 +194,7 @@ static int complete(struct draft *draft, const struct job_request *request, stru
     if (!draft->program.workdir)
         draft->program.workdir = source_resolve_path(NULL, ".", error);
     if (!draft->program.workdir || draft_make_roles(draft, &request->args, error) < 0 ||
-        draft_complete_explicit(draft, error) < 0 || draft_check_min_nodes(draft, error) < 0)
+        draft_reconcile_roles(draft, error) < 0)
         return -1;
     if (!job->name)
         job->name = default_name(job, request->file.source);
@@ -234,12 +204,20 @@ static int complete(struct draft *draft, const struct job_request *request, stru
 
 struct job *job_load(const struct job_request *request, struct error *error)
 {
-    SCOPED(defaults) defaults = {0};
+    SCOPED(document) site = {0};
+    SCOPED(document) user = {0};
     SCOPED(draft) draft = draft_start();
-    if (find_defaults(&defaults, request, error) < 0 ||
-        apply_layers(&draft, &defaults, request, error) < 0)
+    if (find_defaults(&site, &user, request, error) < 0 ||
+        apply_file(&draft, &site, LAYER_SITE, error) < 0 ||
+        apply_file(&draft, &user, LAYER_USER, error) < 0 ||
+        apply_file(&draft, &request->file, LAYER_JOB_FILE, error) < 0)
         return NULL;
-    list_source_files(&draft, &defaults, request);
+    for (int i = 0; i < request->setting_count; i++)
+        if (draft_apply(&draft, request->settings[i].root, LAYER_COMMAND_LINE, error) < 0)
+            return NULL;
+    /* These two come now, since reconciling turns a hostfile and a rankfile into other keys. */
+    STRLIST_ADD(&draft.job.source_files, draft.hostfile);
+    STRLIST_ADD(&draft.job.source_files, draft.job.placement.layout);
     if (draft_reconcile(&draft, error) < 0 || complete(&draft, request, error) < 0)
         return NULL;
     struct job *job = xcalloc(1, sizeof(*job));

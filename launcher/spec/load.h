@@ -39,9 +39,6 @@ int job_request_assign(struct job_request *request, const char *assignment, stru
 int job_request_export(struct job_request *request, const char *flag, const char *entry,
                        struct error *error);
 
-/* The value for `env` that expands to exactly `text`. */
-struct node *node_of_literal(const char *text);
-
 struct job *job_load(const struct job_request *request, struct error *error);
 
 /* The job that this text describes, whatever the defaults are. */

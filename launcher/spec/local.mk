@@ -1,6 +1,6 @@
 libcommon_a_SOURCES += %D%/draft.c %D%/draft.h %D%/draft_fields.h %D%/reconcile.c %D%/roles.c
 libcommon_a_SOURCES += %D%/expansion.c %D%/expansion.h
-libcommon_a_SOURCES += %D%/explicit.c %D%/explicit.h %D%/reconcile_explicit.c
+libcommon_a_SOURCES += %D%/explicit.c %D%/explicit.h
 libcommon_a_SOURCES += %D%/rankfile.c %D%/rankfile.h
 libcommon_a_SOURCES += %D%/demands.c %D%/demands.h
 libcommon_a_SOURCES += %D%/hosts.c %D%/hosts.h %D%/host_reader.c %D%/host_reader.h

@@ -153,13 +153,6 @@ static int read_map_kind(struct reader *reader, struct map_policy *policy, struc
     return 0;
 }
 
-static int read_pe(struct reader *reader, struct map_modifiers *modifiers, struct error *error)
-{
-    if (modifiers->cpus_per_rank > 0)
-        return fail(error, EXIT_USAGE, "pe is given twice");
-    return read_count(reader, "pe", "slot:pe=4", &modifiers->cpus_per_rank, error);
-}
-
 static int read_map_modifier(struct reader *reader, struct map_policy *policy,
                              struct map_modifiers *modifiers, bool *corecpus, struct error *error)
 {
@@ -181,8 +174,11 @@ static int read_map_modifier(struct reader *reader, struct map_policy *policy,
             return 0;
         }
     }
-    if (take(reader, "pe"))
-        return read_pe(reader, modifiers, error);
+    if (take(reader, "pe")) {
+        if (modifiers->cpus_per_rank > 0)
+            return fail(error, EXIT_USAGE, "pe is given twice");
+        return read_count(reader, "pe", "slot:pe=4", &modifiers->cpus_per_rank, error);
+    }
     if (take(reader, "pe-list"))
         return read_pe_list(reader, policy, error);
     return refuse_word(reader, "mapping modifier",
@@ -191,12 +187,19 @@ static int read_map_modifier(struct reader *reader, struct map_policy *policy,
                        error);
 }
 
-static int read_map_modifiers(struct reader *reader, struct map_policy *policy,
-                              struct map_modifiers *modifiers, struct error *error)
+int map_policy_parse(const char *text, struct map_policy *policy, struct map_modifiers *modifiers,
+                     struct error *error)
 {
+    SCOPED(reader) reader = reader_start(text);
+    *policy = (struct map_policy){0};
+    *modifiers = (struct map_modifiers){0};
+    bool only_modifiers = text[0] == ':' && !at_end(&reader);
+    if (!only_modifiers && read_map_kind(&reader, policy, error) < 0)
+        return -1;
+    policy->hwtcpus = policy->object == OBJECT_HWTHREAD;
     bool corecpus = false;
-    while (!at_end(reader))
-        if (read_map_modifier(reader, policy, modifiers, &corecpus, error) < 0)
+    while (!at_end(&reader))
+        if (read_map_modifier(&reader, policy, modifiers, &corecpus, error) < 0)
             return -1;
     if (policy->ordered && policy->kind != MAP_PE_LIST)
         return fail(error, EXIT_USAGE,
@@ -210,19 +213,6 @@ static int read_map_modifiers(struct reader *reader, struct map_policy *policy,
     if (policy->span && policy->kind != MAP_OBJECT)
         return fail(error, EXIT_USAGE, "span applies only to an object, as in package:span");
     return 0;
-}
-
-int map_policy_parse(const char *text, struct map_policy *policy, struct map_modifiers *modifiers,
-                     struct error *error)
-{
-    SCOPED(reader) reader = reader_start(text);
-    *policy = (struct map_policy){0};
-    *modifiers = (struct map_modifiers){0};
-    bool only_modifiers = text[0] == ':' && !at_end(&reader);
-    if (!only_modifiers && read_map_kind(&reader, policy, error) < 0)
-        return -1;
-    policy->hwtcpus = policy->object == OBJECT_HWTHREAD;
-    return read_map_modifiers(&reader, policy, modifiers, error);
 }
 
 int rank_policy_parse(const char *text, struct rank_policy *policy, struct error *error)

@@ -2,12 +2,15 @@
 #include "spec/draft.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "spec/spelling.h"
 
-enum { ROLE_NAME_LIMIT = 64 };
+enum {
+    ROLE_LIMIT = 256,
+    ROLE_NAME_LIMIT = 64,
+    PROGRAMS_SIZE_LIMIT = 16 << 20, /* the commands and variables of all roles together */
+};
 
 static bool is_role_name(const char *name)
 {
@@ -37,6 +40,23 @@ static bool has_own_command(const struct node *entry)
         if (spelled_alike(entry->children[i]->key, "command"))
             return true;
     return false;
+}
+
+/* Adds a copy of the job's own program, with no ranks yet. Only a role can state hosts, so the
+ * program has none to copy. */
+static struct role *start_role(struct draft *draft, const char *name)
+{
+    const struct role *program = &draft->program;
+    struct role *role = ARRAY_ADD(draft->job.roles, draft->job.role_count);
+    *role = *program;
+    role->name = xstrdup(name);
+    role->ranks = 0;
+    role->script = program->script ? xstrdup(program->script) : NULL;
+    role->workdir = xstrdup(program->workdir);
+    role->args = role->env = (struct strlist){0};
+    strlist_extend(&role->args, program->args.items);
+    strlist_extend(&role->env, program->env.items);
+    return role;
 }
 
 /* What the roles so far add up to. */
@@ -89,10 +109,7 @@ static int add_role(struct draft *draft, const struct node *entry, struct role_t
     if (job->role_count == ROLE_LIMIT)
         return fail(error, EXIT_USAGE, "there are more roles than the limit of %d", ROLE_LIMIT);
 
-    struct role *role = ARRAY_ADD(job->roles, job->role_count);
-    *role = role_copy(&draft->program);
-    role->name = xstrdup(entry->key);
-    role->ranks = 0;
+    struct role *role = start_role(draft, entry->key);
     if (read_role(draft, role, totals, error) < 0)
         return -1;
     long long ranks = role->ranks ? role->ranks : ranks_on_hosts(role, job);
@@ -140,11 +157,8 @@ int draft_make_roles(struct draft *draft, const struct strlist *args, struct err
     struct job *job = &draft->job;
     strlist_extend(&draft->program.args, args->items);
     if (draft->roles.count == 0) {
-        struct role *role = ARRAY_ADD(job->roles, job->role_count);
-        *role = role_copy(&draft->program);
-        role->name = xstrdup("default");
-        job->ranks = role->ranks;
-        role->ranks = 0;
+        start_role(draft, "default");
+        job->ranks = draft->program.ranks;
         return 0;
     }
 

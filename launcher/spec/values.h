@@ -56,7 +56,7 @@ extern const struct value_type text_type, path_type, destination_type, program_t
 /* In collections.c. */
 extern const struct value_type command_type, env_type, hosts_type, words_type, lines_type,
     names_type, patterns_type, rank_list_type, roles_type, paths_type, script_type, mounts_type,
-    restart_on_type, host_choice_type, resource_lists_type, cpu_list_type;
+    restart_on_type, resource_lists_type, cpu_list_type;
 
 /* In per_rank.c. */
 extern const struct value_type rank_table_type;

@@ -1,7 +1,6 @@
 /* YAML to a tree, built from libyaml's events so that limits apply before memory is spent. */
 #include "spec/node.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 

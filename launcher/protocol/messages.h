@@ -49,17 +49,18 @@ enum message_type {
 enum { CHECKUP_CONNECTED = '.', CHECKUP_REFUSED = 'x', CHECKUP_SILENT = '?' };
 
 enum report_kind {
-    REPORT_CHECKED_IN, /* text: its CPUs; node, port and master_port */
-    REPORT_READY,      /* it is bound, and has found its command */
-    REPORT_REFUSED,    /* text: why it cannot start; number: the exit code for that */
-    REPORT_STARTED,    /* number: the program's process; only the relay hears this */
-    REPORT_EXITED,     /* number: the wait status; the flags and peak_memory */
-    REPORT_GONE,       /* no process of the rank is left; text: the end of its stderr;
-                        * number: 1 if some had to be ended after the program had exited */
-    REPORT_SIGNALLED,  /* number: a signal that the shim got from outside; text: the scheduler's
-                        * daemon, if that sent it */
-    REPORT_ORPHANED,   /* the launcher's process above the shim has ended */
-    REPORT_LOST,       /* from the relay: the shim has died */
+    REPORT_CHECKED_IN,     /* text: its CPUs; node, port and master_port */
+    REPORT_READY,          /* it is bound, and has found its command */
+    REPORT_REFUSED,        /* text: why it cannot start; number: the exit code for that */
+    REPORT_STARTED,        /* number: the program's process; only the relay hears this */
+    REPORT_EXITED,         /* number: the wait status; the flags and peak_memory */
+    REPORT_GONE,           /* no process of the rank is left; text: the end of its stderr;
+                            * number: 1 if some had to be ended after the program had exited */
+    REPORT_SIGNALLED,      /* number: a signal that the shim got from outside; text: the scheduler's
+                            * daemon, if that sent it */
+    REPORT_ORPHANED,       /* the launcher's process above the shim has ended */
+    REPORT_LOST,           /* from the relay: the shim has died */
+    REPORT_CLEANUP_FAILED, /* from the relay; text and number as for REPORT_REFUSED */
     REPORT_KIND_COUNT,
 };
 

@@ -160,14 +160,14 @@ static void await_probes(struct recorder *recorder)
     while (!launcher->ended && !recorder->interruption && clock_now() < deadline)
         loop_turn(recorder->loop, deadline);
     if (!launcher->ended) {
-        launcher->echo = false;
+        launcher->output.echo = false;
         launcher_process_terminate(launcher);
     }
     deadline = clock_now() + EXIT_TIME_LIMIT;
     while (!launcher->ended && clock_now() < deadline)
         loop_turn(recorder->loop, deadline);
     launcher_process_sweep(launcher);
-    if (launcher->terminated)
+    if (launcher->output.terminated)
         recorder->launcher_status = 0;
 }
 
@@ -193,7 +193,7 @@ static int conclude(struct recorder *recorder)
     else if (code)
         return fail(error, code, "%s exited with %d, so %s was not written", name, code,
                     recording->output);
-    for (int i = 0; i < recorder->unsized_count && !recorder->launcher.terminated; i++) {
+    for (int i = 0; i < recorder->unsized_count && !recorder->launcher.output.terminated; i++) {
         recorder->unsized[i].size = recorder->unsized_count;
         if (probed_job_add(&recorder->ranks_seen, &recorder->unsized[i], error) < 0)
             return -1;
@@ -239,7 +239,7 @@ int recorder_run(const struct recording *recording, struct error *error)
     int fd = signals_watch((int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, 0});
     recorder.signals = (struct watch){.fd = fd, .ready = on_signal, .owner = &recorder};
     loop_watch(recorder.loop, &recorder.signals, EPOLLIN);
-    recorder.launcher.echo = true;
+    recorder.launcher.output.echo = true;
     if ((recording->run
              ? start_in_foreground(&recorder, &command)
              : launcher_process_start(&recorder.launcher, recorder.loop, &command, error)) < 0)

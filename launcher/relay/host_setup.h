@@ -31,7 +31,7 @@ double host_setup_tick(struct host_setup *setup);
 void host_setup_note_last_try(struct host_setup *setup);
 
 /* Says that dlaunch is out of reach. dlaunch may start the next try once the job's grace has
- * passed, so everything of this try is ended by then. restart_hosts_quiet_at() is dlaunch's side of
+ * passed, so everything of this try is ended by then. run/core/recovery.c is dlaunch's side of
  * this rule. */
 void host_setup_note_loss(struct host_setup *setup);
 

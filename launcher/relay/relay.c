@@ -46,6 +46,7 @@ struct relay {
     hwloc_bitmap_t cpus; /* that the launcher gave to any of the shims */
     struct host_setup setup;
     char *failure; /* of the host, until it can be reported */
+    enum report_kind failure_kind;
     bool joined, started, stopping, released, strays, said_clean;
 };
 
@@ -93,9 +94,10 @@ static void report_failure(struct relay *relay)
     if (!relay->failure || rank == RANK_LIMIT || (relay->started && !relay->released))
         return;
     AUTO_FREE char *text = TAKE(relay->failure);
-    report_send(relay->front_end,
-                (struct report){
-                    .kind = REPORT_REFUSED, .rank = rank, .number = EXIT_INTERNAL, .text = text});
+    report_send(relay->front_end, (struct report){.kind = relay->failure_kind,
+                                                  .rank = rank,
+                                                  .number = EXIT_INTERNAL,
+                                                  .text = text});
 }
 
 static bool ranks_are_over(const struct relay *relay)
@@ -149,8 +151,11 @@ static void pass_on_seat(struct member *member)
 static void on_host_changed(void *owner, const char *failure)
 {
     struct relay *relay = owner;
-    if (failure && !relay->failure)
+    if (failure && !relay->failure) {
         relay->failure = xstrdup(failure);
+        relay->failure_kind =
+            relay->setup.state == HOST_CLEAN ? REPORT_CLEANUP_FAILED : REPORT_REFUSED;
+    }
     FOR_EACH_MEMBER (member, relay)
         if (!failure)
             pass_on_seat(member);

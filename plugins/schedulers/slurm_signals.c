@@ -72,19 +72,22 @@ double slurm_time_to_save(const struct allocation *allocation, double elapsed, b
     return elapsed + fmax(0, end - (double)time(NULL)) + kill_wait;
 }
 
-/* While a job's processes are being ended, its state is COMPLETING, whatever the reason was. */
+/* While a job's processes are being ended, its state is COMPLETING, and only other fields say why.
+ * Slurm itself calls a job that is requeued "cancelled". */
 char *slurm_explain_end(const struct allocation *allocation)
 {
-    static const struct {
-        const char *state, *words;
-    } ends[] = {
-        {"CANCELLED", "was cancelled"}, {"COMPLETING", "was cancelled, or ran out of time"},
-        {"COMPLETED", "was given up"},  {"TIMEOUT", "ran out of time"},
-        {"PREEMPTED", "was preempted"}, {"NODE_FAIL", "was ended by the failure of a host"}};
     AUTO_FREE char *job = show("job", allocation->job_id);
     const char *state = job ? text_after(job, " JobState=") : NULL;
-    for (size_t i = 0; state && i < LENGTH_OF(ends); i++)
-        if (text_starts_with(state, ends[i].state))
-            return xasprintf("the allocation, Slurm job %s, %s", allocation->job_id, ends[i].words);
-    return NULL;
+    bool is_over = false;
+    for (const char *const *end =
+             NAMES("COMPLET", "CANCELLED", "TIMEOUT", "PREEMPTED", "NODE_FAIL");
+         state && *end; end++)
+        is_over |= text_starts_with(state, *end);
+    if (!is_over)
+        return NULL;
+    const char *why = strstr(job, " Reason=TimeLimit ")      ? "ran out of time"
+                      : strstr(job, " Reason=NodeDown ")     ? "was ended because a host failed"
+                      : time_after(job, " PreemptTime=") > 0 ? "was preempted"
+                                                             : "was cancelled";
+    return xasprintf("the allocation, Slurm job %s, %s", allocation->job_id, why);
 }

@@ -53,6 +53,45 @@ wrap_launcher() {
   assert_stderr_contains "the summary is lost"
 }
 
+@test "an event log that blocks holds up neither the job nor TERM" {
+  cat >rank <<'SCRIPT'
+mkfifo pipe && mv pipe "$(echo logs/*)/events.jsonl"
+[ $DLAUNCH_RESTART_COUNT = 1 ] && touch up.0 && exec sleep 1000
+SCRIPT
+  on_this_host signal-when-up 1 TERM dlaunch --launcher "$LAUNCHER" -n 1 --set output.dir=logs --set restarts=1 \
+    -- sh rank
+  assert_status 143
+  assert_stderr_contains "the last events are lost"
+  assert grep -q '"exit_code": 143' logs/*/summary.json
+}
+
+@test "the events and the job are on disk when dlaunch is killed" {
+  on_this_host sh -c '"$@" & until grep -qs \"started\" logs/*/events.jsonl; do sleep 0.02; done; kill -KILL $!' sh \
+    dlaunch --launcher "$LAUNCHER" -n 1 --set output.dir=logs -- sleep 1000
+  assert_success
+  assert python3 -c 'import json, sys; [json.loads(line) for line in open(sys.argv[1])]' logs/*/events.jsonl
+  assert grep -q sleep logs/*/job.yaml
+}
+
+@test "the timeout is one clock for setup and the command, and host_cleanup is outside of it" {
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --timeout 2s --set 'setup=sleep 1.5' -- sleep 1.5
+  assert_status 124
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --timeout 3s --set grace=0 \
+    --set 'host_cleanup=sleep 6; touch cleaned' -- echo ran
+  assert_success
+  assert_output ran
+  assert test -e cleaned
+}
+
+@test "a host_cleanup that outlasts the grace loses no output" {
+  on_this_host signal-when-up 1 TERM dlaunch --launcher "$LAUNCHER" -n 1 --set grace=0.1 \
+    --set 'host_cleanup=sleep 3; touch cleaned' -- sh -c 'echo said; touch up.0; exec sleep 1000'
+  assert_status 143
+  assert_output said
+  assert test -e cleaned
+  refute_contains "$stderr" lost
+}
+
 @test "a limit on the size of files is an error, not a death by signal" {
   on_this_host sh -c 'ulimit -f 2000; exec "$@" >shown' sh dlaunch --launcher "$LAUNCHER" -n 1 -- seq 3000000
   assert_status 125
@@ -137,7 +176,8 @@ assert s["job_file"] == os.path.realpath("job.yaml") and s["workdir"] == os.getc
 assert s["command"].startswith("echo $DLAUNCH_RESTART_COUNT") and s["scheduler_job_id"] is None, s
 assert [(t["exit_code"], t["failed_rank"], len(t["hosts"])) for t in s["tries"]] == [(1, 0, 1), (0, None, 1)], s
 events = [json.loads(line) for line in open("first/events.jsonl")]
-assert [e["try"] for e in events if e["event"] == "started"] == [0, 1], events'
+assert [e["try"] for e in events if e["event"] == "started"] == [0, 1], events
+assert [e["seconds"] for e in events] == sorted(e["seconds"] for e in events), events'
   on_this_host dlaunch first/job.yaml --layout first/layout.json
   assert_success
   assert_output_contains "1 3 stated --eos_token X --sort_key=loss"

@@ -418,6 +418,29 @@ SCRIPT
   assert_output "3 workers; the first has gone"
 }
 
+@test "a host that answers only sometimes does not hide a stall" {
+  # Each pause is longer than dlaunch waits for an answer. A stall_timeout never fits between two.
+  TIME_LIMIT=120 scene 2 <<'SCRIPT'
+touch steps
+start 2 -H node0:1,node1:1 --set stall_timeout=10s --set progress_files=steps -- \
+  sh -c 'echo $PPID >shim.$RANK; echo up; exec sleep 1000'
+for relay in $(pgrep -x dlaunch-relay); do
+  if [[ /proc/$relay/ns/uts -ef /proc/$(<shim.1)/ns/uts ]]; then break; fi
+done
+for _ in 1 2 3 4 5; do
+  sleep 2
+  kill -STOP $relay 2>/dev/null || break
+  sleep 6.5
+  kill -CONT $relay
+done
+cat err
+kill $job 2>/dev/null || true
+wait $job
+SCRIPT
+  assert_status 124
+  assert_output_contains "no rank has written anything for 10 s"
+}
+
 @test "status names a replaced host, and tells of a job between tries" {
   scene 3 <<'SCRIPT'
 start 1 -H node1:1,node2:1 --set spares=1 --set restarts=1 -- sh -c 'echo up; exec sleep 60'

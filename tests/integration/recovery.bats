@@ -81,6 +81,31 @@ check_spare() {
   assert_equal "$(summary 'len(s["tries"])')" 1
 }
 
+# check_own_link LAUNCHER HOSTS: dlaunch's own link is down until dlaunch says that it waits for it.
+check_own_link() {
+  use_launcher "$1"
+  mkfifo break
+  cat >scene <<'SCRIPT'
+"$@" 2>said &
+read -r _ <break
+break-host node0 cut
+until grep -q 'waiting for it' said || ! kill -0 $!; do sleep 0.1; done
+break-host node0 mend
+wait $!
+status=$?
+cat said >&2
+exit $status
+SCRIPT
+  TIME_LIMIT=180 on_hosts 4 sh scene dlaunch --launcher "$LAUNCHER" --set output.dir=logs --set host_timeout=2 \
+    -H "$2" --set spares=1 --set restarts=4 -- sh -c "$(breaks_host 0)"
+  assert_success
+  assert_stderr_contains "the network link of dlaunch's own host is down"
+  assert_equal "$(summary 's["retired_hosts"], s["restarts"]')" "[] 1"
+}
+
+@test "no host is retired while dlaunch's own link is down" { check_own_link mpich4 'node[0-3]:1'; }
+@test "nor is the only other host" { check_own_link openmpi4 'node[0-2]:1'; }
+
 @test "a host that fails its check before the first try costs no restart" {
   job 'node[0-2]:1' spares=1 'health_check=test $(hostname) != node1 || { echo ECC errors; exit 3; }' -- '. ./describe'
   assert_success
@@ -101,6 +126,8 @@ check_spare() {
   assert_status 125
   assert_matches "$stderr" "^dlaunch: no host passes its check, so none is retired.*disk full"
   refute test -e ran
+  assert_equal "$(summary 's["exit_code"], len(s["tries"]), s["ranks"]')" "125 1 []"
+  assert_equal "$(grep -c '"host_faulty".*disk full' logs/*/events.jsonl)" 3
 }
 
 @test "a command that is missing everywhere retires nobody" {

@@ -98,3 +98,32 @@ SCRIPT
   lose_node1 crash
   assert_equal "$(cat place.0.1.* | xargs)" "$(echo node{0,2}:8:{0..3})"
 }
+
+# cancel_salloc LAUNCHER SHELL-TEXT CUE: cancels the allocation once the job has printed the cue. The
+# shell in the allocation lives on, as an interactive one does.
+cancel_salloc() {
+  use_launcher "$1"
+  rm -rf said logs
+  echo "$2" >rank
+  export LAUNCHER
+  CUE=$3 TIME_LIMIT=120 under slurm 3 <<'SCRIPT'
+salloc -Q -N3 sh -c 'dlaunch --launcher "$LAUNCHER" --set spares=1 --set restarts=20 --set output.dir=logs \
+  -- sh rank >said 2>&1; echo "exit $?"' &
+await grep -qs "$CUE" said
+scancel 1
+wait
+await queue_is_empty
+SCRIPT
+  assert_output "exit 143"
+  assert_contains "$(<said)" "the allocation, Slurm job 1, was cancelled"
+  refute_contains "$(<said)" retired
+  assert grep -q '"retired_hosts": \[\]' logs/*/summary.json
+}
+
+@test "a cancelled salloc is said to be cancelled, and no host is blamed" {
+  for name in srun openmpi4; do cancel_salloc $name 'echo running; exec sleep 1000' running; done
+}
+
+@test "so is one that is cancelled between two tries" {
+  for name in srun mpich4; do cancel_salloc $name 'exit 1' 'again in 1.6 s'; done
+}

@@ -33,4 +33,6 @@ unit_tests += %D%/test_layout_explicit
 %C%_test_layout_rules_LDADD = %D%/liblayout_fixture.a $(LDADD)
 EXTRA_DIST += tests/data
 unit_tests += %D%/test_handshake %D%/test_lifecycle %D%/test_shell_syntax
-unit_tests += %D%/test_recorded_faults
+unit_tests += %D%/test_recorded_faults %D%/test_recovery
+unit_tests += %D%/test_stall
+%C%_test_stall_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_now,--wrap=sampling_begin

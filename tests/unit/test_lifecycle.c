@@ -477,11 +477,52 @@ TEST(a_lost_relay_explains_a_signalled_shim)
     assert_int_equal(outcome()->cause.kind, CAUSE_RELAY_LOST);
 }
 
+TEST(a_slow_host_cleanup_leaves_the_output_its_time)
+{
+    launch.limits.clean_up = 600;
+    start();
+    AT(1, EVENT_INTERRUPTED, .number = SIGTERM);
+    assert_step(1, EVENT_STOPPING);
+    for (int rank = 0; rank < 3; rank++)
+        end_rank(1, EVENT_RANK_STOPPED, rank, SIGTERM, NULL);
+    assert_step(1, EVENT_RELEASED);
+    AT(100, EVENT_RELAY_LEFT);
+    assert_step(100, EVENT_OUTPUT_FINISHING);
+    assert_step(101, EVENT_NONE);
+    assert_step(102, EVENT_OUTPUT_ABANDONED);
+    assert_null(strstr(outcome()->error.text, "lost"));
+    AT(102, EVENT_OUTPUT_CUT, .rank = 0);
+    assert_contains(outcome()->error.text, "the last of the output is lost");
+}
+
+TEST(ranks_are_not_stopped_while_their_stacks_are_taken)
+{
+    start();
+    assert_step(1000, EVENT_TIMED_OUT);
+    AT(1000, EVENT_STACKS_ASKED);
+    assert_step(1005, EVENT_NONE);
+    AT(1005, EVENT_STACKS, .text = "rank 1 is odd");
+    assert_step(1005, EVENT_STOPPING);
+    assert_contains(outcome()->error.text, "timeout of 16 min 40 s; rank 1 is odd");
+}
+
+TEST(the_end_of_the_allocation_explains_a_lost_shim)
+{
+    start();
+    AT(1, EVENT_SHIM_LOST, .rank = 1);
+    AT(2, EVENT_ALLOCATION_ENDED, .text = "the allocation was cancelled");
+    assert_contains(outcome()->error.text, "the allocation was cancelled after 2 s");
+    assert_int_equal(outcome()->cause.restart_on, NO_RESTART);
+}
+
 int main(void)
 {
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         CASE(one_refusal_keeps_every_program_from_starting),
+        CASE(a_slow_host_cleanup_leaves_the_output_its_time),
+        CASE(ranks_are_not_stopped_while_their_stacks_are_taken),
+        CASE(the_end_of_the_allocation_explains_a_lost_shim),
         CASE(time_spent_suspended_does_not_count_against_the_start),
         CASE(ranks_that_exited_in_time_are_not_timed_out),
         CASE(a_warning_before_the_start_ends_the_launch),

@@ -73,7 +73,7 @@ static bool overrules(const struct event *later, const struct cause *known,
                (later->kind == EVENT_INTERRUPTED && died_of(known, later->number));
     case EVENT_ALLOCATION_ENDED:
         /* The scheduler was asked because the cause looked like its doing. */
-        return true;
+        return known->kind != CAUSE_INTERRUPTED;
     default:
         return false;
     }

@@ -206,6 +206,8 @@ static void explain_signal(const struct facts *facts, struct error *error)
         add_unheeded_warning(facts, error);
         add_doubtful_save(facts->progress, signal, error);
     }
+    if (facts->progress->seen[EVENT_ALLOCATION_ENDED])
+        error_append(error, "\n  %s", history_text(facts->history, EVENT_ALLOCATION_ENDED));
 }
 
 /* The event of any limit but the job's timeout has the words in its text. */

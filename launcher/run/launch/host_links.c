@@ -73,17 +73,21 @@ static void note_check_in(struct host_link *host, const struct report *report)
 static bool keeps_last_output(struct host_links *links, const struct report *report)
 {
     int *kept = &links->last_outputs[links->run->progress.ranks[report->rank].stopped];
-    return *report->text && ((*kept)++ < LAST_OUTPUTS_KEPT ||
-                             mpi_read_abort(report->text, &(struct abort_notice){0}));
+    return *report->text && ((*kept)++ < LAST_OUTPUTS_KEPT || mpi_has_abort_notice(report->text));
 }
 
-static void record_report(struct host_link *host, const struct report *report)
+static void add_report(struct host_link *host, const struct report *report)
 {
     static const enum event_kind kinds[REPORT_KIND_COUNT] = {
-        [REPORT_CHECKED_IN] = EVENT_CHECKED_IN,  [REPORT_READY] = EVENT_READY,
-        [REPORT_REFUSED] = EVENT_FAILED,         [REPORT_EXITED] = EVENT_RANK_EXITED,
-        [REPORT_GONE] = EVENT_RANK_GONE,         [REPORT_SIGNALLED] = EVENT_SHIM_SIGNALLED,
-        [REPORT_ORPHANED] = EVENT_SHIM_ORPHANED, [REPORT_LOST] = EVENT_SHIM_LOST};
+        [REPORT_CHECKED_IN] = EVENT_CHECKED_IN,
+        [REPORT_READY] = EVENT_READY,
+        [REPORT_REFUSED] = EVENT_FAILED,
+        [REPORT_CLEANUP_FAILED] = EVENT_FAILED,
+        [REPORT_EXITED] = EVENT_RANK_EXITED,
+        [REPORT_GONE] = EVENT_RANK_GONE,
+        [REPORT_SIGNALLED] = EVENT_SHIM_SIGNALLED,
+        [REPORT_ORPHANED] = EVENT_SHIM_ORPHANED,
+        [REPORT_LOST] = EVENT_SHIM_LOST};
     struct run *run = host->links->run;
     struct event event = {.kind = kinds[report->kind],
                           .rank = report->rank,
@@ -96,9 +100,9 @@ static void record_report(struct host_link *host, const struct report *report)
         event.text = NULL;
     } else if (report->kind == REPORT_REFUSED) {
         event.number = report->number ? report->number : EXIT_INTERNAL;
-        /* The job has failed already, and its message will be of that. */
-        if (text_starts_with(report->text, "host_cleanup") &&
-            !progress_all_succeeded(&run->progress))
+    } else if (report->kind == REPORT_CLEANUP_FAILED) {
+        /* If the job has failed already, its message will be about that other failure. */
+        if (run->progress.ending && !progress_all_succeeded(&run->progress))
             warn_user("on %s, %s", event.host, report->text);
     } else if (report->kind == REPORT_EXITED) {
         if (report->out_of_memory)
@@ -136,7 +140,7 @@ static bool on_report(struct host_link *host, struct wire *body)
         rank->host = host;
         *ARRAY_ADD(host->ranks, host->rank_count) = report.rank;
     }
-    record_report(host, &report);
+    add_report(host, &report);
     return true;
 }
 

@@ -83,7 +83,7 @@ static int start(struct launch *launch, struct error *error)
         redirection_discard_old_output(launch->run->job);
     if (output_start(launch->output, error) < 0)
         return -1;
-    launch->launcher.ranks_run = true;
+    launch->launcher.output.ranks_run = true;
     const struct launcher *launcher = launch->run->context->launcher;
     if (launcher->flavour->adjust_process)
         launcher->flavour->adjust_process(launcher, launch->launcher.pid);
@@ -142,7 +142,7 @@ static int carry_out(struct launch *launch, enum event_kind step, struct error *
 /* Before the ranks run, the notices wait: a launch that fails quotes them in its message. */
 static void show_launchers_notices(struct launch *launch)
 {
-    struct launcher_process *launcher = &launch->launcher;
+    struct printout *launcher = &launch->launcher.output;
     if (!launcher->ranks_run || launcher->for_user.length == 0)
         return;
     AUTO_FREE char *text = buffer_take(&launcher->for_user);
@@ -178,8 +178,9 @@ static void see_through(struct launch *launch)
     while (!run->progress.seen[EVENT_LAUNCH_ENDED]) {
         run_wait(run, next_step_due, launch);
         struct step step = lifecycle_next(&run->progress, &launch->limits);
-        if (step.kind == EVENT_LAUNCH_ENDED && launch->launcher.printed.length > 0)
-            ADD_EVENT(run, EVENT_LAUNCHER_SAID, .text = buffer_text(&launch->launcher.printed));
+        if (step.kind == EVENT_LAUNCH_ENDED && launch->launcher.output.printed.length > 0)
+            ADD_EVENT(run, EVENT_LAUNCHER_SAID,
+                      .text = buffer_text(&launch->launcher.output.printed));
         ADD_EVENT(run, step.kind, .amount = launch->limits.start);
         struct error error;
         if (carry_out(launch, step.kind, &error) < 0)
@@ -211,7 +212,7 @@ static int begin(struct launch *launch, struct error *error)
         return -1;
     if (run->options.verbose)
         launch_print(stderr, &launch->command);
-    launch->launcher.echo = run->options.verbose;
+    launch->launcher.output.echo = run->options.verbose;
     launch->output = output_create(&run->job->output, launch->spec.layout->rank_count, run->logs,
                                    run->notices, run->recent_output);
     launch->output_news =

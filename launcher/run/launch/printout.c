@@ -10,19 +10,6 @@
 
 enum { OWN_LIMIT = 64 * 1024, READ_SIZE = 64 * 1024 };
 
-struct printout {
-    struct printout_stream {
-        struct launcher_process *process;
-        const struct flavour *flavour;
-        struct watch source;
-        struct watch user;     /* dlaunch's own stream, watched while it is full */
-        struct buffer partial; /* a line that has not ended yet */
-        struct buffer pending; /* for the user */
-        struct buffer notice;  /* the launcher's own lines, while more of them belong together */
-        bool in_notice;
-    } streams[2];
-};
-
 static void keep(struct buffer *kept, const char *text)
 {
     if (kept->length < OWN_LIMIT)
@@ -31,22 +18,22 @@ static void keep(struct buffer *kept, const char *text)
 
 static void end_notice(struct printout_stream *stream)
 {
-    struct launcher_process *process = stream->process;
+    struct printout *printout = stream->printout;
     AUTO_FREE char *text = buffer_take(&stream->notice);
     enum notice_kind kind = text_starts_with(text, SHIM_COMPLAINT)
                                 ? NOTICE_OF_END
-                                : flavour_classify_notice(stream->flavour, text);
+                                : flavour_classify_notice(printout->flavour, text);
     if (kind == NOTICE_NOISE)
         return;
-    if (process->echo)
+    if (printout->echo)
         fputs(text, stderr);
-    if (process->terminated)
+    if (printout->terminated)
         return;
     /* Until the ranks run, any notice may be the one that explains why they never do. */
-    if (kind == NOTICE_OF_END || !process->ranks_run)
-        keep(&process->printed, text);
+    if (kind == NOTICE_OF_END || !printout->ranks_run)
+        keep(&printout->printed, text);
     if (kind == NOTICE_FOR_USER)
-        buffer_add_text(&process->for_user, text);
+        buffer_add_text(&printout->for_user, text);
 }
 
 /* Open MPI 5 ends its notices with a NUL. Returns the new length. */
@@ -61,14 +48,14 @@ static size_t remove_nuls(char *text, size_t length)
 
 static void sort_line(struct printout_stream *stream, const char *text, size_t length)
 {
-    struct launcher_process *process = stream->process;
+    struct printout *printout = stream->printout;
     AUTO_FREE char *copy = xstrndup(text, length);
     struct launcher_line line = {copy, text + length, stream->user.fd == STDERR_FILENO,
-                                 process->has_children, &stream->in_notice};
-    bool spawned = stream->flavour && stream->flavour->read_line &&
-                   stream->flavour->read_line(&line) && process->ranks_run &&
-                   !process->terminated && !text_starts_with(line.text, SHIM_COMPLAINT);
-    process->has_children |= spawned;
+                                 printout->has_children, &stream->in_notice};
+    bool spawned = printout->flavour && printout->flavour->read_line &&
+                   printout->flavour->read_line(&line) && printout->ranks_run &&
+                   !printout->terminated && !text_starts_with(line.text, SHIM_COMPLAINT);
+    printout->has_children |= spawned;
     buffer_add_text(spawned ? &stream->pending : &stream->notice, line.text);
     bool goes_on = stream->in_notice && stream->notice.length < OWN_LIMIT;
     if (!spawned && !goes_on)
@@ -99,9 +86,9 @@ static void pass_on(void *owner)
     struct printout_stream *stream = owner;
     struct buffer *pending = &stream->pending;
     write_what_fits(stream->user.fd, pending);
-    loop_watch(stream->process->loop, &stream->user, pending->length ? EPOLLOUT : 0);
+    loop_watch(stream->printout->loop, &stream->user, pending->length ? EPOLLOUT : 0);
     if (stream->source.fd >= 0)
-        loop_watch(stream->process->loop, &stream->source, pending->length ? 0 : EPOLLIN);
+        loop_watch(stream->printout->loop, &stream->source, pending->length ? 0 : EPOLLIN);
 }
 
 static void take_in(struct printout_stream *stream)
@@ -110,7 +97,7 @@ static void take_in(struct printout_stream *stream)
     ssize_t length = read(stream->source.fd, arrived, READ_SIZE);
     buffer_commit(&stream->partial, length > 0 ? remove_nuls(arrived, (size_t)length) : 0);
     if (length == 0)
-        loop_close(stream->process->loop, &stream->source);
+        loop_close(stream->printout->loop, &stream->source);
     sort_lines(stream, length == 0);
 }
 
@@ -120,33 +107,32 @@ static void on_output(void *owner)
     pass_on(owner);
 }
 
-struct printout *printout_create(struct launcher_process *process, const struct flavour *flavour,
-                                 int out, int err)
+void printout_open(struct printout *printout, struct loop *loop, const struct flavour *flavour,
+                   int out, int err)
 {
-    struct printout *printout = xcalloc(1, sizeof(*printout));
+    printout->loop = loop;
+    printout->flavour = flavour;
     for (int i = 0; i < 2; i++) {
         struct printout_stream *stream = &printout->streams[i];
         *stream = (struct printout_stream){
-            .process = process,
-            .flavour = flavour,
+            .printout = printout,
             .source = {.fd = i ? err : out, .ready = on_output, .owner = stream},
             .user = {.fd = i ? STDERR_FILENO : STDOUT_FILENO, .ready = pass_on, .owner = stream},
         };
         fcntl(stream->source.fd, F_SETFL, O_NONBLOCK);
-        loop_watch(process->loop, &stream->source, EPOLLIN);
+        loop_watch(printout->loop, &stream->source, EPOLLIN);
     }
-    return printout;
 }
 
 void printout_drain(struct printout *printout)
 {
-    for (int i = 0; printout && i < 2; i++) {
+    for (int i = 0; i < 2; i++) {
         struct printout_stream *stream = &printout->streams[i];
         if (stream->source.fd >= 0)
             take_in(stream); /* one read holds all that a pipe can */
         sort_lines(stream, true);
         end_notice(stream);
-        if (!stream->process->terminated && stream->pending.length > 0) {
+        if (!stream->printout->terminated && stream->pending.length > 0) {
             write_fully(stream->user.fd, stream->pending.data, stream->pending.length);
             buffer_clear(&stream->pending);
         }
@@ -154,15 +140,26 @@ void printout_drain(struct printout *printout)
     }
 }
 
-void printout_destroy(struct printout *printout)
+void printout_close(struct printout *printout)
 {
-    for (int i = 0; printout && i < 2; i++) {
+    for (int i = 0; i < 2; i++) {
         struct printout_stream *stream = &printout->streams[i];
-        loop_watch(stream->process->loop, &stream->user, 0);
-        loop_close(stream->process->loop, &stream->source);
+        loop_watch(stream->printout->loop, &stream->user, 0);
+        loop_close(stream->printout->loop, &stream->source);
         buffer_clear(&stream->partial);
         buffer_clear(&stream->notice);
         buffer_clear(&stream->pending);
     }
-    free(printout);
+    buffer_clear(&printout->printed);
+    buffer_clear(&printout->for_user);
+}
+
+bool printout_has_line_with(const struct printout *printout, const char *const *phrases)
+{
+    for (; phrases && *phrases; phrases++) {
+        const char *found = strstr(buffer_text(&printout->printed), *phrases);
+        if (found && strchr(found, '\n'))
+            return true;
+    }
+    return false;
 }

@@ -11,7 +11,6 @@
 
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
-#include "run/launch/printout.h"
 #include "util/child.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -48,15 +47,14 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
 
     process->pid = child.pid;
     process->input = input[1];
-    process->loop = loop;
     process->end_signal = end_signal_of(command);
     const char *briefing = env_get(&command->env, BRIEFING_PREFIX "0");
     process->mark = briefing ? xasprintf(BRIEFING_PREFIX "0=%s", briefing) : NULL;
     process->flavour = command->flavour;
     if (command->flavour && command->flavour->temporary_folder)
         process->leftovers = command->flavour->temporary_folder(&command->env, child.pid);
-    process->has_children = command->may_spawn;
-    process->printout = printout_create(process, command->flavour, output[0], errors[0]);
+    process->output.has_children = command->may_spawn;
+    printout_open(&process->output, loop, command->flavour, output[0], errors[0]);
     return 0;
 }
 
@@ -65,27 +63,16 @@ bool launcher_process_reap(struct launcher_process *process, int *status)
     if (process->ended || waitpid(process->pid, status, WNOHANG) != process->pid)
         return false;
     process->ended = true;
-    printout_drain(process->printout);
+    printout_drain(&process->output);
     return true;
-}
-
-bool launcher_process_has_printed(const struct launcher_process *process,
-                                  const char *const *phrases)
-{
-    for (; phrases && *phrases; phrases++) {
-        const char *found = strstr(buffer_text(&process->printed), *phrases);
-        if (found && strchr(found, '\n'))
-            return true;
-    }
-    return false;
 }
 
 bool launcher_process_is_doomed(const struct launcher_process *process,
                                 const struct flavour *flavour)
 {
-    return launcher_process_has_printed(process, flavour->start_failures) ||
-           launcher_process_has_printed(process,
-                                        NAMES(SHIM_COMPLAINT, "the shim was given no command"));
+    return printout_has_line_with(&process->output, flavour->start_failures) ||
+           printout_has_line_with(&process->output,
+                                  NAMES(SHIM_COMPLAINT, "the shim was given no command"));
 }
 
 static bool in_sessions(const struct process *process, const void *owner)
@@ -131,9 +118,9 @@ static void note_sessions(struct launcher_process *launcher)
 void launcher_process_terminate(struct launcher_process *process)
 {
     note_sessions(process);
-    process->terminated = true;
+    process->output.terminated = true;
     bool harsh =
-        process->flavour && process->flavour->needs_kill_in_start_up && !process->ranks_run;
+        process->flavour && process->flavour->needs_kill_in_start_up && !process->output.ranks_run;
     kill(process->pid, harsh ? SIGKILL : process->end_signal);
 }
 
@@ -153,9 +140,7 @@ void launcher_process_clear(struct launcher_process *process)
     if (process->pid == 0)
         return;
     close_on_return(&process->input);
-    printout_destroy(TAKE(process->printout));
-    buffer_clear(&process->printed);
-    buffer_clear(&process->for_user);
+    printout_close(&process->output);
     free(TAKE(process->sessions));
     free(TAKE(process->mark));
     process->session_count = 0;

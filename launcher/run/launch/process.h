@@ -4,27 +4,19 @@
 
 #include <sys/types.h>
 
-#include "launchers/launcher.h"
-#include "util/loop.h"
+#include "run/launch/printout.h"
 
 struct launcher_process {
-    struct loop *loop;
     pid_t pid; /* also its session; 0 if it has not been started */
     bool ended;
-    bool terminated;
     const struct flavour *flavour; /* or NULL */
     pid_t *sessions;               /* those that its descendants were seen to be in */
     int session_count;
     char *mark;      /* an entry of its environment that no other launch has, or NULL */
     char *leftovers; /* the temporary folder that it leaves if it is killed, or NULL */
     int input;       /* its stdin, held open and silent */
-    struct printout *printout;
-    int end_signal;         /* TERM; or INT, if it has TERM blocked */
-    struct buffer printed;  /* its reports, and all that it printed before the ranks ran */
-    struct buffer for_user; /* its other notices, until the owner takes them */
-    bool echo;              /* copy both to stderr as they come */
-    bool ranks_run;         /* for the owner to set: before that, nothing can have been spawned */
-    bool has_children;      /* by MPI_Comm_spawn; or it is likely to */
+    struct printout output;
+    int end_signal; /* TERM; or INT, if it has TERM blocked */
 };
 
 int launcher_process_start(struct launcher_process *process, struct loop *loop,
@@ -36,10 +28,6 @@ bool launcher_process_reap(struct launcher_process *process, int *status);
 /* Whether the output shows that a host will never check in. Some launchers wait even so. */
 bool launcher_process_is_doomed(const struct launcher_process *process,
                                 const struct flavour *flavour);
-
-/* Whether `printed` has a whole line with one of the phrases, which end in NULL or may be NULL. */
-bool launcher_process_has_printed(const struct launcher_process *process,
-                                  const char *const *phrases);
 
 void launcher_process_terminate(struct launcher_process *process);
 

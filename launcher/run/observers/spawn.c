@@ -12,7 +12,7 @@ static void on_event(void *self, struct run *run, const struct event *event)
     int status = event->number;
     if (event->kind != EVENT_LAUNCHER_ENDED || status == 0)
         return;
-    const struct launcher_process *launcher = &run->launch->launcher;
+    const struct printout *launcher = &run->launch->launcher.output;
     if (!launcher->has_children || launcher->terminated || !progress_all_succeeded(&run->progress))
         return;
     struct error error;
@@ -35,12 +35,12 @@ static void on_wake(void *self, struct run *run)
     (void)self;
     if (!run->launch)
         return;
-    const struct launcher_process *launcher = &run->launch->launcher;
+    const struct printout *launcher = &run->launch->launcher.output;
     const struct flavour *flavour = run->context->launcher->flavour;
     if (launcher->has_children && !run->progress.seen[EVENT_LAUNCHER_SPAWNS])
         ADD_EVENT(run, EVENT_LAUNCHER_SPAWNS);
     if (run->progress.seen[EVENT_SPAWN_REFUSED] || !launcher->ranks_run ||
-        !launcher_process_has_printed(launcher, flavour->spawn_failures))
+        !printout_has_line_with(launcher, flavour->spawn_failures))
         return;
     AUTO_FREE char *text =
         xasprintf("%s found no free slot or CPU for an MPI_Comm_spawn\n"

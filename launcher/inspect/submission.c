@@ -14,12 +14,6 @@ void queue_view_clear(struct queue_view *view)
     *view = (struct queue_view){0};
 }
 
-static void replace_text(char **field, const char *text)
-{
-    free(*field);
-    *field = text ? xstrdup(text) : NULL;
-}
-
 /* Clusters that share a home folder number their jobs alike, so another one's answer would be about
  * another job. */
 static int reach_cluster(const struct job_entry *submission, struct queue_view *view,

@@ -31,6 +31,18 @@ char *xstrdup(const char *text)
     return or_die(strdup(text));
 }
 
+char *xstrdup_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+void replace_text(char **field, const char *text)
+{
+    char *copy = xstrdup_or_null(text);
+    free(*field);
+    *field = copy;
+}
+
 char *xstrndup(const char *text, size_t length)
 {
     return or_die(strndup(text, length));

@@ -15,6 +15,12 @@ char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull))
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
+/* A copy of `text`, or NULL for NULL. */
+char *xstrdup_or_null(const char *text);
+
+/* Frees what `*field` holds, and puts a copy of `text` there. Either may be NULL. */
+void replace_text(char **field, const char *text);
+
 /* Makes room for a zeroed element after the first `count`, in an array that only this has grown. */
 void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 

@@ -1,8 +1,9 @@
 #include "util/env.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "util/text.h"
 
 static int find_entry(const struct strlist *env, const char *name, size_t length)
 {
@@ -69,10 +70,7 @@ void env_unset(struct strlist *env, const char *name)
 bool env_matches(const char *entry, const char *const *patterns)
 {
     AUTO_FREE char *name = env_name(entry);
-    for (; patterns && *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
+    return text_matches_any(name, patterns);
 }
 
 void env_unset_matching(struct strlist *env, const char *const *patterns)

@@ -30,6 +30,12 @@ void strlist_add(struct strlist *list, const char *text)
     strlist_add_owned(list, xstrdup(text));
 }
 
+void strlist_add_once(struct strlist *list, const char *text)
+{
+    if (strlist_find(list, text) < 0)
+        strlist_add(list, text);
+}
+
 void strlist_addf(struct strlist *list, const char *format, ...)
 {
     va_list arguments;
@@ -51,6 +57,32 @@ void strlist_split(struct strlist *list, const char *text, const char *separator
         strlist_add_owned(list, xstrndup(text, length));
         text += length;
     }
+}
+
+struct strlist strlist_copy(char *const *items)
+{
+    struct strlist list = {0};
+    strlist_extend(&list, items);
+    return list;
+}
+
+struct strlist strlist_of_pieces(const char *text, const char *separators)
+{
+    struct strlist list = {0};
+    strlist_split(&list, text, separators);
+    return list;
+}
+
+static int compare_items(const void *a, const void *b, void *context)
+{
+    int (**compare)(const char *, const char *) = context;
+    return (*compare)(*(char *const *)a, *(char *const *)b);
+}
+
+void strlist_sort(struct strlist *list, int (*compare)(const char *, const char *))
+{
+    if (list->count > 0)
+        qsort_r(list->items, (size_t)list->count, sizeof(*list->items), compare_items, &compare);
 }
 
 void strlist_remove(struct strlist *list, int index)

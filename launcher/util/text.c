@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,30 @@
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_is_one_of(const char *text, const char *const *words)
+{
+    for (; words && *words; words++)
+        if (strcmp(text, *words) == 0)
+            return true;
+    return false;
+}
+
+bool text_contains_any(const char *text, const char *const *phrases)
+{
+    for (; phrases && *phrases; phrases++)
+        if (strstr(text, *phrases))
+            return true;
+    return false;
+}
+
+bool text_matches_any(const char *text, const char *const *patterns)
+{
+    for (; patterns && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
 }
 
 bool text_to_int(const char *text, int least, int most, int *value)

@@ -8,6 +8,11 @@
 
 bool text_starts_with(const char *text, const char *prefix);
 
+/* Each takes a list that ends in NULL, or NULL for an empty one. The patterns are the shell's. */
+bool text_is_one_of(const char *text, const char *const *words);
+bool text_contains_any(const char *text, const char *const *phrases);
+bool text_matches_any(const char *text, const char *const *patterns);
+
 /* The text after the first `phrase` and any spaces, or NULL. */
 const char *text_after(const char *text, const char *phrase);
 

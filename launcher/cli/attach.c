@@ -1,5 +1,4 @@
 /* dlaunch attach: joins this terminal to a rank's. */
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -103,7 +102,7 @@ static void converse_raw(struct session *session, int rank, const char *job_name
 static int attach(const struct invocation *invocation, struct error *error)
 {
     SCOPED(registry) jobs = {0};
-    const struct job_entry *job = jobs_choose_by(&jobs, &invocation->words, error);
+    const struct job_entry *job = jobs_choose(&jobs, &invocation->words, error);
     if (!job)
         return -1;
     if (!answers_questions(job))

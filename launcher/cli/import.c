@@ -8,7 +8,7 @@
 #include "importers/forecast.h"
 #include "importers/script.h"
 #include "importers/shell.h"
-#include "run/prepare/recognition.h"
+#include "run/prepare/launcher_choice.h"
 #include "spec/spelling.h"
 #include "util/program.h"
 

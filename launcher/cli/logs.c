@@ -11,12 +11,12 @@
 #include "cli/command.h"
 #include "hardware/bitmap.h"
 #include "inspect/client.h"
-#include "inspect/format.h"
 #include "inspect/jobs.h"
 #include "run/output/display.h"
 #include "run/output/logs.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/text.h"
 
 enum { READ_SIZE = 2 << 20 }; /* more than the longest line that is kept whole */
 
@@ -27,7 +27,6 @@ static const double FOLLOW_INTERVAL = 0.25;
 struct log_source {
     char *name; /* the run's id, or the file's path */
     off_t file_shown;
-    int rank_count;
     hwloc_bitmap_t ranks;
     struct display *display;
     off_t (*shown)[2]; /* bytes, for each rank and stream */
@@ -141,19 +140,43 @@ static int show_batch_file(struct reader *reader, const struct job_entry *entry,
                      error);
 }
 
+/* Reads the argument of --rank, a list such as "0,4-7" or NULL for all. The caller frees it. */
+static hwloc_bitmap_t choose_ranks(const char *list, int rank_count, struct error *error)
+{
+    AUTO_BITMAP ranks = hwloc_bitmap_alloc();
+    if (!list && rank_count > 0)
+        hwloc_bitmap_set_range(ranks, 0, rank_count - 1);
+    SCOPED(strlist) ranges = {0};
+    strlist_split(&ranges, list ? list : "", ",");
+    for (int i = 0; i < ranges.count; i++) {
+        char *end = ranges.items[i];
+        const char *start = strsep(&end, "-");
+        int first;
+        int last;
+        if (!text_to_int(start, 0, rank_count - 1, &first) ||
+            !text_to_int(end ? end : start, first, rank_count - 1, &last)) {
+            fail(error, EXIT_USAGE, "--rank %.40s does not fit the job, whose ranks are 0 to %d",
+                 list, rank_count - 1);
+            return NULL;
+        }
+        hwloc_bitmap_set_range(ranks, (unsigned)first, last);
+    }
+    return TAKE(ranks);
+}
+
 static struct log_source *source_of_run(struct reader *reader, const struct job_entry *run,
                                         struct error *error)
 {
     struct log_source *source = source_called(reader, run->id);
     if (source->ranks)
         return source;
-    source->rank_count = run->most_ranks > run->ranks ? run->most_ranks : run->ranks;
-    source->ranks = ranks_choose(reader->rank_list, source->rank_count, error);
+    int rank_count = run->most_ranks > run->ranks ? run->most_ranks : run->ranks;
+    source->ranks = choose_ranks(reader->rank_list, rank_count, error);
     if (!source->ranks)
         return NULL;
     struct output_spec spec = {.tag = hwloc_bitmap_weight(source->ranks) > 1};
-    source->display = display_create(&spec, source->rank_count, NULL);
-    source->shown = xcalloc((size_t)source->rank_count, sizeof(*source->shown));
+    source->display = display_create(&spec, rank_count, NULL);
+    source->shown = xcalloc((size_t)rank_count, sizeof(*source->shown));
     return source;
 }
 
@@ -348,7 +371,7 @@ static int logs(const struct invocation *invocation, struct error *error)
     SCOPED(reader)
     reader = {.rank_list = invocation_flag(invocation, "rank"),
               .follow = invocation_flag(invocation, "follow") || invocation_flag(invocation, "f")};
-    const struct job_entry *job = jobs_choose_by(&reader.jobs, &invocation->words, error);
+    const struct job_entry *job = jobs_choose(&reader.jobs, &invocation->words, error);
     if (!job || show_what_is_new(&reader, error) < 0)
         return -1;
     if (reader.follow && !(job = follow_job(&reader, job, error)))

@@ -7,76 +7,50 @@
 #include "lib/dlaunch.h"
 #include "util/text.h"
 
-static void print_list(const int *numbers, int count)
-{
-    for (int i = 0; i < count; i++)
-        printf("%d\n", numbers[i]);
-}
+/* The first three are about one rank or node. */
+enum question { HOST, NODE, RANKS, PEERS, REMOTE_PEERS, LEADERS, NO_QUESTION };
 
-static void print_host(const struct dlaunch_job *job, int rank)
+static enum question find_question(const struct strlist *words)
 {
-    puts(dlaunch_host_of(job, rank));
-}
-
-static void print_node(const struct dlaunch_job *job, int rank)
-{
-    printf("%d\n", dlaunch_node_of(job, rank));
-}
-
-static void print_ranks(const struct dlaunch_job *job, int node)
-{
-    int count;
-    const int *ranks = dlaunch_ranks_on(job, node, &count);
-    print_list(ranks, count);
-}
-
-/* Either a list, or something about one rank or node. */
-static const struct question {
-    const char *name;
-    const int *(*list)(const struct dlaunch_job *job, int *count);
-    const char *subject;
-    int (*count_subjects)(const struct dlaunch_job *job);
-    void (*print)(const struct dlaunch_job *job, int subject);
-} questions[] = {
-    {"host", .subject = "rank", dlaunch_size, print_host},
-    {"node", .subject = "rank", dlaunch_size, print_node},
-    {"ranks", .subject = "node", dlaunch_node_count, print_ranks},
-    {"peers", .list = dlaunch_local_peers},
-    {"remote-peers", .list = dlaunch_remote_peers},
-    {"leaders", .list = dlaunch_leaders},
-};
-
-static const struct question *find_question(const struct strlist *words)
-{
-    for (const struct question *asked = questions; asked < questions + LENGTH_OF(questions);
-         asked++)
-        if (words->count == (asked->subject ? 2 : 1) && strcmp(words->items[0], asked->name) == 0)
+    static const char *const names[] = {"host",  "node",         "ranks",
+                                        "peers", "remote-peers", "leaders"};
+    for (enum question asked = HOST; asked < NO_QUESTION; asked++)
+        if (words->count == (asked <= RANKS ? 2 : 1) && strcmp(words->items[0], names[asked]) == 0)
             return asked;
-    return NULL;
+    return NO_QUESTION;
 }
 
-static int answer(const struct dlaunch_job *job, const struct question *question,
-                  const char *operand, struct error *error)
+static int answer(const struct dlaunch_job *job, enum question question, const char *operand,
+                  struct error *error)
 {
-    if (question->list) {
-        int count;
-        const int *ranks = question->list(job, &count);
-        print_list(ranks, count);
-        return 0;
-    }
-    int last = question->count_subjects(job) - 1;
-    int subject;
-    if (!text_to_int(operand, 0, last, &subject))
+    int last = (question == RANKS ? dlaunch_node_count(job) : dlaunch_size(job)) - 1;
+    int subject = 0;
+    if (operand && !text_to_int(operand, 0, last, &subject))
         return fail(error, EXIT_USAGE, "this job has no %s \"%s\"\n  give a number from 0 to %d",
-                    question->subject, operand, last);
-    question->print(job, subject);
+                    question == RANKS ? "node" : "rank", operand, last);
+    const int *ranks = NULL;
+    int count = 0;
+    if (question == HOST)
+        puts(dlaunch_host_of(job, subject));
+    else if (question == NODE)
+        printf("%d\n", dlaunch_node_of(job, subject));
+    else if (question == RANKS)
+        ranks = dlaunch_ranks_on(job, subject, &count);
+    else if (question == PEERS)
+        ranks = dlaunch_local_peers(job, &count);
+    else if (question == REMOTE_PEERS)
+        ranks = dlaunch_remote_peers(job, &count);
+    else
+        ranks = dlaunch_leaders(job, &count);
+    for (int i = 0; i < count; i++)
+        printf("%d\n", ranks[i]);
     return 0;
 }
 
 static int run(const struct invocation *invocation, struct error *error)
 {
-    const struct question *question = find_question(&invocation->words);
-    if (!question)
+    enum question question = find_question(&invocation->words);
+    if (question == NO_QUESTION)
         return fail(error, EXIT_USAGE, "query takes one question\n  ask for %s",
                     query_command.synopsis);
     struct dlaunch_job *job = dlaunch_open();

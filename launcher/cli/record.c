@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "layout/file/destination.h"
 #include "recorder/recorder.h"
-#include "run/prepare/recognition.h"
+#include "run/prepare/launcher_choice.h"
 #include "util/env.h"
 #include "util/program.h"
 

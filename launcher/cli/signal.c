@@ -1,6 +1,5 @@
 /* dlaunch signal and dlaunch stop: signal a job's dlaunch, wherever it runs. */
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,8 +67,8 @@ static int signal_job(const struct invocation *invocation, struct error *error)
     if (signal < 0)
         return -1;
     SCOPED(registry) jobs = {0};
-    const struct job_entry *job =
-        jobs_choose_beyond_doubt(&jobs, words->count == 2 ? words->items[0] : NULL, error);
+    struct strlist before_signal = {.items = words->items, .count = words->count - 1};
+    const struct job_entry *job = jobs_choose_beyond_doubt(&jobs, &before_signal, error);
     if (!job)
         return -1;
     int tried = 0, result = 0;
@@ -205,13 +204,9 @@ static int forget(struct registry *jobs, const struct job_entry *job, struct err
 
 static int stop(const struct invocation *invocation, struct error *error)
 {
-    const struct strlist *words = &invocation->words;
-    if (words->count > 1)
-        return fail(error, EXIT_USAGE, "unexpected \"%.80s\": name one job at most",
-                    words->items[1]);
     SCOPED(stopping) stopping = {0};
     const struct job_entry *job =
-        jobs_choose_beyond_doubt(&stopping.jobs, words->count ? words->items[0] : NULL, error);
+        jobs_choose_beyond_doubt(&stopping.jobs, &invocation->words, error);
     if (!job)
         return -1;
     if (invocation_flag(invocation, "forget"))

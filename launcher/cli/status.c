@@ -17,7 +17,7 @@ static const struct job_entry *choose(const struct invocation *invocation, struc
     if (format_choose(invocation_flag(invocation, "format"), &json, error) < 0)
         return NULL;
     *view = json ? VIEW_JSON : invocation_flag(invocation, "all") ? VIEW_EACH : VIEW_MERGED;
-    return jobs_choose_by(jobs, &invocation->words, error);
+    return jobs_choose(jobs, &invocation->words, error);
 }
 
 static int show(struct client *client, int question, enum view view, const char *before,

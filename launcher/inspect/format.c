@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "hardware/bitmap.h"
 #include "util/text.h"
 
 void format_table(struct buffer *out, const struct strlist *cells, int column_count)
@@ -25,15 +24,10 @@ json_t *format_json_text(const char *text)
     return valid ? json_string(valid) : json_null();
 }
 
-static int add_piece(const char *piece, size_t length, void *out)
-{
-    buffer_add(out, piece, length);
-    return 0;
-}
-
 void format_json(struct buffer *out, json_t *value, size_t flags)
 {
-    json_dump_callback(value, add_piece, out, JSON_ENCODE_ANY | JSON_PRESERVE_ORDER | flags);
+    AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_PRESERVE_ORDER | flags);
+    buffer_add_text(out, text ? text : "");
     json_decref(value);
 }
 
@@ -43,27 +37,4 @@ int format_choose(const char *name, bool *json, struct error *error)
     if (name && !*json && strcasecmp(name, "text") != 0)
         return fail(error, EXIT_USAGE, "--format is text or json, not \"%.40s\"", name);
     return 0;
-}
-
-hwloc_bitmap_t ranks_choose(const char *list, int rank_count, struct error *error)
-{
-    AUTO_BITMAP ranks = hwloc_bitmap_alloc();
-    if (!list && rank_count > 0)
-        hwloc_bitmap_set_range(ranks, 0, rank_count - 1);
-    SCOPED(strlist) ranges = {0};
-    strlist_split(&ranges, list ? list : "", ",");
-    for (int i = 0; i < ranges.count; i++) {
-        char *end = ranges.items[i];
-        const char *start = strsep(&end, "-");
-        int first;
-        int last;
-        if (!text_to_int(start, 0, rank_count - 1, &first) ||
-            !text_to_int(end ? end : start, first, rank_count - 1, &last)) {
-            fail(error, EXIT_USAGE, "--rank %.40s does not fit the job, whose ranks are 0 to %d",
-                 list, rank_count - 1);
-            return NULL;
-        }
-        hwloc_bitmap_set_range(ranks, (unsigned)first, last);
-    }
-    return TAKE(ranks);
 }

@@ -1,7 +1,6 @@
 /* What the commands that look into a job share: their flags, and the forms of their answers. */
 #pragma once
 
-#include <hwloc.h>
 #include <jansson.h>
 
 #include "util/buffer.h"
@@ -19,6 +18,3 @@ void format_json(struct buffer *out, json_t *value, size_t flags);
 
 /* Reads the argument of --format, which may be NULL. */
 int format_choose(const char *name, bool *json, struct error *error);
-
-/* Reads the argument of --rank, a list such as "0,4-7" or NULL for all. The caller frees it. */
-hwloc_bitmap_t ranks_choose(const char *list, int rank_count, struct error *error);

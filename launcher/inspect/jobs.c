@@ -299,8 +299,12 @@ static unsigned keep_those_that_fit(struct registry *jobs, const char *word)
 }
 
 /* Reads the jobs that fit. Returns the ways in which the word was understood, or -1. */
-static int read_candidates(struct registry *jobs, const char *word, struct error *error)
+static int read_candidates(struct registry *jobs, const struct strlist *words, struct error *error)
 {
+    if (words->count > 1)
+        return fail(error, EXIT_USAGE, "unexpected \"%.80s\": name one job at most",
+                    words->items[1]);
+    const char *word = words->count ? words->items[0] : NULL;
     read_by_job(jobs);
     unsigned ways = word ? keep_those_that_fit(jobs, word) : BY_NAME;
     if (jobs->count == 0 && word && is_number(word))
@@ -328,9 +332,10 @@ static const struct job_entry *choose(struct registry *jobs, struct entries job,
     return stale ? jobs_refresh(jobs, error) : speaker;
 }
 
-const struct job_entry *jobs_choose(struct registry *jobs, const char *word, struct error *error)
+const struct job_entry *jobs_choose(struct registry *jobs, const struct strlist *words,
+                                    struct error *error)
 {
-    if (read_candidates(jobs, word, error) < 0)
+    if (read_candidates(jobs, words, error) < 0)
         return NULL;
     /* Mostly the latest job will do, and an old job's dead host need not be waited for. */
     struct entries latest = job_at(jobs->entries, whole(jobs));
@@ -349,15 +354,6 @@ const struct job_entry *jobs_choose(struct registry *jobs, const char *word, str
             return choose(jobs, unanswered.first ? unanswered : job, false, error);
     }
     return choose(jobs, latest, stale, error);
-}
-
-const struct job_entry *jobs_choose_by(struct registry *jobs, const struct strlist *words,
-                                       struct error *error)
-{
-    if (words->count <= 1)
-        return jobs_choose(jobs, words->count ? words->items[0] : NULL, error);
-    fail(error, EXIT_USAGE, "unexpected \"%.80s\": name one job at most", words->items[1]);
-    return NULL;
 }
 
 /* Fails if the word might be meant for a job that is not in the list. */
@@ -400,11 +396,12 @@ static int refuse_several(struct entries all, int count, struct error *error)
                                     : -1;
 }
 
-const struct job_entry *jobs_choose_beyond_doubt(struct registry *jobs, const char *word,
+const struct job_entry *jobs_choose_beyond_doubt(struct registry *jobs, const struct strlist *words,
                                                  struct error *error)
 {
-    int ways = read_candidates(jobs, word, error);
-    if (ways < 0 || rule_out_unlisted(word, (unsigned)ways, error) < 0)
+    int ways = read_candidates(jobs, words, error);
+    if (ways < 0 ||
+        rule_out_unlisted(words->count ? words->items[0] : NULL, (unsigned)ways, error) < 0)
         return NULL;
     bool stale = find_states(whole(jobs));
     struct entries chosen = job_at(jobs->entries, whole(jobs));

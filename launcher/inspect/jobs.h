@@ -15,17 +15,14 @@
 /* Reads the registry, and finds out the state of each entry. The latest job comes first. */
 void jobs_list(struct registry *jobs);
 
-/* `word` is a name, the start of an id, a scheduler's id, or NULL for any. Of the jobs that it
- * fits, the latest live one is chosen, else the latest. Only that job's entries stay in `jobs`,
+/* `words` are none, or one that is a name, the start of an id, or a scheduler's id. Of the jobs
+ * that fit, the latest live one is chosen, else the latest. Only that job's entries stay in `jobs`,
  * with the latest run first. The result is the one among them that speaks for the job. */
-const struct job_entry *jobs_choose(struct registry *jobs, const char *word, struct error *error);
-
-/* The same for a command whose only operand is the optional JOB. */
-const struct job_entry *jobs_choose_by(struct registry *jobs, const struct strlist *words,
-                                       struct error *error);
+const struct job_entry *jobs_choose(struct registry *jobs, const struct strlist *words,
+                                    struct error *error);
 
 /* For a command that does harm to the wrong job: fails if another job could be meant. */
-const struct job_entry *jobs_choose_beyond_doubt(struct registry *jobs, const char *word,
+const struct job_entry *jobs_choose_beyond_doubt(struct registry *jobs, const struct strlist *words,
                                                  struct error *error);
 
 /* Replaces the chosen job's entries by how they stand now. Fails if none is left. */

@@ -13,8 +13,8 @@
 #include "inspect/stacks.h"
 #include "inspect/status.h"
 #include "run/launch/launch.h"
-#include "run/output/input.h"
 #include "run/output/recent_output.h"
+#include "run/output/redirection.h"
 #include "util/clock.h"
 
 enum { TEXT_PIECE = 1 << 20, NO_RANK = -1 };

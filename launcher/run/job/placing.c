@@ -8,7 +8,6 @@
 #include "run/hosts/hardware_guess.h"
 #include "run/hosts/health.h"
 #include "run/launch/assignment.h"
-#include "run/output/input.h"
 #include "run/output/redirection.h"
 #include "schedulers/grants.h"
 #include "util/hostlist.h"

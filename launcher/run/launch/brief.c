@@ -6,7 +6,7 @@
 
 #include "environment/world.h"
 #include "protocol/rlimits.h"
-#include "run/output/input.h"
+#include "run/output/redirection.h"
 #include "util/address.h"
 #include "util/env.h"
 

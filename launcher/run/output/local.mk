@@ -1,5 +1,4 @@
 libfrontend_a_SOURCES += %D%/display.c %D%/display.h
-libfrontend_a_SOURCES += %D%/input.c %D%/input.h
 libfrontend_a_SOURCES += %D%/line_merger.c %D%/line_merger.h
 libfrontend_a_SOURCES += %D%/logs.c %D%/logs.h
 libfrontend_a_SOURCES += %D%/notices.c %D%/notices.h

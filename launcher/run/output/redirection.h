@@ -1,7 +1,14 @@
-/* The keys input and output.file, which stand for `<in >out` on dlaunch's own command line. */
+/* The keys input and output.file, which stand for `<in >out` on dlaunch's own command line, and
+ * the ranks that read that input. */
 #pragma once
 
 #include "layout/layout.h"
+
+/* A rank, STDIN_ALL or STDIN_NONE. */
+int input_reader(const struct job *job);
+
+/* Refuses a job whose stdin or wrap.ranks names no rank that it has. */
+int input_check_ranks(const struct job *job, int rank_count, struct error *error);
 
 /* Refuses an output.file that the job also reads, and warns of one that looks like a pattern. */
 int redirection_check_output(const struct job *job, struct error *error);

@@ -105,12 +105,6 @@ static int match_named_hosts(const struct job *job, const struct allocation *all
     return 0;
 }
 
-static void keep_first_hosts(struct host_set *hosts, int count)
-{
-    while (hosts->count > count)
-        free(hosts->items[--hosts->count].name);
-}
-
 static bool gpus_decide_count(const struct job *job)
 {
     return !job->ranks && !job->ranks_per_node && job->roles[0].gpus_per_rank &&
@@ -299,7 +293,8 @@ static int take_named_hosts(struct job *job, const char *holder, struct error *e
     int count = count_hosts(job, job->hosts.count, holder, "name more hosts", error);
     if (count < 0)
         return -1;
-    keep_first_hosts(&job->hosts, count);
+    while (job->hosts.count > count)
+        free(job->hosts.items[--job->hosts.count].name);
     return 0;
 }
 

@@ -4,5 +4,4 @@ libfrontend_a_SOURCES += %D%/job_setup.c %D%/job_setup.h
 libfrontend_a_SOURCES += %D%/launcher_choice.c %D%/launcher_choice.h
 libfrontend_a_SOURCES += %D%/masked_job.c %D%/masked_job.h
 libfrontend_a_SOURCES += %D%/mpi_library.c %D%/mpi_library.h
-libfrontend_a_SOURCES += %D%/recognition.c %D%/recognition.h
 libfrontend_a_SOURCES += %D%/setup_shell.c %D%/setup_shell.h

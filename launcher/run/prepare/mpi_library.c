@@ -1,5 +1,6 @@
 #include "run/prepare/mpi_library.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,12 +62,6 @@ static void examine_shell_syntax(struct search *search, const char *text, int de
     examine_words(search, &script.words, depth);
 }
 
-static bool has_suffix(const char *path, const char *suffix)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcmp(dot, suffix) == 0;
-}
-
 static void examine_script(struct search *search, const char *path, int depth)
 {
     AUTO_FREE char *text = file_read_start(path);
@@ -74,11 +69,11 @@ static void examine_script(struct search *search, const char *path, int depth)
         return;
     AUTO_FREE char *shebang =
         text_starts_with(text, "#!") ? xstrndup(text + 2, strcspn(text + 2, "\r\n")) : xstrdup("");
-    if (has_suffix(path, ".py") || strstr(shebang, "python")) {
+    if (fnmatch("*.py", path, 0) == 0 || strstr(shebang, "python")) {
         examine_python(search, text);
         if (!search->python)
             examine_shell_syntax(search, shebang, depth);
-    } else if (has_suffix(path, ".sh") || strstr(shebang, "sh")) {
+    } else if (fnmatch("*.sh", path, 0) == 0 || strstr(shebang, "sh")) {
         examine_shell_syntax(search, text, depth);
     }
 }

@@ -201,11 +201,10 @@ static bool unpack(struct job_entry *entry, json_t *object)
 
 static bool read_entry(struct job_entry *entry, int folder, const char *name)
 {
-    enum { FILE_LIMIT = 64 * 1024 };
     AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
     SCOPED(buffer) text = {0};
-    ssize_t length = read(fd, buffer_reserve(&text, FILE_LIMIT), FILE_LIMIT);
-    json_auto_t *object = length > 0 ? json_loadb(text.data, (size_t)length, 0, NULL) : NULL;
+    json_auto_t *object =
+        read_into(fd, &text) > 0 ? json_loadb(text.data, text.length, 0, NULL) : NULL;
     return unpack(entry, object);
 }
 

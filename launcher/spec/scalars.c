@@ -64,14 +64,19 @@ static int read_program(struct field field, const struct node *value, struct err
     return (strchr(value->text, '/') ? read_path : read_text)(field, value, error);
 }
 
+static int index_of_word(const char *const *words, const char *typed)
+{
+    for (int i = 0; words[i]; i++)
+        if (spelled_alike(typed, words[i]))
+            return i;
+    return -1;
+}
+
 static bool looks_like_image_file(const char *text)
 {
-    static const char *const endings[] = {".sif", ".simg", ".img", ".sqsh", ".sqfs", ".squashfs"};
-    const char *ending = strrchr(text, '.');
-    for (size_t i = 0; ending && !strchr(text, ':') && i < LENGTH_OF(endings); i++)
-        if (strcasecmp(ending, endings[i]) == 0)
-            return true;
-    return strchr("/.~", text[0]);
+    const char *const *endings = NAMES(".sif", ".simg", ".img", ".sqsh", ".sqfs", ".squashfs");
+    const char *ending = strchr(text, ':') ? NULL : strrchr(text, '.');
+    return strchr("/.~", text[0]) || (ending && index_of_word(endings, ending) >= 0);
 }
 
 /* A registry's names have slashes too. So the value is a path only if it looks like the name of an
@@ -123,14 +128,6 @@ const struct value_type count_type = {SCALAR("a whole number", int), .schema = "
 const struct value_type cpus_type = {SCALAR("auto or a whole number", int),
                                      .schema = "count_or_auto", .read = read_cpus,
                                      .write = write_cpus};
-
-static int index_of_word(const char *const *words, const char *typed)
-{
-    for (int i = 0; words[i]; i++)
-        if (spelled_alike(typed, words[i]))
-            return i;
-    return -1;
-}
 
 static int read_boolean(struct field field, const struct node *value, struct error *error)
 {

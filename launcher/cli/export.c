@@ -76,8 +76,7 @@ static int add_variables(struct export_program *program, const struct job *job,
         strlist_addf(&program->env, "OMP_PLACES=%s", job->placement.omp_places);
     if (job->placement.omp_proc_bind)
         strlist_addf(&program->env, "OMP_PROC_BIND=%s", job->placement.omp_proc_bind);
-    SCOPED(strlist) known = {0};
-    strlist_extend(&known, environ);
+    SCOPED(strlist) known = strlist_copy(environ);
     for (int i = 0; i < role->env.count; i++) {
         AUTO_FREE char *entry = expansion_apply(role->env.items[i], &known, error);
         if (!entry)
@@ -109,8 +108,7 @@ static bool is_set_by_dlaunch(const char *name)
 
 static bool assigns(const char *script, const char *name)
 {
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, script, " \t\n;&|(");
+    SCOPED(strlist) words = strlist_of_pieces(script, " \t\n;&|(");
     return env_get(&words, name);
 }
 
@@ -249,8 +247,7 @@ static int print(struct bare_line *bare, const char *folder, struct error *error
 
 static struct layout *plan_job(struct job *job, const char *topology, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     AUTO(inventory) *inventory = find_inventory(job, topology, &env, error);
     struct layout *layout = inventory ? layout_for_job(job, inventory, error) : NULL;
     if (layout && layout->warning)

@@ -83,8 +83,7 @@ static bool is_quoted_line(const struct strlist *words)
 {
     if (words->count != 1 || access(words->items[0], F_OK) == 0)
         return false;
-    SCOPED(strlist) parts = {0};
-    strlist_split(&parts, words->items[0], " \t\n");
+    SCOPED(strlist) parts = strlist_of_pieces(words->items[0], " \t\n");
     for (int i = 0, length; i + 1 < parts.count; i++)
         if (is_called_mpirun(parts.items[i]) || dialect_invoked(&parts.items[i], &length))
             return true;

@@ -175,8 +175,7 @@ static int plan(const struct invocation *invocation, struct error *error)
     struct request request = {0};
     if (read_request(invocation, &request, error) < 0 || variables_check_job(job, error) < 0)
         return -1;
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     AUTO(inventory) *inventory =
         find_inventory(job, invocation_flag(invocation, "topology"), &env, error);
     AUTO(layout) *layout = inventory ? layout_for_job(job, inventory, error) : NULL;

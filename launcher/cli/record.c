@@ -47,8 +47,7 @@ static struct launcher *find_launcher(char *const *words, const struct strlist *
 
 static int record(const struct invocation *invocation, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(strlist) assignments = {0};
     char *const *words = import_skip_prefix(invocation->words.items, &assignments);
     for (int i = 0; i < assignments.count; i++)

@@ -191,8 +191,7 @@ static int run(const struct invocation *invocation, struct error *error)
     if (refuse_masked_job(job, error) < 0 || redirection_check_commands(job, NULL, error) < 0 ||
         layout_check_destination(invocation_flag(invocation, "record"), error) < 0)
         return -1;
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     forwarding_drop_identity(&env);
     const struct batch_system *system = batch_queue_find(job->batch.system, &env, error);
     if (!system || variables_check_job(job, error) < 0 ||

@@ -110,11 +110,9 @@ static bool is_set_by_launcher(const char *entry)
 /* The caller's entry as it is, and then whatever other folders the launcher's has. */
 static void merge_search_path(struct strlist *env, const char *name, const char *callers)
 {
-    SCOPED(strlist) known = {0};
-    SCOPED(strlist) launchers = {0};
     SCOPED(buffer) merged = {0};
-    strlist_split(&known, callers, ":");
-    strlist_split(&launchers, env_get(env, name), ":");
+    SCOPED(strlist) known = strlist_of_pieces(callers, ":");
+    SCOPED(strlist) launchers = strlist_of_pieces(env_get(env, name), ":");
     buffer_add_text(&merged, callers);
     for (int i = 0; i < launchers.count; i++) {
         if (strlist_find(&known, launchers.items[i]) >= 0)

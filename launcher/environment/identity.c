@@ -45,8 +45,7 @@ const char *const identity_variables[] = {
 static void forget_chosen_defaults(struct strlist *env)
 {
     const char *list = env_get(env, CHOSEN_VARIABLE);
-    SCOPED(strlist) chosen = {0};
-    strlist_split(&chosen, list ? list : "", ",");
+    SCOPED(strlist) chosen = strlist_of_pieces(list ? list : "", ",");
     for (int i = 0; i < chosen.count; i++) {
         int index = strlist_find(env, chosen.items[i]);
         if (index >= 0)

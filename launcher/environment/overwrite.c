@@ -47,9 +47,7 @@ static bool tells_ranks_apart(const char *text)
     const char *const *signs = NAMES(
         "RANK", "$rank", "${rank", LAUNCHER_RANK_SIGNS, "GPUS", "VISIBLE_DEVICES", "HOSTNAME",
         "hostname", "uname", "DLAUNCH_SCRATCH", "TMPDIR", "mktemp", "RANDOM", "$$", "BASHPID");
-    while (*signs && !strstr(text, *signs))
-        signs++;
-    return *signs && strpbrk(text, "$`");
+    return text_contains_any(text, signs) && strpbrk(text, "$`");
 }
 
 static enum variation variation_of(const struct search *search, const char *spelling)
@@ -115,7 +113,7 @@ static const char *read_redirection(struct search *search, const char *text)
     const char *rest = arrow + strlen(sign);
     SCOPED(word) file = {0};
     rest = read_word(search, rest + strspn(rest, SHELL_BLANKS), &file);
-    if (shell_is_listed(sign, " > >| &> ") && (descriptor == 1 || descriptor == 2))
+    if (text_is_one_of(sign, NAMES(">", ">|", "&>")) && (descriptor == 1 || descriptor == 2))
         note_file(search, &file, descriptor == 2);
     search->document_follows |= strcmp(sign, "<<") == 0;
     return rest;
@@ -139,22 +137,23 @@ static const char *read_operator(struct search *search, const char *text)
 
 static void open_command(struct search *search, const char *name, const char *rest)
 {
-    if (shell_is_listed(name, " if elif while until [ [[ test case . source eval ")) {
+    if (text_is_one_of(name, NAMES("if", "elif", "while", "until", "[", "[[", "test", "case", ".",
+                                   "source", "eval"))) {
         note_course(search, MAY_DIFFER);
         search->steers = true;
     }
-    search->redirects_others = shell_is_listed(name, " exec } done fi esac ");
-    bool is_prefix = shell_is_listed(name, " ! { do elif else if then until while ");
+    search->redirects_others = text_is_one_of(name, NAMES("exec", "}", "done", "fi", "esac"));
+    bool is_prefix = text_is_one_of(name, SHELL_PREFIXES);
     if (is_prefix || search->redirects_others || strchr(name, '='))
         return;
-    if (shell_is_listed(name, " cd pushd ")) {
+    if (text_is_one_of(name, NAMES("cd", "pushd"))) {
         search->command = CD;
         search->steers = true;
     } else if (strcmp(name, "tee") == 0) {
         AUTO_FREE char *arguments = xstrndup(rest, strcspn(rest, SHELL_OPERATORS));
         bool appends = env_matches(arguments, NAMES("* -a*", "* --a*", "* -?a*"));
         search->command = appends ? BUILTIN : TEE;
-    } else if (shell_is_own_word(name) || shell_is_listed(name, " [[ module ")) {
+    } else if (shell_is_own_word(name) || text_is_one_of(name, NAMES("[[", "module"))) {
         search->command = BUILTIN;
     } else {
         search->command = PROGRAM;
@@ -204,7 +203,7 @@ static void search_text(struct search *search, const char *text)
 static int find_shell_text(const struct strlist *words)
 {
     for (int i = 2; i < words->count; i++)
-        if (shell_is_listed(basename(words->items[i - 2]), " sh bash dash zsh ") &&
+        if (text_is_one_of(basename(words->items[i - 2]), NAMES("sh", "bash", "dash", "zsh")) &&
             env_matches(words->items[i - 1], NAMES("-c", "-[!-]*c")))
             return i;
     return 0;

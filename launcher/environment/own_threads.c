@@ -41,8 +41,7 @@ static void note_option(struct search *search, const char *word, const char *val
 /* A command that only prints the variable gives mdrun no count. */
 static bool only_prints_variable(const char *line)
 {
-    SCOPED(strlist) commands = {0};
-    strlist_split(&commands, line, ";&|");
+    SCOPED(strlist) commands = strlist_of_pieces(line, ";&|");
     for (int i = 0; i < commands.count; i++) {
         const char *command = commands.items[i] + strspn(commands.items[i], " \t");
         bool prints = text_starts_with(command, "echo ") || text_starts_with(command, "printf ") ||
@@ -55,8 +54,7 @@ static bool only_prints_variable(const char *line)
 
 static void note_line(struct search *search, const char *line)
 {
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, line, SEPARATORS);
+    SCOPED(strlist) words = strlist_of_pieces(line, SEPARATORS);
     for (int i = 0; i < words.count && words.items[i][0] != '#'; i++) {
         const char *word = words.items[i];
         search->names_mdrun |= strcasestr(word, "mdrun") != NULL;
@@ -67,8 +65,7 @@ static void note_line(struct search *search, const char *line)
 
 static void note_text(struct search *search, const char *text)
 {
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, text, "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(text, "\n");
     for (int i = 0; i < lines.count; i++)
         note_line(search, lines.items[i]);
 }

@@ -36,11 +36,6 @@ static char *with_placeholders(const char *entry)
     return buffer_take(&text);
 }
 
-static int compare_entries(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int preview_variables(const struct job *job, const struct layout *layout, int rank,
                       const struct strlist *env, struct strlist *variables, struct error *error)
 {
@@ -49,8 +44,7 @@ int preview_variables(const struct job *job, const struct layout *layout, int ra
     if (!layout_needs_devices(job))
         seat.nic = NULL; /* a run would not look for one */
     const struct strlist *job_env = &role_of_rank(job->roles, job->role_count, rank)->env;
-    SCOPED(strlist) full = {0};
-    strlist_extend(&full, env->items);
+    SCOPED(strlist) full = strlist_copy(env->items);
     forwarding_drop_identity(&full);
     env_set(&full, "DLAUNCH_SCRATCH", "<a private folder>");
     /* An empty environment shows what dlaunch sets even where the caller has the same value. */
@@ -66,6 +60,6 @@ int preview_variables(const struct job *job, const struct layout *layout, int ra
         if (env_get(&always_set, name) || env_get(job_env, name) || strlist_find(env, entry) < 0)
             strlist_add_owned(variables, with_placeholders(entry));
     }
-    qsort(variables->items, (size_t)variables->count, sizeof(char *), compare_entries);
+    strlist_sort(variables, strcmp);
     return 0;
 }

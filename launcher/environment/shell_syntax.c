@@ -1,4 +1,5 @@
 #include "environment/shell_syntax.h"
+#include "util/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -10,21 +11,16 @@
     "trap '[ $? = 143 ] && trap - TERM && kill $$; exit 143' TERM; "                               \
     "trap '[ $? = 130 ] && trap - INT && kill -INT $$; exit 130' INT; "
 
-bool shell_is_listed(const char *word, const char *list)
-{
-    AUTO_FREE char *padded = xasprintf(" %s ", word);
-    return strstr(list, padded);
-}
-
 bool shell_is_own_word(const char *word)
 {
-    static const char words[] =
-        " ! . : [ { alias break case cd command continue eval exec exit "
-        "export for getopts hash if local read readonly return set shift "
-        "source times trap type ulimit umask unalias unset until wait while ";
+    const char *const *words =
+        NAMES("!", ".", ":", "[", "{", "alias", "break", "case", "cd", "command", "continue",
+              "eval", "exec", "exit", "export", "for", "getopts", "hash", "if", "local", "read",
+              "readonly", "return", "set", "shift", "source", "times", "trap", "type", "ulimit",
+              "umask", "unalias", "unset", "until", "wait", "while");
     /* These are programs too, but a small system may lack them. */
-    static const char utilities[] = " echo false kill printf pwd test true ";
-    return shell_is_listed(word, words) || shell_is_listed(word, utilities);
+    const char *const *utilities = NAMES("echo", "false", "kill", "printf", "pwd", "test", "true");
+    return text_is_one_of(word, words) || text_is_one_of(word, utilities);
 }
 
 /* The parenthesis that closes the one at `text`. If there is none, the text's last character. */
@@ -99,8 +95,7 @@ void script_read(struct script *script, const char *text)
             if (first)
                 note_first_word(script, buffer_text(&word), literal, rest);
             script->needs_bash |= opens_command && strcmp(buffer_text(&word), "source") == 0;
-            opens_command &=
-                shell_is_listed(buffer_text(&word), " ! { do elif else if then until while ");
+            opens_command &= text_is_one_of(buffer_text(&word), SHELL_PREFIXES);
             if (literal)
                 strlist_add(&script->words, buffer_text(&word));
             script->takes_arguments = true;

@@ -13,8 +13,8 @@ const char *shell_read_word(const char *text, struct buffer *word, bool *literal
 /* Whether `word` is a keyword or a builtin. */
 bool shell_is_own_word(const char *word);
 
-/* Each word in `list` has a space before and after it. */
-bool shell_is_listed(const char *word, const char *list);
+/* The keywords after which a command begins. */
+#define SHELL_PREFIXES NAMES("!", "{", "do", "elif", "else", "if", "then", "until", "while")
 
 struct script {
     struct strlist words; /* the words that need no expansion, unquoted: candidates for programs */

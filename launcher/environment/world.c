@@ -8,11 +8,6 @@
 #include "lib/taskmap.h"
 #include "util/hostlist.h"
 
-static char *copy_optional(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 char *world_encode_taskmap(const int *node_of_rank, int size)
 {
     char *text = taskmap_encode(node_of_rank, size);
@@ -42,8 +37,8 @@ struct world *world_create(const struct job *job, const struct layout *layout, c
         .max_restarts = job->restarts,
         .frameworks_stated = job->frameworks_stated,
         .inherits_threads = job->placement.omp_threads == OMP_THREADS_INHERIT,
-        .omp_places = copy_optional(job->placement.omp_places),
-        .omp_proc_bind = copy_optional(job->placement.omp_proc_bind),
+        .omp_places = xstrdup_or_null(job->placement.omp_places),
+        .omp_proc_bind = xstrdup_or_null(job->placement.omp_proc_bind),
     };
     strlist_extend(&world->frameworks, job->frameworks.items);
     for (int i = 0; i < job->role_count; i++)

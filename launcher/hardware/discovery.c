@@ -20,8 +20,7 @@ static void topology_destroy_on_return(hwloc_topology_t *topology)
 static hwloc_topology_t create_without_plugins(void)
 {
     static const char variable[] = "HWLOC_PLUGINS_PATH";
-    const char *current = getenv(variable);
-    AUTO_FREE char *saved = current ? xstrdup(current) : NULL;
+    AUTO_FREE char *saved = xstrdup_or_null(getenv(variable));
     hwloc_topology_t topology;
     setenv(variable, "", 1);
     if (hwloc_topology_init(&topology) < 0)

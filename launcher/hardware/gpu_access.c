@@ -196,8 +196,7 @@ static void apply_list(struct numbering *numbering, const char *list)
 {
     if (!list)
         return;
-    SCOPED(strlist) entries = {0};
-    strlist_split(&entries, list, ", ");
+    SCOPED(strlist) entries = strlist_of_pieces(list, ", ");
     int *positions = xcalloc((size_t)entries.count, sizeof(*positions));
     int count = 0;
     while (count < entries.count &&

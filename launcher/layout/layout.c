@@ -45,7 +45,7 @@ struct seat *layout_add_seat(struct layout *layout, const struct seat *model)
     *seat = *model;
     char **texts[] = {SEAT_TEXTS(seat)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
-        *texts[i] = *texts[i] ? xstrdup(*texts[i]) : NULL;
+        *texts[i] = xstrdup_or_null(*texts[i]);
     seat->core_share = MAX(seat->core_share, 1);
     seat->index = layout->seat_count;
     *ARRAY_ADD(layout->seats, layout->seat_count) = seat;
@@ -68,7 +68,7 @@ struct layout *layout_copy(const struct layout *layout)
         copy->ranks[i] = layout->ranks[i];
         copy->ranks[i].seat = seat ? copies[seat->index] : NULL;
     }
-    copy->warning = layout->warning ? xstrdup(layout->warning) : NULL;
+    copy->warning = xstrdup_or_null(layout->warning);
     return copy;
 }
 

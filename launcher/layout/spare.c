@@ -80,8 +80,7 @@ static int reseat(const struct takeover *takeover, const struct placement *place
         seat->threads = old->threads;
         seat->probed = old->probed;
         if (old->probed) {
-            free(seat->visible_gpus);
-            seat->visible_gpus = old->visible_gpus ? xstrdup(old->visible_gpus) : NULL;
+            replace_text(&seat->visible_gpus, old->visible_gpus);
             seat->gpu_vendor = plan.view->hardware->gpu_vendor;
         }
         seat->binding = old->binding;

@@ -37,8 +37,7 @@ static const struct import_option options[] = {
 /* What a filter such as a@b:0,2 says of a host: NULL, "" for all of its slots, or those named. */
 static char *slots_in_filter(const char *filter, const char *host)
 {
-    SCOPED(strlist) items = {0};
-    strlist_split(&items, filter ? filter : "", "@");
+    SCOPED(strlist) items = strlist_of_pieces(filter ? filter : "", "@");
     for (int i = 0; i < items.count; i++) {
         const char *item = items.items[i], *colon = strchrnul(item, ':');
         if (text_starts_with(item, host) && item + strlen(host) == colon)
@@ -53,8 +52,7 @@ static void choose_slots(const struct import *import, const struct host *host,
     const char *include = import_mark(import, "include");
     AUTO_FREE char *named =
         slots_in_filter(include ? include : import_mark(import, "exclude"), host->name);
-    SCOPED(strlist) listed = {0};
-    strlist_split(&listed, named ? named : "", ",");
+    SCOPED(strlist) listed = strlist_of_pieces(named ? named : "", ",");
     if (include ? !named : named && !*named)
         return;
     if (include && listed.count > 0) {

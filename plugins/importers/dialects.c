@@ -19,8 +19,7 @@ const struct dialect *const dialects[] = {
 /* How many of the words spell the invocation; 0 if they do not. */
 static int match_invocation(const char *invocation, char *const *words)
 {
-    SCOPED(strlist) wanted = {0};
-    strlist_split(&wanted, invocation, " ");
+    SCOPED(strlist) wanted = strlist_of_pieces(invocation, " ");
     int count = 0;
     if (invocation[0] == '-') {
         if (!text_starts_with(basename(words[count++]), "python"))
@@ -53,20 +52,17 @@ const struct dialect *dialect_of_launcher(const struct launcher *launcher)
 
 bool is_called_mpirun(const char *program)
 {
-    const char *name = basename(program);
-    return text_starts_with(name, "mpirun") || text_starts_with(name, "mpiexec") ||
-           text_starts_with(name, "orterun") || text_starts_with(name, "prterun");
+    return text_matches_any(basename(program),
+                            NAMES("mpirun*", "mpiexec*", "orterun*", "prterun*"));
 }
 
 char *const *import_skip_prefix(char *const *words, struct strlist *assignments)
 {
     for (; words && *words; words++) {
         size_t length = variable_name_length(*words);
-        const char *name = basename(*words);
         if (length > 0 && (*words)[length] == '=')
             strlist_add(assignments, *words);
-        else if (strcmp(name, "env") != 0 && strcmp(name, "time") != 0 &&
-                 strcmp(name, "exec") != 0 && strcmp(name, "nohup") != 0)
+        else if (!text_is_one_of(basename(*words), NAMES("env", "time", "exec", "nohup")))
             break;
     }
     return words;

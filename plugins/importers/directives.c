@@ -61,12 +61,10 @@ static void set_pbs_resource(struct import *import, const char *name, const char
  * request: the rest goes on to the scheduler as it is. */
 static void set_resources(struct import *import, char *const *arguments)
 {
-    SCOPED(strlist) resources = {0};
-    strlist_split(&resources, arguments[0], ",");
+    SCOPED(strlist) resources = strlist_of_pieces(arguments[0], ",");
     for (int i = 0; i < resources.count; i++) {
         bool is_time = env_matches(resources.items[i], NAMES("walltime", "h_rt"));
-        SCOPED(strlist) parts = {0};
-        strlist_split(&parts, resources.items[i], is_time ? "" : ":");
+        SCOPED(strlist) parts = strlist_of_pieces(resources.items[i], is_time ? "" : ":");
         for (int j = 0; j < parts.count; j++) {
             AUTO_FREE char *name = xstrndup(parts.items[j], strcspn(parts.items[j], "="));
             if (strchr(parts.items[j], '='))
@@ -237,8 +235,7 @@ int directives_import(const struct source *script, struct import *import, struct
         return 0;
     import_set(import, "batch.system", request.dialect->name);
     bool inherits = import->dialect->options == srun_options;
-    SCOPED(strlist) settings = {0};
-    strlist_extend(&settings, request.job.settings.items);
+    SCOPED(strlist) settings = strlist_copy(request.job.settings.items);
     strlist_extend(&settings, request.programs[0].settings.items);
     for (int i = 0; i < settings.count; i++) {
         const char *setting = settings.items[i];

@@ -63,8 +63,7 @@ static void spell_out_hosts(struct import *import, const struct trial *trial)
 static bool try_mapping(struct import *import, struct trial *trial, const char *map,
                         bool oversubscribed, bool with_cpus)
 {
-    SCOPED(strlist) before = {0};
-    strlist_extend(&before, import->job.settings.items);
+    SCOPED(strlist) before = strlist_copy(import->job.settings.items);
     if (map) {
         import_set(import, MAP_BY, map);
         import_unset(import, RANK_BY);
@@ -191,8 +190,7 @@ static void complete_stated_cpus(struct import *import, const struct forecast *f
 {
     const char *filler = import_mark(import, "stated-cpus");
     AUTO_FREE int *counts = forecast_count_ranks(forecast);
-    SCOPED(strlist) lists = {0};
-    strlist_split(&lists, import_get(import, CPU_LISTS), "\n");
+    SCOPED(strlist) lists = strlist_of_pieces(import_get(import, CPU_LISTS), "\n");
     for (int host = 0, stated = lists.count; host < forecast->hosts.count; host++)
         while (lists.count < counts[host])
             strlist_add(&lists, *filler ? filler : lists.items[lists.count - stated]);
@@ -239,7 +237,7 @@ static char *describe_machine(const struct job *job, const struct trials *trials
                               const char *topology)
 {
     if (index == 0)
-        return topology ? xstrdup(topology) : NULL;
+        return xstrdup_or_null(topology);
     if (index <= LENGTH_OF(other_machines))
         return xstrdup(other_machines[index - 1]);
     int cores = cores_needed(job, &trials->items[index - 1].forecast);

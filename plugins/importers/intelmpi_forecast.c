@@ -187,8 +187,7 @@ static bool pin_to_processors(struct seating seat, const char *list)
 /* As in [0x3,0xc0]. A host that has another number of ranks is pinned by default. */
 static bool pin_to_masks(struct seating seat, const char *domain)
 {
-    SCOPED(strlist) masks = {0};
-    strlist_split(&masks, domain, "[,]");
+    SCOPED(strlist) masks = strlist_of_pieces(domain, "[,]");
     if (masks.count != seat.company)
         return pin_to_share(seat, BUNCH);
     AUTO_FREE char *list = cpus_of_mask(masks.items[seat.index]);

@@ -65,8 +65,7 @@ static struct node *describe_setting(const char *key, const char *value)
 {
     if (strcmp(key, CPU_LISTS) != 0 && strcmp(key, GPU_LISTS) != 0)
         return node_of_text(value);
-    SCOPED(strlist) lists = {0};
-    strlist_split(&lists, value, "\n");
+    SCOPED(strlist) lists = strlist_of_pieces(value, "\n");
     return node_of_words(&lists);
 }
 

@@ -48,8 +48,7 @@ static bool read_extent(const char *text, struct extent *extent)
 /* As in user:1,0,2+4,5-7. Ranks past the end of the list are unbound. */
 static void bind_as_listed(struct import *import, const char *text)
 {
-    SCOPED(strlist) lists = {0};
-    strlist_split(&lists, text, ",");
+    SCOPED(strlist) lists = strlist_of_pieces(text, ",");
     for (int i = 0; i < lists.count; i++)
         for (char *plus = lists.items[i]; (plus = strchr(plus, '+'));)
             *plus = ',';
@@ -122,8 +121,7 @@ static void merge_neighbours(struct mentions *mentions)
 static void follow_rankmap(const char *text, const struct mentions *mentions,
                            struct forecast *forecast, int *mention_of)
 {
-    SCOPED(strlist) places = {0};
-    strlist_split(&places, text, ",");
+    SCOPED(strlist) places = strlist_of_pieces(text, ",");
     for (int rank = 0; rank < forecast->rank_count; rank++) {
         if (places.count != forecast->rank_count ||
             !text_to_int(places.items[rank], 0, mentions->count - 1, &mention_of[rank])) {

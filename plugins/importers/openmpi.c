@@ -38,8 +38,7 @@ static void choose_mapper(struct import *import, char *const *arguments)
 /* Version 5 names a rankfile, or the hostfile of seq, within the policy. */
 static void set_mapping(struct import *import, char *const *arguments)
 {
-    SCOPED(strlist) parts = {0};
-    strlist_split(&parts, arguments[0], ":");
+    SCOPED(strlist) parts = strlist_of_pieces(arguments[0], ":");
     bool is_rankfile = parts.count > 0 && strcasecmp(parts.items[0], "rankfile") == 0;
     for (int i = parts.count - 1; i > 0; i--) {
         if (strncasecmp(parts.items[i], "file=", strlen("file=")) == 0) {

@@ -17,8 +17,7 @@ static const struct import_option *find_in(const struct import_option *options, 
 {
     const struct import_option *found = NULL;
     for (; options && options->names; options++) {
-        SCOPED(strlist) names = {0};
-        strlist_split(&names, options->names, " ");
+        SCOPED(strlist) names = strlist_of_pieces(options->names, " ");
         for (int i = 0; i < names.count; i++) {
             if (!abbreviated && fnmatch(names.items[i], name, 0) == 0)
                 return options;
@@ -94,13 +93,9 @@ static bool is_known_too_late(const struct import_option *option, char *const *a
 /* dlaunch finds an allocation's hosts by itself. */
 static bool names_allocation(const char *value)
 {
+    const char *const *files = NAMES("${PBS_NODEFILE}", "${PE_HOSTFILE}", "${LSB_DJOB_HOSTFILE}");
     AUTO_FREE char *template = word_as_template(value);
-    for (const char *const *file =
-             NAMES("${PBS_NODEFILE}", "${PE_HOSTFILE}", "${LSB_DJOB_HOSTFILE}");
-         template && *file; file++)
-        if (strcmp(template, *file) == 0)
-            return true;
-    return false;
+    return template && text_is_one_of(template, files);
 }
 
 static void apply_option(struct import *import, const struct import_option *option,
@@ -128,11 +123,11 @@ static void apply_option(struct import *import, const struct import_option *opti
 
 static void describe_option(struct import *import, char *const *words, int count)
 {
-    SCOPED(strlist) typed = {0};
+    strlist_clear(&import->option_words);
     for (int i = 0; i < count; i++)
-        strlist_add(&typed, words[i]);
+        strlist_add(&import->option_words, words[i]);
     free(import->option);
-    import->option = words_as_shell(&typed);
+    import->option = words_as_shell(&import->option_words);
 }
 
 /* Whether an unknown option takes the next word has to be guessed. Returns the words taken. */
@@ -169,9 +164,6 @@ int import_read_option(struct import *import, const struct dialect *dialect, cha
         strlist_add(&arguments, equals ? equals + 1 : word);
     }
     describe_option(import, words, count);
-    strlist_clear(&import->option_words);
-    for (int i = 0; i < count; i++)
-        strlist_add(&import->option_words, words[i]);
     /* Flags may run together, as in -lO, where the first is not -K1 with its optional value. */
     bool run_together = option->arity == 0 && arguments.count > 0 && words[0][1] != '-' &&
                         isalpha((unsigned char)arguments.items[0][0]);

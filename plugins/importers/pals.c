@@ -31,9 +31,8 @@ static const struct import_option variables[] = {
 /* list:1-8:9-16 and mask:0xf:0xf0 give each local rank its CPUs. */
 static void bind_as_listed(struct import *import, const char *text)
 {
-    SCOPED(strlist) items = {0};
     SCOPED(strlist) lists = {0};
-    strlist_split(&items, text, ":");
+    SCOPED(strlist) items = strlist_of_pieces(text, ":");
     for (int i = 1; i < items.count; i++)
         strlist_add_owned(&lists,
                           text[0] == 'm' ? cpus_of_mask(items.items[i]) : xstrdup(items.items[i]));

@@ -32,11 +32,6 @@ struct job_script {
     struct strlist exported;  /* names */
 };
 
-static bool is_one_of(const char *word, const char *const *patterns)
-{
-    return !strchr(word, '=') && env_matches(word, patterns);
-}
-
 static bool is_launch_line(char *const *words)
 {
     SCOPED(strlist) assignments = {0};
@@ -80,7 +75,7 @@ static void learn(struct job_script *script, const char *assignment)
 /* Whatever a command may have assigned, as `for N in` and `read N` do, is no longer known. */
 static void forget(struct job_script *script, char *const *words)
 {
-    bool binds = is_one_of(*words, NAMES("for", "read", "unset", "let", "select", "getopts"));
+    bool binds = text_is_one_of(*words, NAMES("for", "read", "unset", "let", "select", "getopts"));
     for (; *words; words++) {
         AUTO_FREE char *name = xstrndup(*words, variable_name_length(*words));
         if (*name && (binds || strchr(*words, '=')))
@@ -107,13 +102,13 @@ static void forget_arithmetic(struct job_script *script, char *const *words)
 static char *const *skip_keywords(char *const *words, int *depth)
 {
     for (; *words; words++) {
-        if (is_one_of(*words, NAMES("for", "case", "select")))
+        if (text_is_one_of(*words, NAMES("for", "case", "select")))
             return ++*depth, words;
-        if (is_one_of(*words, NAMES("if", "while", "until", "{")))
+        if (text_is_one_of(*words, NAMES("if", "while", "until", "{")))
             ++*depth;
-        else if (is_one_of(*words, NAMES("fi", "done", "esac", "}")))
+        else if (text_is_one_of(*words, NAMES("fi", "done", "esac", "}")))
             --*depth;
-        else if (!is_one_of(*words, NAMES("then", "else", "elif", "do", "!", "function")) &&
+        else if (!text_is_one_of(*words, NAMES("then", "else", "elif", "do", "!", "function")) &&
                  !(words[1] && strcmp(words[1], "{") == 0))
             break;
     }
@@ -131,7 +126,7 @@ static void read_command(struct job_script *script, struct statement *statement,
     if (!*words)
         return;
     forget_arithmetic(script, words);
-    statement->changes_folder |= is_one_of(*words, NAMES("cd", "pushd", "popd"));
+    statement->changes_folder |= text_is_one_of(*words, NAMES("cd", "pushd", "popd"));
     if (is_launch_line(words)) {
         strlist_clear(&statement->launch);
         strlist_extend(&statement->launch, words);
@@ -337,21 +332,18 @@ static void import_setup(const struct job_script *script, struct import *import,
 static void export_what_is_deferred(const struct job_script *script, struct import *import)
 {
     AUTO_FREE char *line = words_as_shell(&script->statements[script->launch].launch);
-    SCOPED(strlist) names = {0};
     for (int i = 0; i < script->launch; i++) {
         const struct statement *statement = &script->statements[i];
         AUTO_FREE char *text =
             xstrndup(statement->start, (size_t)(statement->end - statement->start));
-        SCOPED(strlist) words = {0};
-        strlist_split(&words, text, " \t\n;&|");
+        SCOPED(strlist) words = strlist_of_pieces(text, " \t\n;&|");
         for (int j = 0; j < words.count && !sets_identity(statement); j++) {
             AUTO_FREE char *name = xstrndup(words.items[j], variable_name_length(words.items[j]));
             if (*name && words.items[j][strlen(name)] == '=' && mentions(line, name) &&
-                strlist_find(&script->exported, name) < 0 && strlist_find(&names, name) < 0)
-                strlist_add(&names, name);
+                strlist_find(&script->exported, name) < 0)
+                strlist_add_once(&import->setup_variables, name);
         }
     }
-    strlist_extend(&import->setup_variables, names.items);
     import_consider(import, "the launch line");
     if (reads_arguments(line))
         import_refuse(import, "the script's arguments; give them to dlaunch after --");
@@ -365,7 +357,7 @@ static void notice_sourcing(const struct job_script *script, struct import *impo
     for (int i = script->launch - 1; i >= 0; i--) {
         const struct statement *statement = &script->statements[i];
         if (statement->words.count > 0 &&
-            is_one_of(statement->words.items[0], NAMES("source", ".", "eval")))
+            text_is_one_of(statement->words.items[0], NAMES("source", ".", "eval")))
             sourcing = statement;
         for (int j = 0; sourcing && is_literal(statement) && j < statement->assigned.count; j++) {
             AUTO_FREE char *name = env_name(statement->assigned.items[j]);
@@ -408,16 +400,14 @@ int job_script_import(const struct job_script *script, struct import *import,
 /* Whether a second shell could get another value from the expansion. */
 static bool may_vary(const char *expansion)
 {
+    const char *const *signs =
+        NAMES("`", "$$", "$RANDOM", "{RANDOM", "SRANDOM", "$SECONDS", "{SECONDS", "EPOCHSECONDS",
+              "EPOCHREALTIME", "BASHPID", "$HOSTNAME", "{HOSTNAME");
     for (const char *next = expansion; (next = strstr(next, "$(")); next++)
         if (next[2] != '(')
             return true;
-    for (const char *const *sign =
-             NAMES("`", "$$", "$RANDOM", "{RANDOM", "SRANDOM", "$SECONDS", "{SECONDS",
-                   "EPOCHSECONDS", "EPOCHREALTIME", "BASHPID", "$HOSTNAME", "{HOSTNAME");
-         *sign; sign++)
-        if (strstr(expansion, *sign))
-            return true;
-    return strstr(expansion, "((") && strstr(expansion, "RANDOM");
+    return text_contains_any(expansion, signs) ||
+           (strstr(expansion, "((") && strstr(expansion, "RANDOM"));
 }
 
 static bool is_in_a_command(const struct import *import, const char *text)

@@ -12,9 +12,8 @@
 /* M, M:S, H:M:S, or D-H[:M[:S]]. */
 static void set_time(struct import *import, char *const *arguments)
 {
-    SCOPED(strlist) fields = {0};
     SCOPED(buffer) time = {0};
-    strlist_split(&fields, arguments[0], "-:");
+    SCOPED(strlist) fields = strlist_of_pieces(arguments[0], "-:");
     const char *units = strchr(arguments[0], '-') ? "dhms" : fields.count == 3 ? "hms" : "ms";
     for (int i = 0; i < fields.count && units[i]; i++) {
         const char *number = fields.items[i] + strspn(fields.items[i], "0");
@@ -91,10 +90,9 @@ static void take_hint(struct import *import, char *const *arguments)
 /* ALL or NONE, names and NAME=VALUE. Without ALL, only what is named is passed on. */
 static void export_variables(struct import *import, char *const *arguments)
 {
-    SCOPED(strlist) items = {0};
     SCOPED(strlist) names = {0};
     bool all = false;
-    strlist_split(&items, arguments[0], ",");
+    SCOPED(strlist) items = strlist_of_pieces(arguments[0], ",");
     for (int i = 0; i < items.count; i++) {
         char *item = items.items[i], *equals = strchr(item, '=');
         if (equals) {
@@ -181,11 +179,10 @@ static int site_says(const char *setting, const char *word)
 {
     const char *path = getenv("SLURM_CONF");
     SCOPED(buffer) file = {0};
-    SCOPED(strlist) lines = {0};
     struct error absent;
     if (!path || file_read(path, 4 << 20, &file, &absent) < 0)
         return -1;
-    strlist_split(&lines, buffer_text(&file), "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&file), "\n");
     for (int i = 0; i < lines.count; i++)
         if (strncasecmp(lines.items[i], setting, strlen(setting)) == 0)
             return strcasestr(lines.items[i], word) != NULL;
@@ -246,8 +243,7 @@ struct srun_request srun_read_request(const struct import *import)
 
 void srun_read_entries(const char *text, struct strlist *lists)
 {
-    SCOPED(strlist) entries = {0};
-    strlist_split(&entries, strchr(text, ':') + 1, ",");
+    SCOPED(strlist) entries = strlist_of_pieces(strchr(text, ':') + 1, ",");
     for (int i = 0; i < entries.count; i++) {
         char *entry = entries.items[i], *star = strchr(entry, '*');
         int times = 1;

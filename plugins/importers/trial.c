@@ -22,10 +22,9 @@ void trial_clear(struct trial *trial)
 static void find_hosts(const struct import *import, const struct job *job, struct trial *trial)
 {
     struct host_set *hosts = &trial->forecast.hosts;
-    SCOPED(strlist) env = {0};
     SCOPED(allocation) allocation = {0};
     struct error unreadable;
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     trial->hosts_named = job->hosts.count > 0;
     if (!trial->hosts_named && !import->script)
         allocation_read(&allocation, &env, &unreadable);
@@ -86,8 +85,7 @@ static char *describe_difference(struct trial *trial, const struct layout *layou
 struct job *trial_load_job(const struct import *import, struct error *error)
 {
     struct import bare = *import;
-    SCOPED(strlist) settings = {0};
-    strlist_extend(&settings, import->job.settings.items);
+    SCOPED(strlist) settings = strlist_copy(import->job.settings.items);
     if (import_mark(import, "stated-cpus")) {
         env_unset(&settings, CPU_LISTS);
         env_set(&settings, BIND_TO, "none");

@@ -84,11 +84,11 @@ static void read_parameter_file(struct setting *setting, const struct host_varia
 {
     AUTO_FREE char *path = folder ? path_join(folder, name) : NULL;
     AUTO_FREE char *text = path ? file_read_start(path) : NULL;
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, text && strstr(text, parameter_of(variable)) ? text : "", "\n");
+    if (!text || !strstr(text, parameter_of(variable)))
+        return;
+    SCOPED(strlist) lines = strlist_of_pieces(text, "\n");
     for (int i = 0; i < lines.count; i++) {
-        SCOPED(strlist) words = {0};
-        strlist_split(&words, lines.items[i], " \t=\"'");
+        SCOPED(strlist) words = strlist_of_pieces(lines.items[i], " \t=\"'");
         if (words.count && strcmp(words.items[0], parameter_of(variable)) == 0)
             set(setting, variable, words.count > 1 ? words.items[1] : "", path);
         else if (words.count && words.items[0][0] == '-')

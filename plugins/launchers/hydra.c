@@ -56,8 +56,7 @@ void hydra_add_program(const struct launch_request *request, struct rank_range r
 {
     /* By default Hydra copies the whole environment, this host's own variables too. It still does
      * for spawned processes, which have no shim; and -genvlist would kill its proxies then. */
-    SCOPED(strlist) names = {0};
-    strlist_extend(&names, request->exports->items);
+    SCOPED(strlist) names = strlist_copy(request->exports->items);
     for (int i = 0; i < command->env.count; i++) {
         const char *entry = command->env.items[i];
         if (env_matches(entry, NAMES("MV?_ENABLE_AFFINITY", "I_MPI_*", MPI_OBSTACLE_VARIABLE)))

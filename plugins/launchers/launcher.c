@@ -26,35 +26,19 @@ const struct flavour *flavour_named(const char *name)
     return NULL;
 }
 
-static bool matches_any(const char *text, const char *const *patterns)
-{
-    for (; patterns && *patterns; patterns++)
-        if (fnmatch(*patterns, text, 0) == 0)
-            return true;
-    return false;
-}
-
-static bool contains_any(const char *text, const char *const *phrases)
-{
-    for (; phrases && *phrases; phrases++)
-        if (strstr(text, *phrases))
-            return true;
-    return false;
-}
-
 enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text)
 {
-    if (!flavour || matches_any(text, flavour->end_notices) ||
-        contains_any(text, flavour->spawn_failures))
+    if (!flavour || text_matches_any(text, flavour->end_notices) ||
+        text_contains_any(text, flavour->spawn_failures))
         return NOTICE_OF_END;
     bool is_blank = !text[strspn(text, " \t\r\n")];
-    return is_blank || matches_any(text, flavour->noise) ? NOTICE_NOISE : NOTICE_FOR_USER;
+    return is_blank || text_matches_any(text, flavour->noise) ? NOTICE_NOISE : NOTICE_FOR_USER;
 }
 
 bool flavour_explain_spawn(const struct flavour *flavour, const char *last_output,
                            struct error *error)
 {
-    if (!strstr(last_output, "occurred in MPI_Comm_spawn") && !strstr(last_output, "_Comm_spawn: "))
+    if (!text_contains_any(last_output, NAMES("occurred in MPI_Comm_spawn", "_Comm_spawn: ")))
         return false;
     if (flavour->read_line)
         error_append(error, "\n  MPI_Comm_spawn failed: its program must be on every host, and the "
@@ -96,8 +80,7 @@ void launch_command_export_private(const struct launch_command *command, struct 
 void launcher_drop_private_variables(void)
 {
     const char *list = getenv(PRIVATE_LIST);
-    SCOPED(strlist) names = {0};
-    strlist_split(&names, list ? list : "", ",");
+    SCOPED(strlist) names = strlist_of_pieces(list ? list : "", ",");
     for (int i = 0; i < names.count; i++)
         unsetenv(names.items[i]);
 }

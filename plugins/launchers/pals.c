@@ -21,9 +21,8 @@ static bool speaks_pmix(const struct mpi_library *library)
 {
     if (library->kind == &openmpi_library)
         return library->major >= 5;
-    SCOPED(strlist) env = {0};
     SCOPED(strlist) files = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     linkage_list_libraries(library->path, &env, &files);
     return library_named(&files, NAMES("libpmix.so")) >= 0;
 }

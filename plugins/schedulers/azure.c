@@ -18,8 +18,7 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
                            struct error *error)
 {
     (void)error;
-    SCOPED(strlist) addresses = {0};
-    strlist_split(&addresses, host_list(env), ",; ");
+    SCOPED(strlist) addresses = strlist_of_pieces(host_list(env), ",; ");
     for (int i = 0; i < addresses.count; i++)
         allocation_add_slots(allocation, addresses.items[i], 0);
     return 0;

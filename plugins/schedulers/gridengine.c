@@ -23,11 +23,9 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     SCOPED(buffer) content = {0};
     if (file_read(path, HOSTFILE_LIMIT, &content, error) < 0)
         return -1;
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, buffer_text(&content), "\r\n");
+    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&content), "\r\n");
     for (int i = 0; i < lines.count; i++) {
-        SCOPED(strlist) fields = {0};
-        strlist_split(&fields, lines.items[i], " \t");
+        SCOPED(strlist) fields = strlist_of_pieces(lines.items[i], " \t");
         if (fields.count == 0)
             continue;
         int slots;

@@ -17,8 +17,7 @@ static bool is_present(const struct strlist *env)
 /* "a 4 b 4" */
 static int parse_host_pairs(struct host_set *hosts, const char *text, struct error *error)
 {
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, text, " ");
+    SCOPED(strlist) words = strlist_of_pieces(text, " ");
     for (int i = 0; i < words.count; i += 2) {
         int slots;
         if (!text_to_int(words.items[i + 1], 1, RANK_LIMIT, &slots))

@@ -40,8 +40,7 @@ static void ask_about_job(const struct strlist *env, struct strlist *attributes)
     const char *const *question = NAMES(qstat, "-f", env_get(env, "PBS_JOBID"));
     AUTO_FREE char *answer = qstat ? scheduler_ask(question, env->items, ANSWER_SECONDS) : NULL;
     /* "    name = value", continued on lines that start with a tab. */
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, answer ? answer : "", "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(answer ? answer : "", "\n");
     for (int i = 0; i < lines.count;) {
         SCOPED(buffer) line = {0};
         do
@@ -67,10 +66,8 @@ static void read_chunks(struct allocation *allocation, const char *exec_host,
                         const char *exec_vnode)
 {
     const struct host_set *hosts = &allocation->hosts;
-    SCOPED(strlist) places = {0};
-    SCOPED(strlist) chunks = {0};
-    strlist_split(&places, exec_host, "+");
-    strlist_split(&chunks, exec_vnode, ")");
+    SCOPED(strlist) places = strlist_of_pieces(exec_host, "+");
+    SCOPED(strlist) chunks = strlist_of_pieces(exec_vnode, ")");
     if (strstr(exec_vnode, ":ngpus="))
         allocation->granted_gpus = xcalloc((size_t)hosts->count, sizeof(int));
     for (int i = 0, last = 0; i < places.count && i < chunks.count; i++) {

@@ -36,12 +36,6 @@ static int check_hosts(const struct host_set *hosts, struct error *error)
     return hosts->count ? 0 : fail(error, EXIT_INTERNAL, "it names no host");
 }
 
-static char *copy_of_variable(const struct strlist *env, const char *name)
-{
-    const char *value = name ? env_get(env, name) : NULL;
-    return value ? xstrdup(value) : NULL;
-}
-
 static int read_warn_signal(struct allocation *allocation, const struct strlist *env,
                             struct error *error)
 {
@@ -69,7 +63,8 @@ static const struct scheduler *read_id_and_round(struct allocation *allocation,
     /* The variable alone is no proof, because it also reaches the jobs that a rank submits and the
      * tasks of a rank's srun. */
     allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && proc_has_ancestor("dlaunch-shim");
-    allocation->job_id = copy_of_variable(env, scheduler->id_variable);
+    if (scheduler->id_variable)
+        allocation->job_id = xstrdup_or_null(env_get(env, scheduler->id_variable));
     const char *counter = scheduler->batch ? scheduler->batch->round_variable : NULL;
     text_to_int(env_get(env, counter ? counter : ROUND_VARIABLE), 0, INT_MAX, &allocation->round);
     return scheduler;
@@ -96,7 +91,7 @@ int allocation_read(struct allocation *allocation, const struct strlist *env, st
     const struct scheduler *scheduler = read_id_and_round(allocation, env);
     if (!scheduler)
         return 0;
-    allocation->retired_file = copy_of_variable(env, RETIRED_FILE_VARIABLE);
+    allocation->retired_file = xstrdup_or_null(env_get(env, RETIRED_FILE_VARIABLE));
     if (read_grant(allocation, env, error) < 0 || check_hosts(&allocation->hosts, error) < 0)
         return fail(error, EXIT_INTERNAL, "cannot read the %s allocation: %s", scheduler->title,
                     error->text);
@@ -135,17 +130,12 @@ int allocation_find_host(const struct allocation *allocation, const char *name, 
     return -1;
 }
 
-static void write_host_list(FILE *out, const void *hosts)
-{
-    AUTO_FREE char *list = strlist_join(hosts, ",");
-    fputs(list, out);
-}
-
 void allocation_avoid_hosts(const struct allocation *allocation, const struct strlist *hosts)
 {
+    AUTO_FREE char *list = strlist_join(hosts, ",");
     struct error error;
     if (allocation->retired_file &&
-        file_replace(allocation->retired_file, write_host_list, hosts, &error) < 0)
+        file_replace(allocation->retired_file, file_write_text, list, &error) < 0)
         warn_user("if the job is queued again, it may get its retired hosts back: %s", error.text);
 }
 

@@ -33,8 +33,7 @@ static bool parse_run(char *text, int *count, int *hosts)
 /* "4(x2),3" as a number for each host, or NULL if it is not that. The caller frees the result. */
 static int *parse_counts(const char *text, int host_count)
 {
-    SCOPED(strlist) runs = {0};
-    strlist_split(&runs, text ? text : "", ",");
+    SCOPED(strlist) runs = strlist_of_pieces(text ? text : "", ",");
     AUTO_FREE int *counts = xcalloc((size_t)host_count, sizeof(*counts));
     int filled = 0;
     for (int i = 0; i < runs.count; i++) {

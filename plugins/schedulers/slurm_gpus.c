@@ -85,9 +85,8 @@ static void read_hosts_line(struct allocation *allocation, const struct strlist 
 /* A step that names GPUs inherits none of the job's other resources, such as "gres/nvme:1". */
 static void keep_other_resources(struct allocation *allocation, const char *request)
 {
-    SCOPED(strlist) items = {0};
     SCOPED(strlist) others = {0};
-    strlist_split(&items, request, ",");
+    SCOPED(strlist) items = strlist_of_pieces(request, ",");
     for (int i = 0; i < items.count; i++) {
         if (!text_starts_with(items.items[i], "gres:") &&
             !text_starts_with(items.items[i], "gres/"))
@@ -103,8 +102,7 @@ static void keep_other_resources(struct allocation *allocation, const char *requ
 
 void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *details)
 {
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, details, "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(details, "\n");
     int position = 0;
     for (int i = 0; i < lines.count; i++) {
         if (i > 0 && text_starts_with(lines.items[i], "JobId="))

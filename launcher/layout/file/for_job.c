@@ -13,8 +13,7 @@ const struct layout *layout_recorded_for(const struct job *job, struct error *er
     if (kept && strcmp(kept_path, job->placement.layout) == 0)
         return kept;
     layout_destroy(kept);
-    free(kept_path);
-    kept_path = xstrdup(job->placement.layout);
+    replace_text(&kept_path, job->placement.layout);
     kept = layout_read(kept_path, error);
     return kept;
 }

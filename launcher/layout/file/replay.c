@@ -66,8 +66,7 @@ static int restore_mask(struct seat *seat, const struct seat *recorded, const st
     AUTO_BITMAP visible = bitmap_parse(recorded->visible_gpus);
     if (visible && !hwloc_bitmap_isincluded(visible, view->gpus))
         return refuse_gpus(view, host, rank, recorded->visible_gpus, error);
-    free(seat->visible_gpus);
-    seat->visible_gpus = recorded->visible_gpus ? xstrdup(recorded->visible_gpus) : NULL;
+    replace_text(&seat->visible_gpus, recorded->visible_gpus);
     seat->gpu_vendor = view->hardware->gpu_vendor;
     seat->probed = true;
     return 0;

@@ -24,8 +24,7 @@ struct story {
 static void end_paragraph(struct story *story, const char *heading, const char *policy)
 {
     fprintf(story->out, "\n%s%s", heading, policy);
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, buffer_text(&story->paragraph), " ");
+    SCOPED(strlist) words = strlist_of_pieces(buffer_text(&story->paragraph), " ");
     size_t column = LINE_WIDTH;
     for (int i = 0; i < words.count; i++) {
         if (column + 1 + strlen(words.items[i]) > LINE_WIDTH)

@@ -71,8 +71,7 @@ const char *batch_queue_name(const struct batch_system *system)
 /* Sites add lines of their own to the answer, which come before the id. */
 static char *find_id(const struct batch_system *system, const char *marker, const char *answer)
 {
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, answer, "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(answer, "\n");
     if (!marker)
         marker = system->id_marker ? system->id_marker : "";
     for (int i = lines.count - 1; i >= 0; i--) {
@@ -96,8 +95,7 @@ char *batch_queue_read_new_id(const struct batch_system *system, const char *ans
 char *batch_queue_submit(const struct batch_system *system, const char *script,
                          const struct strlist *env, struct error *error)
 {
-    SCOPED(strlist) job_env = {0};
-    strlist_extend(&job_env, env->items);
+    SCOPED(strlist) job_env = strlist_copy(env->items);
     if (system->drop_rival_variables)
         system->drop_rival_variables(script, &job_env);
     SCOPED(buffer) out = {0};
@@ -129,11 +127,9 @@ char *batch_queue_submit(const struct batch_system *system, const char *script,
 static int run_command(const struct batch_system *system, const char *const *command,
                        const char *id, struct buffer *answer, struct error *error)
 {
-    SCOPED(strlist) argv = {0};
-    strlist_extend(&argv, (char *const *)command);
+    SCOPED(strlist) argv = strlist_copy((char *const *)command);
     STRLIST_ADD(&argv, id);
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     env_unset_matching(&env, system->misleading_variables);
     struct program_call call = {.argv = argv.items,
                                 .env = env.items,
@@ -154,9 +150,8 @@ static struct queue_news read_news(const struct batch_system *system, const char
         return queue_news_of_no_job;
     if (answered && strstr(answer, system->running_sign))
         return (struct queue_news){QUEUE_RUNNING, NULL};
-    for (const char *const *sign = system->waiting_signs; answered && sign && *sign; sign++)
-        if (strstr(answer, *sign))
-            return (struct queue_news){QUEUE_WAITING, NULL};
+    if (answered && text_contains_any(answer, system->waiting_signs))
+        return (struct queue_news){QUEUE_WAITING, NULL};
     if (answered && system->closing_sign && strstr(answer, system->closing_sign))
         return (struct queue_news){QUEUE_CLOSING, NULL};
     for (const struct batch_ending *ending = system->endings; ending->sign; ending++)
@@ -210,9 +205,8 @@ int batch_queue_is_submission(const struct batch_system *system, const char *id,
     AUTO_FREE char *mark = xasprintf("%s=%s", SUBMISSION_VARIABLE, submission_id);
     if (strstr(said, mark))
         return true;
-    for (const char *const *sign = system->mark_answer_signs; *sign; sign++)
-        if (strstr(said, *sign))
-            return false;
+    if (text_contains_any(said, system->mark_answer_signs))
+        return false;
     return fail(error, EXIT_INTERNAL, "cannot tell whether job %s is still this job: %.*s", id,
                 (int)strcspn(said, "\n"), *said ? said : "no answer");
 }
@@ -240,8 +234,7 @@ int batch_queue_cancel(const struct batch_system *system, const char *id, bool o
 
 char *batch_queue_cancel_line(const struct batch_system *system, const char *id)
 {
-    SCOPED(strlist) words = {0};
-    strlist_extend(&words, (char *const *)system->cancel);
+    SCOPED(strlist) words = strlist_copy((char *const *)system->cancel);
     strlist_add(&words, id);
     return shell_join(&words);
 }

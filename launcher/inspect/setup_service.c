@@ -92,7 +92,7 @@ static void open_to_network(struct listener *listener, const struct job *job,
 {
     SCOPED(interfaces) interfaces = {0};
     const char *chosen = job->network.interface;
-    interfaces_list(&interfaces, chosen);
+    interfaces = interfaces_list(chosen);
     if (interfaces.addresses.count == 0)
         return;
     const char *address = chosen ? interfaces.addresses.items[0] : NULL;

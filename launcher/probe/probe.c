@@ -24,8 +24,7 @@ static int identify(struct probed_rank *probed, const struct strlist *env, struc
     const struct rank_variables *names = rank_variables_in(env);
     if (!names)
         return fail(error, EXIT_INTERNAL, "no variable tells this process its rank");
-    const char *host = names->host ? env_get(env, names->host) : NULL;
-    probed->host = host ? xstrdup(host) : NULL;
+    probed->host = names->host ? xstrdup_or_null(env_get(env, names->host)) : NULL;
     if (names->size && !text_to_int(env_get(env, names->size), 1, RANK_LIMIT, &probed->size))
         return fail(error, EXIT_INTERNAL, "the launcher gave this rank no valid %s", names->size);
     if (!text_to_int(env_get(env, names->rank), 0, RANK_LIMIT - 1, &probed->rank))
@@ -67,8 +66,7 @@ static int probe_and_send(const char *option, struct error *error)
     SCOPED(recorder_address) address = {0};
     if (!recorder_address_from_option(&address, option))
         return fail(error, EXIT_USAGE, "--probe is for dlaunch record, of this same version");
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(probed_rank) probed = {0};
     if (identify(&probed, &env, error) < 0 || probed_rank_take(&probed, &env, error) < 0)
         return -1;

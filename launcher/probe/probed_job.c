@@ -48,8 +48,7 @@ static void number_nodes(struct layout *layout, const struct probed_rank *ranks)
 /* dlaunch numbers only the GPUs that the job may use. The caller frees the result. */
 static char *renumber(const char *places, hwloc_const_bitmap_t of_job)
 {
-    SCOPED(strlist) entries = {0};
-    strlist_split(&entries, places, ",");
+    SCOPED(strlist) entries = strlist_of_pieces(places, ",");
     struct buffer list = {0};
     for (int i = 0; i < entries.count; i++) {
         long place = strtol(entries.items[i], NULL, 10);
@@ -65,7 +64,7 @@ static char *visible_gpus_of(const struct probed_rank *probed, hwloc_const_bitma
 {
     AUTO_BITMAP usable = bitmap_parse(probed->usable_gpus);
     if (!usable)
-        return probed->visible_gpus ? xstrdup(probed->visible_gpus) : NULL;
+        return xstrdup_or_null(probed->visible_gpus);
     if (probed->visible_gpus)
         return renumber(probed->visible_gpus, of_job);
     AUTO_FREE char *places = bitmap_text_of_each(usable);

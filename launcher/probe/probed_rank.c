@@ -48,8 +48,7 @@ static char *list_numbers(const int *numbers, int count)
  * is all numbers. */
 static char *believe_mask(const char *mask)
 {
-    SCOPED(strlist) entries = {0};
-    strlist_split(&entries, strcmp(mask, "NoDevFiles") == 0 ? "" : mask, ", ");
+    SCOPED(strlist) entries = strlist_of_pieces(strcmp(mask, "NoDevFiles") == 0 ? "" : mask, ", ");
     AUTO_FREE int *numbers = xcalloc((size_t)entries.count, sizeof(*numbers));
     for (int i = 0; i < entries.count; i++)
         if (!text_to_int(entries.items[i], -1, BITMAP_LIMIT, &numbers[i]))

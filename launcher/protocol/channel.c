@@ -81,11 +81,8 @@ struct channel *channel_create(struct loop *loop, int fd, const struct channel_h
                                void *owner)
 {
     struct channel *channel = xcalloc(1, sizeof(*channel));
-    *channel = (struct channel){.loop = loop,
-                                .watch = {.fd = fd, .ready = on_ready, .owner = channel},
-                                .handlers = handlers,
-                                .owner = owner};
-    loop_watch(loop, &channel->watch, EPOLLIN);
+    *channel = (struct channel){.loop = loop, .handlers = handlers, .owner = owner};
+    loop_add(loop, &channel->watch, fd, on_ready, channel);
     return channel;
 }
 

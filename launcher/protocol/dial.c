@@ -23,30 +23,17 @@ static bool send_all(int fd, const struct buffer *bytes)
 }
 
 /* Waits as long as the connection lives: the front-end may be suspended by Ctrl-Z. */
-static bool receive_all(int fd, char *bytes, size_t size)
-{
-    for (size_t have = 0; have < size;) {
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
-        ssize_t length = recv(fd, bytes + have, size - have, 0);
-        if (length <= 0)
-            return false;
-        have += (size_t)length;
-    }
-    return true;
-}
-
 static bool prove(int fd, struct handshake *handshake)
 {
     SCOPED(buffer) hello = {0};
+    SCOPED(buffer) challenge = {0};
     SCOPED(buffer) answer = {0};
-    char challenge[CHALLENGE_SIZE];
+    SCOPED(buffer) welcome = {0};
     net_send_promptly(fd);
     handshake_hello(handshake, &hello);
-    return send_all(fd, &hello) && receive_all(fd, challenge, sizeof(challenge)) &&
-           handshake_answer(handshake,
-                            &(struct wire){.data = challenge, .length = sizeof(challenge)},
-                            &answer) &&
-           send_all(fd, &answer) && receive_all(fd, challenge, WELCOME_SIZE);
+    return send_all(fd, &hello) && net_receive_exactly(fd, &challenge, CHALLENGE_SIZE, NEVER) &&
+           handshake_answer(handshake, &WIRE_FROM(&challenge), &answer) && send_all(fd, &answer) &&
+           net_receive_exactly(fd, &welcome, WELCOME_SIZE, NEVER);
 }
 
 /* Closes the attempts that have failed, and takes the first that has connected, if any. */
@@ -103,8 +90,7 @@ static int race(const struct strlist *addresses, int port)
 /* An address that this host has too, such as a container bridge's, would only lead back here. */
 static int connect_over_network(const struct briefing *briefing)
 {
-    SCOPED(interfaces) own = {0};
-    interfaces_list(&own, NULL);
+    SCOPED(interfaces) own = interfaces_list(NULL);
     SCOPED(strlist) addresses = {0};
     for (int i = 0; i < briefing->addresses.count; i++)
         if (strlist_find(&own.addresses, briefing->addresses.items[i]) < 0)

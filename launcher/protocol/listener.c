@@ -109,17 +109,15 @@ static void on_connection(void *owner)
     struct peer *peer = xcalloc(1, sizeof(*peer));
     peer->listener = listener;
     peer->handshake.secret = listener->secret;
-    peer->watch = (struct watch){.fd = take_fd(&fd), .ready = on_peer_ready, .owner = peer};
-    loop_watch(listener->loop, &peer->watch, EPOLLIN);
+    loop_add(listener->loop, &peer->watch, take_fd(&fd), on_peer_ready, peer);
     TAILQ_INSERT_TAIL(&listener->peers, peer, link);
     listener->room--;
 }
 
 static void watch_socket(struct listener *listener, struct listening_socket *listening, int fd)
 {
-    *listening =
-        (struct listening_socket){listener, {.fd = fd, .ready = on_connection, .owner = listening}};
-    loop_watch(listener->loop, &listening->watch, EPOLLIN);
+    listening->listener = listener;
+    loop_add(listener->loop, &listening->watch, fd, on_connection, listening);
 }
 
 struct listener *listener_create(struct loop *loop, const struct secret *secret, int relay_count,

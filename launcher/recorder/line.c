@@ -14,17 +14,9 @@ enum { NO_PROGRAM = -2, FILE_LIMIT = 64 << 20, SCRIPT_LIMIT = 1 << 20 };
 
 #define NAME_THE_PROGRAM "  say which word is the program, with --program WORD before the --"
 
-static bool is_among(const char *word, const char *const *names)
-{
-    while (*names && strcmp(*names, word) != 0)
-        names++;
-    return *names;
-}
-
 static bool is_runnable(const char *word)
 {
-    AUTO_FREE char *path = program_find(word, getenv("PATH"));
-    return path;
+    return program_is_installed(word, getenv("PATH"));
 }
 
 static bool looks_like_value(const char *word)
@@ -85,7 +77,7 @@ static int skip_options(const struct dialect *dialect, const struct strlist *par
 
 static bool is_shell_command(char *const *words)
 {
-    return is_among(basename(words[0]), NAMES("sh", "bash", "dash", "zsh")) && words[1] &&
+    return text_is_one_of(basename(words[0]), NAMES("sh", "bash", "dash", "zsh")) && words[1] &&
            strcmp(words[1], "-c") == 0 && words[2];
 }
 
@@ -97,8 +89,8 @@ static int skip_wrappers(const struct strlist *part, int at, struct error *error
         char *const *words = part->items + at;
         if (is_shell_command(words) && strstr(words[2], "\"$@\"") && at + 4 < part->count) {
             at += 4;
-        } else if (!is_among(basename(words[0]),
-                             NAMES("env", "taskset", "numactl", "hwloc-bind", "nice", "time"))) {
+        } else if (!text_is_one_of(basename(words[0]), NAMES("env", "taskset", "numactl",
+                                                             "hwloc-bind", "nice", "time"))) {
             return at;
         } else {
             int inner = first_runnable(part, at + 1);
@@ -117,11 +109,10 @@ static void warn_of_own_placement(char *const *words)
 {
     SCOPED(buffer) file = {0};
     AUTO_FREE char *path = program_find(words[0], getenv("PATH"));
-    bool in_shell = is_among(basename(words[0]), NAMES("sh", "bash")) && words[1];
+    bool in_shell = text_is_one_of(basename(words[0]), NAMES("sh", "bash")) && words[1];
     const char *source = in_shell ? words[1] : path;
-    struct error ignored;
     if (source)
-        file_read(source, SCRIPT_LIMIT, &file, &ignored);
+        file_read(source, SCRIPT_LIMIT, &file, &(struct error){0});
     const char *script = is_shell_command(words) ? words[2] : buffer_text(&file);
     const char *const *signs =
         NAMES("taskset -c", "taskset 0x", "taskset $", "taskset \"", "numactl -", "hwloc-bind ",
@@ -177,13 +168,11 @@ static int probe_file(struct launch_command *command, const struct probing *prob
     SCOPED(buffer) content = {0};
     if (file_read(path, FILE_LIMIT, &content, error) < 0)
         return -1;
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, buffer_text(&content), "\r\n");
+    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&content), "\r\n");
     SCOPED(buffer) probed = {0};
     for (int i = 0; i < lines.count; i++) {
-        SCOPED(strlist) words = {0};
+        SCOPED(strlist) words = strlist_of_pieces(lines.items[i], " \t");
         SCOPED(strlist) line = {0};
-        strlist_split(&words, lines.items[i], " \t");
         if (words.count == 0 || words.items[0][0] == '#')
             continue;
         char *const *rest = words.items;

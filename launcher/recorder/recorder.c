@@ -221,8 +221,7 @@ static int build_command(struct launch_command *command, const struct recording 
 
 int recorder_run(const struct recording *recording, struct error *error)
 {
-    SCOPED(interfaces) interfaces = {0};
-    interfaces_list(&interfaces, NULL);
+    SCOPED(interfaces) interfaces = interfaces_list(NULL);
     struct recorder_address address = {.secret = {{random_u64(), random_u64()}},
                                        .addresses = interfaces.addresses};
     SCOPED(recorder)
@@ -237,8 +236,7 @@ int recorder_run(const struct recording *recording, struct error *error)
         return -1;
 
     int fd = signals_watch((int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE, 0});
-    recorder.signals = (struct watch){.fd = fd, .ready = on_signal, .owner = &recorder};
-    loop_watch(recorder.loop, &recorder.signals, EPOLLIN);
+    loop_add(recorder.loop, &recorder.signals, fd, on_signal, &recorder);
     recorder.launcher.output.echo = true;
     if ((recording->run
              ? start_in_foreground(&recorder, &command)

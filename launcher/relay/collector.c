@@ -213,16 +213,15 @@ struct collector *collector_create(struct loop *loop, int fd, const struct brief
                                    const struct collector_handlers *handlers, void *owner)
 {
     struct collector *collector = xcalloc(1, sizeof(*collector));
-    collector->loop = loop;
-    collector->reading = loop_create();
-    collector->reading_watch = (struct watch){
-        .fd = loop_fd(collector->reading), .ready = on_any_stream_ready, .owner = collector};
-    collector->uplink = (struct watch){.fd = fd, .ready = on_uplink_ready, .owner = collector};
-    collector->next_tick = NEVER;
-    collector->briefing = briefing;
-    collector->handlers = handlers;
-    collector->owner = owner;
-    flush(collector);
+    *collector = (struct collector){.loop = loop,
+                                    .reading = loop_create(),
+                                    .next_tick = NEVER,
+                                    .briefing = briefing,
+                                    .handlers = handlers,
+                                    .owner = owner};
+    loop_add(loop, &collector->uplink, fd, on_uplink_ready, collector);
+    loop_add(loop, &collector->reading_watch, loop_fd(collector->reading), on_any_stream_ready,
+             collector);
     return collector;
 }
 
@@ -247,13 +246,9 @@ void collector_add(struct collector *collector, int rank, const int streams[2])
     for (int stream = STREAM_ERR; stream >= STREAM_OUT; stream--) {
         struct stream_reader *reader = xcalloc(1, sizeof(*reader));
         *reader = (struct stream_reader){
-            .collector = collector,
-            .watch = {.fd = streams[stream], .ready = on_stream_ready, .owner = reader},
-            .rank = rank,
-            .stream = stream,
-            .show_at = NEVER};
-        fcntl(reader->watch.fd, F_SETFL, O_NONBLOCK);
-        loop_watch(collector->reading, &reader->watch, EPOLLIN);
+            .collector = collector, .rank = rank, .stream = stream, .show_at = NEVER};
+        fcntl(streams[stream], F_SETFL, O_NONBLOCK);
+        loop_add(collector->reading, &reader->watch, streams[stream], on_stream_ready, reader);
         LIST_INSERT_HEAD(&collector->readers, reader, link);
     }
 }

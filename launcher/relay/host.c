@@ -16,8 +16,7 @@
 void host_restore_paths(struct strlist *env, const struct briefing *briefing)
 {
     const char *const *paths = NAMES("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD");
-    SCOPED(strlist) hosts = {0};
-    strlist_extend(&hosts, environ);
+    SCOPED(strlist) hosts = strlist_copy(environ);
     variables_add_callers(&hosts, &briefing->forwarding);
     env_unset_matching(env, paths);
     for (int i = 0; i < hosts.count; i++)
@@ -58,8 +57,7 @@ void host_enter(struct strlist *env, const struct briefing *briefing, const stru
 static void describe_hardware(struct host_report *host, struct buffer *hardware,
                               const struct briefing *briefing)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     variables_add_callers(&env, &briefing->forwarding);
     SCOPED(discovery) found = {0};
     struct error error;
@@ -74,8 +72,7 @@ static void describe_hardware(struct host_report *host, struct buffer *hardware,
 
 static char *address_on_interface(struct host_report *host, const char *interface)
 {
-    SCOPED(interfaces) chosen = {0};
-    interfaces_list(&chosen, interface);
+    SCOPED(interfaces) chosen = interfaces_list(interface);
     if (chosen.addresses.count > 0)
         return xstrdup(chosen.addresses.items[0]);
     host->problem = interfaces_explain_lack(interface);
@@ -88,7 +85,7 @@ void host_describe(struct host_report *host, struct buffer *hardware,
     const char *interface = briefing->network.interface;
     host->name = xstrdup(this_host_name());
     host->address = interface ? address_on_interface(host, interface) : address_of_socket(control);
-    interfaces_list(&host->interfaces, NULL);
+    host->interfaces = interfaces_list(NULL);
     if (briefing->addresses.count > 0)
         host->name_is_unusable = host_name_is_unusable(host->name);
     if (briefing->kind != LAUNCH_SURVEY)

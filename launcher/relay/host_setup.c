@@ -251,8 +251,7 @@ int host_setup_begin(struct host_setup *setup, const struct briefing *briefing, 
         rmdir(setup->scratch);
         return -1;
     }
-    setup->watch = (struct watch){.fd = child.socket, .ready = on_news, .owner = setup};
-    loop_watch(setup->loop, &setup->watch, EPOLLIN);
+    loop_add(setup->loop, &setup->watch, child.socket, on_news, setup);
     setup->has_lines = briefing->host_setup.count > 0 || briefing->host_cleanup.count > 0;
     setup->ticked_at = clock_now();
     setup->state = has_setup(briefing) ? HOST_SETTING_UP : HOST_READY;

@@ -30,8 +30,7 @@ int image_find(const struct briefing *briefing, struct strlist *env, struct strl
 int image_try(const struct briefing *briefing, struct task task, const char *tmpdir, int cancel,
               struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, task.env->items);
+    SCOPED(strlist) env = strlist_copy(task.env->items);
     AUTO_FREE char *entry = path_join(env_get(&env, "DLAUNCH_SCRATCH"), CONTAINER_PLAIN_ENTRY);
     SCOPED(strlist) argv = {0};
     if (file_create_privately(entry, "exec \"$@\"\n", error) < 0 ||

@@ -406,8 +406,7 @@ void relay_serve(const struct briefing *briefing, int listener)
         .briefing = briefing, .loop = loop_create(), .cpus = hwloc_bitmap_alloc()};
     relay.setup =
         (struct host_setup){.loop = relay.loop, .changed = on_host_changed, .owner = &relay};
-    relay.listener = (struct watch){.fd = listener, .ready = on_shim_arrival, .owner = &relay};
-    loop_watch(relay.loop, &relay.listener, EPOLLIN);
+    loop_add(relay.loop, &relay.listener, listener, on_shim_arrival, &relay);
     connect_front_end(&relay);
     double tick_due = NEVER;
     while (!relay.joined || relay.members_left > 0 || relay.setup.state == HOST_CLEANING) {

@@ -118,9 +118,8 @@ static bool worker_start(struct worker *worker, struct child_spec spec)
     struct error ignored;
     if (child_start(&worker->child, &spec, &ignored) < 0)
         return false;
-    worker->watch = (struct watch){
-        .fd = take_fd(&worker->child.socket), .ready = on_worker_output, .owner = worker};
-    loop_watch(worker->loop, &worker->watch, EPOLLIN);
+    loop_add(worker->loop, &worker->watch, take_fd(&worker->child.socket), on_worker_output,
+             worker);
     return true;
 }
 

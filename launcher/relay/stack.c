@@ -42,8 +42,7 @@ static void note_obstacle(struct stack *stack, char *text)
 /* The program's own PATH comes first, since py-spy is mostly installed beside its Python. */
 static char *search_path_for(int pid)
 {
-    SCOPED(strlist) env = {0};
-    proc_read_environment(pid, &env);
+    SCOPED(strlist) env = proc_read_environment(pid);
     const char *programs = env_get(&env, "PATH");
     AUTO_FREE char *executable = proc_executable(pid);
     const char *own = getenv("PATH");
@@ -145,8 +144,7 @@ static void add_native_frame(struct strlist *frames, const char *name, const cha
 /* "#1  0x55a648a8ec5a NAME - MODULE", then perhaps "    FILE:LINE:COLUMN". */
 static void parse_eu_stack(const char *output, struct strlist *frames)
 {
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, output, "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(output, "\n");
     for (int i = 0; i < lines.count; i++) {
         int start = 0;
         sscanf(lines.items[i], "#%*[0-9] %*s%n", &start);
@@ -170,8 +168,7 @@ static void parse_eu_stack(const char *output, struct strlist *frames)
 /* "#1  [0x55a648a8ec5a in ]NAME (...)[ at FILE:LINE| from MODULE]" */
 static void parse_gdb(const char *output, struct strlist *frames)
 {
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, output, "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(output, "\n");
     for (int i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
         int start = 0;
@@ -242,7 +239,7 @@ static void ask_python(struct target *target, struct strlist *frames)
 static bool frame_matches(const char *frame, const char *const *patterns)
 {
     AUTO_FREE char *name = xstrndup(frame, strcspn(frame, " "));
-    return env_matches(name, patterns);
+    return text_matches_any(name, patterns);
 }
 
 /* The frames inside the outermost call to a library that waits by polling. */
@@ -286,8 +283,7 @@ void stack_take(struct stack *stack, int pid, double deadline)
 
     /* A debugger would wait for as long as the kernel does. */
     if (usage_state_of(pid) == STATE_IN_KERNEL) {
-        SCOPED(buffer) function = {0};
-        proc_read_file(pid, "wchan", &function);
+        SCOPED(buffer) function = proc_read_file(pid, "wchan");
         strlist_addf(&native, "%s (kernel)", function.length > 1 ? function.data : "?");
     } else {
         ask_native(&target, python.count > 0, &native);

@@ -46,8 +46,7 @@ static int quote(struct buffer *tail, struct error *error)
 {
     for (size_t i = 0; i < tail->length; i++)
         tail->data[i] = tail->data[i] ? tail->data[i] : '?';
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, buffer_text(tail), "\r\n");
+    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(tail), "\r\n");
     if (lines.count > 0)
         error_append(error, "\n  its last output:");
     for (int i = lines.count > TAIL_LINES ? lines.count - TAIL_LINES : 0; i < lines.count; i++)

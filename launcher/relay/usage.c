@@ -49,8 +49,8 @@ static bool is_helper(const struct process *process)
               "pixi", "conda", "*mamba", "perf", "perf_*", "strace", "ltrace", "gdb", "gdbserver",
               "nsys*", "ncu*", "py-spy");
     AUTO_FREE char *path = proc_executable(process->pid);
-    return env_matches(basename(path), helpers) || container_is_helper(basename(path)) ||
-           env_matches(process->name, NAMES("conda"));
+    return text_matches_any(basename(path), helpers) || container_is_helper(basename(path)) ||
+           text_matches_any(process->name, NAMES("conda"));
 }
 
 /* A rank's processes, parents before their children. */
@@ -63,8 +63,7 @@ struct family {
 static bool is_worker(pid_t pid)
 {
     static const char mark[] = "from multiprocessing.";
-    SCOPED(buffer) words = {0};
-    proc_read_file(pid, "cmdline", &words);
+    SCOPED(buffer) words = proc_read_file(pid, "cmdline");
     return proc_read(pid).is_copy || memmem(buffer_text(&words), words.length, mark, strlen(mark));
 }
 

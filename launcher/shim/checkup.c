@@ -26,8 +26,7 @@ void checkup_open_port(const struct preparation *preparation)
 static char mark_of(int fd, double deadline)
 {
     int reason = ENETUNREACH;
-    if (fd >= 0 &&
-        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, clock_poll_timeout(deadline)) == 0)
+    if (fd >= 0 && !net_await(fd, POLLOUT, deadline))
         return CHECKUP_SILENT;
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &reason, &(socklen_t){sizeof(reason)});
     return reason == 0 ? CHECKUP_CONNECTED : CHECKUP_REFUSED;

@@ -127,8 +127,7 @@ static int add_copies(struct buffer *script, const struct strlist *env, const ch
 
 static void add_cpus(struct buffer *script)
 {
-    SCOPED(buffer) status = {0};
-    proc_read_file(getpid(), "status", &status);
+    SCOPED(buffer) status = proc_read_file(getpid(), "status");
     const char *cpus = text_after(buffer_text(&status), "Cpus_allowed_list:\t");
     if (cpus)
         buffer_printf(script, "dlaunch_cpus=%.*s\n%s", (int)strcspn(cpus, "\n"), cpus, keep_cpus);

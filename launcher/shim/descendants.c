@@ -41,7 +41,7 @@ pid_t descendants_start(struct descendants *descendants, const struct rank_comma
     descendants->rank.leader = child < 0 ? 0 : child;
     descendants->childless = child < 0;
     descendants->rank.compound = command->compound;
-    descendants->rank.mark = command->mark ? xstrdup(command->mark) : NULL;
+    descendants->rank.mark = xstrdup_or_null(command->mark);
     return child;
 }
 

@@ -32,10 +32,8 @@ struct mpi_guard {
 
 static bool read_library(pid_t pid, struct mpi_library *library)
 {
-    SCOPED(buffer) maps = {0};
-    proc_read_file(pid, "maps", &maps);
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, buffer_text(&maps), "\n");
+    SCOPED(buffer) maps = proc_read_file(pid, "maps");
+    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&maps), "\n");
     SCOPED(strlist) files = {0};
     for (int i = 0; i < lines.count; i++)
         if (strchr(lines.items[i], '/'))
@@ -46,8 +44,7 @@ static bool read_library(pid_t pid, struct mpi_library *library)
 /* A rank may run an mpirun of its own. The guard leaves that mpirun's processes alone. */
 static bool has_own_launcher(pid_t pid)
 {
-    SCOPED(strlist) env = {0};
-    proc_read_environment(pid, &env);
+    SCOPED(strlist) env = proc_read_environment(pid);
     const char *its = env_get(&env, PMIX_JOB_VARIABLE);
     const char *ours = getenv(PMIX_JOB_VARIABLE);
     return its && (!ours || strcmp(its, ours) != 0);
@@ -151,24 +148,16 @@ struct mpi_guard *mpi_guard_create(const struct briefing *briefing, struct strli
         return NULL;
     AUTO_CLOSE int far_end = ends[1];
     struct mpi_guard *guard = xcalloc(1, sizeof(*guard));
-    *guard = (struct mpi_guard){
-        .briefing = briefing,
-        .loop = loop,
-        .socket = {.fd = ends[0], .ready = on_socket, .owner = guard},
-        .file = open_empty_file(),
-        .lease_broken = {.fd = signals_watch((int[]){SIGIO, 0}),
-                         .ready = on_lease_broken,
-                         .owner = guard},
-        .lease_retry = {.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
-                        .ready = take_lease,
-                        .owner = guard},
-        .caught = caught,
-        .owner = owner,
-    };
+    *guard = (struct mpi_guard){.briefing = briefing,
+                                .loop = loop,
+                                .file = open_empty_file(),
+                                .caught = caught,
+                                .owner = owner};
+    loop_add(loop, &guard->socket, ends[0], on_socket, guard);
+    loop_add(loop, &guard->lease_broken, signals_watch((int[]){SIGIO, 0}), on_lease_broken, guard);
+    loop_add(loop, &guard->lease_retry, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), take_lease,
+             guard);
     take_lease(guard);
-    loop_watch(loop, &guard->socket, EPOLLIN);
-    loop_watch(loop, &guard->lease_broken, EPOLLIN);
-    loop_watch(loop, &guard->lease_retry, EPOLLIN);
 
     AUTO_FREE char *file = xasprintf("/proc/%d/fd/%d", getpid(), guard->file);
     AUTO_FREE char *inherited = xasprintf("/proc/self/fd/%d", guard->file);

@@ -17,8 +17,7 @@ static const int signals[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2, 0};
 
 int step_signals_keep_from(char **daemon)
 {
-    for (const int *signal = signals; *signal; signal++)
-        signal_block(*signal);
+    signals_block(signals);
     execvp(daemon[0], daemon);
     fprintf(stderr, SHIM_COMPLAINT "%s: cannot run %s: %s\n", this_host_name(), daemon[0],
             strerror(errno));

@@ -295,14 +295,11 @@ static int set_up(struct supervisor *self, struct error *error)
     AUTO_CLOSE int relay = relay_join(briefing, error);
     if (relay < 0 || streams_open(self->streams, briefing, relay, error) < 0)
         return -1;
-    self->signals = (struct watch){
-        .fd = signals_watch((int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGALRM, SIGUSR1, SIGUSR2,
-                                    SIGPIPE, SIGNAL_PARENT_DIED, 0}),
-        .ready = on_signal,
-        .owner = self};
+    int signals = signals_watch((int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGALRM, SIGUSR1, SIGUSR2,
+                                        SIGPIPE, SIGNAL_PARENT_DIED, 0});
     prctl(PR_SET_PDEATHSIG, SIGNAL_PARENT_DIED);
     self->loop = loop_create();
-    loop_watch(self->loop, &self->signals, EPOLLIN);
+    loop_add(self->loop, &self->signals, signals, on_signal, self);
     self->relay = channel_create(self->loop, take_fd(&relay), &handlers, self);
     preparation_init(&self->preparation, briefing, rank);
     descendants_init(&self->descendants, briefing->grace);
@@ -331,7 +328,7 @@ static void supervise(struct supervisor *self)
             self->descendants.deadline = NEVER;
         else if (descendants_advance(&self->descendants))
             tell(self, (struct report){.kind = REPORT_GONE, .number = self->descendants.outlived});
-        if (self->input && pump_broke(self->input))
+        if (self->input && pump_failure(self->input))
             lose_input(self);
     }
     /* Finalizing for an MPI program would hide that it has not done so itself. */

@@ -58,14 +58,16 @@ static void add_family(struct interfaces *interfaces, const struct ifaddrs *entr
     }
 }
 
-void interfaces_list(struct interfaces *interfaces, const char *choice)
+struct interfaces interfaces_list(const char *choice)
 {
+    struct interfaces interfaces = {0};
     struct ifaddrs *all;
     if (getifaddrs(&all) < 0)
-        return;
-    add_family(interfaces, all, AF_INET, choice);
-    add_family(interfaces, all, AF_INET6, choice);
+        return interfaces;
+    add_family(&interfaces, all, AF_INET, choice);
+    add_family(&interfaces, all, AF_INET6, choice);
     freeifaddrs(all);
+    return interfaces;
 }
 
 bool address_has_link(const char *address)
@@ -91,8 +93,7 @@ void interfaces_clear(struct interfaces *interfaces)
 
 char *interfaces_explain_lack(const char *choice)
 {
-    SCOPED(interfaces) all = {0};
-    interfaces_list(&all, NULL);
+    SCOPED(interfaces) all = interfaces_list(NULL);
     struct buffer text = {0};
     buffer_printf(&text, "no address is on the interface %s\n  choose one of: lo", choice);
     for (int i = 0; i < all.names.count; i++)
@@ -157,13 +158,10 @@ bool is_this_host(const char *name)
         return true;
     SCOPED(strlist) addresses = {0};
     address_resolve(name, &addresses);
+    SCOPED(interfaces) own = interfaces_list(NULL);
     for (int i = 0; i < addresses.count; i++)
-        if (address_is_loopback(addresses.items[i]))
-            return true;
-    SCOPED(interfaces) own = {0};
-    interfaces_list(&own, NULL);
-    for (int i = 0; i < addresses.count; i++)
-        if (strlist_find(&own.addresses, addresses.items[i]) >= 0)
+        if (address_is_loopback(addresses.items[i]) ||
+            strlist_find(&own.addresses, addresses.items[i]) >= 0)
             return true;
     return false;
 }

@@ -11,7 +11,7 @@ struct interfaces {
 
 /* IPv4 comes first. With `choice`, an interface's name or a subnet, only those that it covers,
  * which may be loopback. */
-void interfaces_list(struct interfaces *interfaces, const char *choice);
+struct interfaces interfaces_list(const char *choice);
 void interfaces_clear(struct interfaces *interfaces);
 
 /* Whether this host has the address, on an interface that is up and has a carrier. */

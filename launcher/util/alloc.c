@@ -1,5 +1,6 @@
 #include "util/alloc.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +80,10 @@ void free_on_return(void *pointer)
 
 void close_on_return(int *fd)
 {
+    int reason = errno; /* of the failure that the caller may be returning */
     if (*fd >= 0)
         close(take_fd(fd));
+    errno = reason;
 }
 
 int take_fd(int *fd)

@@ -73,8 +73,7 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
 {
     const char *path = spec->path || spec->function ? spec->path : spec->argv[0];
     const char *name = spec->name ? spec->name : path;
-    SCOPED(strlist) argv = {0};
-    strlist_extend(&argv, spec->argv);
+    SCOPED(strlist) argv = strlist_copy(spec->argv);
     AUTO_CLOSE int script = spec->script ? add_script(&argv, spec->script, name) : -1;
     int ends[2] = {-1, -1};
     bool is_ready =

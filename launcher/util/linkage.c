@@ -87,8 +87,7 @@ void linkage_list_libraries(const char *program, const struct strlist *env,
     AUTO_FREE char *resolved = realpath(program, NULL); /* $ORIGIN starts at the real file */
     if (!resolved)
         return;
-    SCOPED(strlist) tracing = {0};
-    strlist_extend(&tracing, env->items);
+    SCOPED(strlist) tracing = strlist_copy(env->items);
     env_set(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
     SCOPED(buffer) listing = {0};
     struct program_call call = {.argv = (char *[]){loader, resolved, NULL},
@@ -99,8 +98,7 @@ void linkage_list_libraries(const char *program, const struct strlist *env,
     struct error ignored;
     program_run(&call, &ignored);
 
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, buffer_text(&listing), "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&listing), "\n");
     for (int i = 0; i < lines.count; i++)
         add_library(lines.items[i], libraries);
 }

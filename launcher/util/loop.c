@@ -57,6 +57,13 @@ void loop_watch(struct loop *loop, struct watch *watch, uint32_t events)
             loop->batch[i].data.ptr = NULL;
 }
 
+void loop_add(struct loop *loop, struct watch *watch, int fd, void (*ready)(void *owner),
+              void *owner)
+{
+    *watch = (struct watch){.fd = fd, .ready = ready, .owner = owner};
+    loop_watch(loop, watch, EPOLLIN);
+}
+
 void loop_close(struct loop *loop, struct watch *watch)
 {
     loop_watch(loop, watch, 0);

@@ -22,6 +22,10 @@ DEFINE_AUTO(loop)
 /* Watches for EPOLLIN, EPOLLOUT or both; 0 takes the watch out of the loop. */
 void loop_watch(struct loop *loop, struct watch *watch, uint32_t events);
 
+/* Fills in `watch`, and watches its descriptor for EPOLLIN. */
+void loop_add(struct loop *loop, struct watch *watch, int fd, void (*ready)(void *owner),
+              void *owner);
+
 /* Takes the watch out, closes its descriptor and sets that to -1. Safe inside any callback. */
 void loop_close(struct loop *loop, struct watch *watch);
 

@@ -5,11 +5,14 @@
 #include <limits.h>
 #include <math.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include "util/clock.h"
 
 union endpoint {
     struct sockaddr any;
@@ -32,27 +35,20 @@ static void set_option(int fd, int level, int option, int value)
     setsockopt(fd, level, option, &value, sizeof(value));
 }
 
-static int close_keeping_errno(int fd)
-{
-    int reason = errno;
-    close(fd);
-    errno = reason;
-    return -1;
-}
-
 static int bind_to(const char *address, int *port, bool reuse)
 {
     union endpoint endpoint = endpoint_of(address, *port);
     socklen_t size = sizeof(endpoint);
-    int fd = socket(endpoint.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int fd =
+        socket(endpoint.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return -1;
     set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, reuse);
     if (bind(fd, &endpoint.any, size) < 0 || getsockname(fd, &endpoint.any, &size) < 0)
-        return close_keeping_errno(fd);
+        return -1;
     *port = ntohs(endpoint.v4.sin_port);
-    return fd;
+    return take_fd(&fd);
 }
 
 int net_bind(const char *address, int *port, bool despite_old_connections)
@@ -66,10 +62,11 @@ int net_bind(const char *address, int *port, bool despite_old_connections)
 int net_connect(const char *address, int port)
 {
     union endpoint endpoint = endpoint_of(address, port);
-    int fd = socket(endpoint.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int fd =
+        socket(endpoint.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && connect(fd, &endpoint.any, sizeof(endpoint)) < 0 && errno != EINPROGRESS)
-        return close_keeping_errno(fd);
-    return fd;
+        return -1;
+    return take_fd(&fd);
 }
 
 static socklen_t abstract_address(const char *name, struct sockaddr_un *address)
@@ -83,20 +80,20 @@ int net_listen_locally(const char *name)
 {
     struct sockaddr_un address;
     socklen_t size = abstract_address(name, &address);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && (bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, INT_MAX) < 0))
-        return close_keeping_errno(fd);
-    return fd;
+        return -1;
+    return take_fd(&fd);
 }
 
 int net_connect_locally(const char *name)
 {
     struct sockaddr_un address;
     socklen_t size = abstract_address(name, &address);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, size) < 0)
-        return close_keeping_errno(fd);
-    return fd;
+        return -1;
+    return take_fd(&fd);
 }
 
 bool net_peer_is_us(int fd)
@@ -133,6 +130,26 @@ void net_keep_alive(int fd, double seconds)
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
     set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, ((int)ceil(seconds) + 2) * 1000);
+}
+
+bool net_await(int fd, short event, double deadline)
+{
+    errno = ETIMEDOUT;
+    return poll(&(struct pollfd){.fd = fd, .events = event}, 1, clock_poll_timeout(deadline)) > 0;
+}
+
+bool net_receive_exactly(int fd, struct buffer *into, size_t length, double deadline)
+{
+    while (into->length < length) {
+        size_t missing = length - into->length;
+        ssize_t received = net_await(fd, POLLIN, deadline)
+                               ? recv(fd, buffer_reserve(into, missing), missing, 0)
+                               : -1;
+        if (received <= 0)
+            return false;
+        buffer_commit(into, (size_t)received);
+    }
+    return true;
 }
 
 /* One byte, with room for two descriptors beside it. */

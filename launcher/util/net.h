@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
+#include "util/buffer.h"
+
 /* A NULL `address` stands for all of them. `*port` may be 0, and is then filled in. */
 int net_bind(const char *address, int *port, bool despite_old_connections);
 
@@ -23,6 +25,10 @@ void net_keep_alive(int fd, double seconds);
 void net_keep_known(int fd);
 void net_send_promptly(int fd);
 void net_acknowledge_now(int fd);
+
+/* Both return false on failure, with ETIMEDOUT at the deadline. `into` must be empty. */
+bool net_await(int fd, short event, double deadline);
+bool net_receive_exactly(int fd, struct buffer *into, size_t length, double deadline);
 
 /* Hands two descriptors over a local socket. Both return -1 on failure. */
 int net_send_descriptors(int fd, const int descriptors[2]);

@@ -102,25 +102,26 @@ bool proc_has_ancestor(const char *name)
     return false;
 }
 
-void proc_read_file(pid_t pid, const char *name, struct buffer *content)
+struct buffer proc_read_file(pid_t pid, const char *name)
 {
     AUTO_FREE char *path = path_for(pid, name);
-    struct error unreadable;
-    file_read(path, FILE_LIMIT, content, &unreadable);
+    struct buffer content = {0};
+    file_read(path, FILE_LIMIT, &content, &(struct error){0});
+    return content;
 }
 
-void proc_read_environment(pid_t pid, struct strlist *env)
+struct strlist proc_read_environment(pid_t pid)
 {
-    SCOPED(buffer) entries = {0};
-    proc_read_file(pid, "environ", &entries);
+    struct strlist env = {0};
+    SCOPED(buffer) entries = proc_read_file(pid, "environ");
     for (size_t at = 0; at < entries.length; at += strlen(entries.data + at) + 1)
-        strlist_add(env, entries.data + at);
+        strlist_add(&env, entries.data + at);
+    return env;
 }
 
 bool proc_has_variable(pid_t pid, const char *start)
 {
-    SCOPED(strlist) env = {0};
-    proc_read_environment(pid, &env);
+    SCOPED(strlist) env = proc_read_environment(pid);
     for (int i = 0; i < env.count; i++)
         if (text_starts_with(env.items[i], start))
             return true;

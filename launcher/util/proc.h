@@ -33,11 +33,11 @@ pid_t *proc_descendants(pid_t ancestor, const struct process *all, int total, in
 /* Whether a program of that name is this process's parent, or that one's, and so on. */
 bool proc_has_ancestor(const char *name);
 
-/* Appends the file /proc/PID/NAME to `content`. */
-void proc_read_file(pid_t pid, const char *name, struct buffer *content);
+/* The file /proc/PID/NAME. The caller clears it. */
+struct buffer proc_read_file(pid_t pid, const char *name);
 
-/* Adds the variables that the process was started with to `env`. */
-void proc_read_environment(pid_t pid, struct strlist *env);
+/* The variables that the process was started with. The caller clears the list. */
+struct strlist proc_read_environment(pid_t pid);
 
 /* Whether the process was started with a NAME=VALUE that begins with `start`. */
 bool proc_has_variable(pid_t pid, const char *start);

@@ -15,13 +15,19 @@
 /* A process stuck in the kernel outlives KILL, and must not hold up its sweeper for ever. */
 static const double SWEEP_PATIENCE = 2.0;
 
-int signals_watch(const int *signals)
+sigset_t signals_block(const int *signals)
 {
     sigset_t set;
     sigemptyset(&set);
     for (; *signals; signals++)
         sigaddset(&set, *signals);
     sigprocmask(SIG_BLOCK, &set, NULL);
+    return set;
+}
+
+int signals_watch(const int *signals)
+{
+    sigset_t set = signals_block(signals);
     /* With SIGCHLD ignored, as a caller may leave it, children vanish without a status. */
     signal(SIGCHLD, SIG_DFL);
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -50,14 +56,6 @@ int signals_next_from(int fd, struct signal_sender *sender)
 int signals_next(int fd)
 {
     return signals_next_from(fd, &(struct signal_sender){0});
-}
-
-void signal_block(int signal)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal);
-    sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
 const char *signal_name(int signal)

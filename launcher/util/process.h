@@ -1,9 +1,12 @@
 /* Processes below this one, and the signals that concern it. */
 #pragma once
 
+#include <signal.h>
+
 #include "util/proc.h"
 
-/* Blocks the signals of a 0-terminated list, and returns a signalfd for them. */
+/* Both block the signals of a 0-terminated list. The second returns a signalfd for them. */
+sigset_t signals_block(const int *signals);
 int signals_watch(const int *signals);
 
 bool signal_is_ignored(int signal);
@@ -20,8 +23,6 @@ struct signal_sender {
     uid_t user;
 };
 int signals_next_from(int fd, struct signal_sender *sender);
-
-void signal_block(int signal);
 
 /* "SIGTERM". Not to be freed. */
 const char *signal_name(int signal);

@@ -9,8 +9,7 @@
 
 #include "util/buffer.h"
 #include "util/clock.h"
-
-enum { READ_SIZE = 64 * 1024 };
+#include "util/file.h"
 
 /* Nothing tells a process in the background that it has been brought to the foreground. */
 static const double FOREGROUND_CHECK_INTERVAL = 0.25;
@@ -68,11 +67,10 @@ static void take_in(void *owner)
         wait_for(pump, FOR_INPUT);
         return;
     }
-    ssize_t length = read(pump->from.fd, buffer_reserve(&pump->pending, READ_SIZE), READ_SIZE);
+    ssize_t length = read_into(pump->from.fd, &pump->pending);
     int failure = length < 0 ? errno : 0;
     if (length > 0) {
         pump->has_read = true;
-        buffer_commit(&pump->pending, (size_t)length);
         wait_for(pump, FOR_ROOM);
     } else if (failure == EAGAIN || (failure == EIO && is_device(pump->from.fd))) {
         wait_for(pump, FOR_NOTHING);
@@ -143,11 +141,6 @@ void pump_destroy(struct pump *pump)
 bool pump_has_read(const struct pump *pump)
 {
     return pump->has_read;
-}
-
-bool pump_broke(const struct pump *pump)
-{
-    return pump->failure != 0;
 }
 
 int pump_failure(const struct pump *pump)

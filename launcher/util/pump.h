@@ -13,11 +13,9 @@ struct pump *pump_create(struct loop *loop, int from, int to);
 void pump_add(struct pump *pump, int to);
 void pump_destroy(struct pump *pump);
 
-/* Whether it has read anything; and whether reading has ended in an error. */
 bool pump_has_read(const struct pump *pump);
-bool pump_broke(const struct pump *pump);
 
-/* That error, as an errno value; or 0. */
+/* The errno value in which reading has ended, or 0. */
 int pump_failure(const struct pump *pump);
 
 /* Tries again if a terminal was not ours to read; returns when to call it again. Accepts NULL. */

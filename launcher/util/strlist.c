@@ -17,12 +17,9 @@ void strlist_clear(struct strlist *list)
 
 void strlist_add_owned(struct strlist *list, char *text)
 {
-    if (list->count + 2 > list->capacity) {
-        list->capacity = list->capacity * 2 + 8;
-        list->items = xreallocarray(list->items, (size_t)list->capacity, sizeof(*list->items));
-    }
+    /* The new element is the NULL at the end, and the text takes the place of the old one. */
+    list->items = array_grow(list->items, (size_t)list->count + 1, sizeof(*list->items));
     list->items[list->count++] = text;
-    list->items[list->count] = NULL;
 }
 
 void strlist_add(struct strlist *list, const char *text)

@@ -8,7 +8,6 @@
 struct strlist {
     char **items;
     int count;
-    int capacity;
 };
 
 void strlist_clear(struct strlist *list);

@@ -104,7 +104,7 @@ void wire_optional_text(struct wire *wire, char **text)
     const char *borrowed = wire->out ? *text : NULL;
     wire_borrowed_text(wire, &borrowed);
     if (!wire->out)
-        *text = borrowed ? xstrdup(borrowed) : NULL;
+        *text = xstrdup_or_null(borrowed);
 }
 
 void wire_text(struct wire *wire, char **text)

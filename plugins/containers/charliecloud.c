@@ -31,8 +31,7 @@ static int add_mount(const struct mount *mount, struct strlist *argv, struct err
         return -1;
     AUTO_FREE char *option = above ? xasprintf("--bind=%s", above)
                                    : xasprintf("--bind=%s:%s", mount->source, mount->target);
-    if (strlist_find(argv, option) < 0)
-        strlist_add(argv, option);
+    strlist_add_once(argv, option);
     return 0;
 }
 

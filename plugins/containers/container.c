@@ -95,8 +95,7 @@ static void add_own_folder(struct container *container, const char *path, int re
 
 static int add_asked_mount(struct container *container, const char *text, struct error *error)
 {
-    SCOPED(strlist) parts = {0};
-    strlist_split(&parts, text, ":");
+    SCOPED(strlist) parts = strlist_of_pieces(text, ":");
     const char *mode = parts.count > 2 ? parts.items[2] : "rw";
     if (parts.count > 3 || (strcasecmp(mode, "ro") != 0 && strcasecmp(mode, "rw") != 0))
         return fail(error, EXIT_USAGE,
@@ -161,8 +160,7 @@ int container_print(FILE *out, const struct job *job, const struct strlist *env,
     if (!job->container.image)
         return 0;
     SCOPED(strlist) argv = {0};
-    SCOPED(strlist) mended = {0};
-    strlist_extend(&mended, env->items);
+    SCOPED(strlist) mended = strlist_copy(env->items);
     /* A login host may lack the runtime that the others have. */
     for (int if_absent = 0;
          build(&job->container, job->roles->workdir, if_absent, &mended, &argv, error) < 0;
@@ -177,7 +175,7 @@ int container_print(FILE *out, const struct job *job, const struct strlist *env,
 bool container_is_helper(const char *name)
 {
     for (size_t i = 0; i < LENGTH_OF(runtimes); i++)
-        if (env_matches(name, runtimes[i]->helpers))
+        if (text_matches_any(name, runtimes[i]->helpers))
             return true;
     return false;
 }

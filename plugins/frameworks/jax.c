@@ -10,11 +10,9 @@
 /* JAX counts among the visible devices, and would otherwise take the one at the local rank. */
 static void name_own_devices(const struct seat *seat, struct strlist *env)
 {
-    SCOPED(strlist) own = {0};
-    SCOPED(strlist) visible = {0};
+    SCOPED(strlist) own = strlist_of_pieces(seat->gpus, ",");
+    SCOPED(strlist) visible = strlist_of_pieces(seat->visible_gpus, ",");
     SCOPED(strlist) positions = {0};
-    strlist_split(&own, seat->gpus, ",");
-    strlist_split(&visible, seat->visible_gpus, ",");
     for (int i = 0; i < own.count; i++)
         strlist_addf(&positions, "%d", strlist_find(&visible, own.items[i]));
     AUTO_FREE char *list = strlist_join(&positions, ",");

@@ -9,7 +9,7 @@
 
 static bool is_task_type(const char *name)
 {
-    return env_matches(name, NAMES("chief", "master", "worker", "ps", "evaluator"));
+    return text_is_one_of(name, NAMES("chief", "master", "worker", "ps", "evaluator"));
 }
 
 static bool has_task_roles(const struct identity *identity)

@@ -15,6 +15,7 @@
 #include "util/address.h"
 #include "util/buffer.h"
 #include "util/env.h"
+#include "util/file.h"
 #include "util/siphash.h"
 #include "util/text.h"
 
@@ -34,11 +35,9 @@ static bool is_offered(const struct strlist *env)
 static bool read_line(struct buffer *line)
 {
     while (!strchr(buffer_text(line), '\n')) {
-        enum { READ_SIZE = 2048 };
-        ssize_t length = read(launcher, buffer_reserve(line, READ_SIZE), READ_SIZE);
+        ssize_t length = read_into(launcher, line);
         if (length == 0 || (length < 0 && errno != EINTR))
             return false;
-        buffer_commit(line, length < 0 ? 0 : (size_t)length);
     }
     return true;
 }
@@ -53,8 +52,7 @@ static PRINTF_LIKE(2) char *ask(const char *field, const char *format, ...)
     SCOPED(buffer) line = {0};
     if (send(launcher, request, strlen(request), MSG_NOSIGNAL) < 0 || !read_line(&line))
         return NULL;
-    SCOPED(strlist) reply = {0};
-    strlist_split(&reply, buffer_text(&line), " \n");
+    SCOPED(strlist) reply = strlist_of_pieces(buffer_text(&line), " \n");
     const char *code = env_get(&reply, "rc");
     const char *value = env_get(&reply, field);
     return value && (!code || strcmp(code, "0") == 0) ? xstrdup(value) : NULL;
@@ -76,8 +74,7 @@ static int refuse(struct error *error, const char *wanted)
 static bool place_block(const char *block, int *node_of_rank, int size, int *rank)
 {
     AUTO_FREE char *inside = xstrndup(block + 1, strcspn(block + 1, ")"));
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, inside, ",");
+    SCOPED(strlist) words = strlist_of_pieces(inside, ",");
     int first;
     int nodes;
     int per_node;

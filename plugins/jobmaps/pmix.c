@@ -67,8 +67,7 @@ static bool has_strangers_for_peers(int rank)
     AUTO_FREE char *list = NULL;
     if (module->local_peers(&list) || !list)
         return false;
-    SCOPED(strlist) peers = {0};
-    strlist_split(&peers, list, ",");
+    SCOPED(strlist) peers = strlist_of_pieces(list, ",");
     AUTO_FREE char *self = xasprintf("%d", rank);
     return strlist_find(&peers, self) < 0;
 }
@@ -97,8 +96,7 @@ static int open_map(struct jobmap *map, struct strlist *env, struct error *error
     map->is_contact = map->rank == 0;
     map->contact_host = xstrdup(hosts.items[0]);
     /* Open MPI 4 draws this for each job, whose name has only 16 bits of its own. */
-    const char *job_key = env_get(env, "OMPI_MCA_orte_precondition_transports");
-    map->secret = job_key ? xstrdup(job_key) : NULL;
+    map->secret = xstrdup_or_null(env_get(env, "OMPI_MCA_orte_precondition_transports"));
     return 0;
 }
 

@@ -80,8 +80,7 @@ unsigned mpi_calls_of_python(const char *text)
 
 bool program_uses_mpi(const char *program)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(strlist) files = {0};
     linkage_list_libraries(program, &env, &files);
     SCOPED(mpi_library) library = {0};

@@ -34,8 +34,7 @@ static void remove_init_hooks(struct strlist *env)
     const char *name = "PMIX_MCA_mca_base_param_files";
     if (!env_get(env, name))
         return;
-    SCOPED(strlist) files = {0};
-    strlist_split(&files, env_get(env, name), ",");
+    SCOPED(strlist) files = strlist_of_pieces(env_get(env, name), ",");
     for (int i = files.count - 1; i >= 0; i--)
         if (fnmatch("/proc/*/fd/*", files.items[i], 0) == 0)
             strlist_remove(&files, i);

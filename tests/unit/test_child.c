@@ -75,8 +75,7 @@ static void a_script_is_run_but_not_shown(void **state)
     read_into(child.socket, &said);
     assert_string_equal(buffer_text(&said), "greeting hello\n");
 
-    SCOPED(buffer) words = {0};
-    proc_read_file(child.pid, "cmdline", &words);
+    SCOPED(buffer) words = proc_read_file(child.pid, "cmdline");
     assert_string_equal(buffer_text(&words), "/bin/sh");
     assert_null(memmem(words.data, words.length, "secret", strlen("secret")));
     assert_true(proc_has_variable(child.pid, "WORD=hel"));

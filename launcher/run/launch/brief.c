@@ -55,7 +55,7 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         describe_plain_terminal(&forwarding.variables);
     SCOPED(interfaces) interfaces = {0};
     if (launch->port)
-        interfaces_list(&interfaces, context->address);
+        interfaces = interfaces_list(context->address);
     struct winsize window = {0};
     ioctl(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &window);
     /* On a terminal of no size, tqdm draws nothing. */

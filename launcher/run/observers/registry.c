@@ -33,7 +33,7 @@ static void open_to_network(struct registration *registration)
                                         run->job->network.port_range, &(struct error){0});
     SCOPED(interfaces) interfaces = {0};
     if (port > 0)
-        interfaces_list(&interfaces, run->context->address);
+        interfaces = interfaces_list(run->context->address);
     strlist_extend(&entry->addresses, interfaces.addresses.items);
     entry->port = port > 0 ? port : 0;
 }

@@ -31,8 +31,7 @@ static int find_address(struct run_context *context, struct error *error)
     const char *interface = context->job->network.interface;
     if (!interface)
         return 0;
-    SCOPED(interfaces) chosen = {0};
-    interfaces_list(&chosen, interface);
+    SCOPED(interfaces) chosen = interfaces_list(interface);
     if (chosen.addresses.count == 0) {
         AUTO_FREE char *lack = interfaces_explain_lack(interface);
         return fail(error, EXIT_INTERNAL, "on %s, %s", this_host_name(), lack);

@@ -152,11 +152,8 @@ int setup_shell_run(char *const *argv, const char *folder, double time_limit, st
 {
     /* USR1 and USR2 stay blocked, so that a scheduler's warning waits until the run can act on it.
      */
+    signals_block((int[]){SIGUSR1, SIGUSR2, 0});
     sigset_t mask;
-    sigemptyset(&mask);
-    sigaddset(&mask, SIGUSR1);
-    sigaddset(&mask, SIGUSR2);
-    sigprocmask(SIG_BLOCK, &mask, NULL);
     sigprocmask(SIG_BLOCK, NULL, &mask);
     AUTO_CLOSE int signals =
         signals_watch((int[]){SIGINT, SIGTERM, SIGQUIT, SIGALRM, hangup_unless_ignored(), 0});

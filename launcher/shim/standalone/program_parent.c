@@ -86,12 +86,9 @@ static int run_program(const void *context, int orders)
     const struct inheritance *inherited = context;
     struct preparation *preparation = inherited->preparation;
     signal(SIGPIPE, SIG_IGN); /* the launcher that reads stderr may be gone before the program */
-    struct program_parent parent = {
-        .loop = loop_create(),
-        .signals = {.fd = inherited->signals, .ready = on_signal, .owner = &parent},
-        .orders = {.fd = orders, .ready = on_order, .owner = &parent}};
-    loop_watch(parent.loop, &parent.signals, EPOLLIN);
-    loop_watch(parent.loop, &parent.orders, EPOLLIN);
+    struct program_parent parent = {.loop = loop_create()};
+    loop_add(parent.loop, &parent.signals, inherited->signals, on_signal, &parent);
+    loop_add(parent.loop, &parent.orders, orders, on_order, &parent);
     mpi_guard_create(preparation->briefing, &preparation->env, parent.loop, on_wrong_mpi, &parent);
     struct descendants *descendants = &parent.descendants;
     descendants_init(descendants, LEFTOVER_GRACE);

@@ -41,19 +41,13 @@ static int name_ports(const struct rendezvous *rendezvous, struct error *error)
     return -1;
 }
 
-static bool await(int fd, short event, double deadline)
-{
-    errno = ETIMEDOUT;
-    return poll(&(struct pollfd){.fd = fd, .events = event}, 1, clock_poll_timeout(deadline)) > 0;
-}
-
 bool rendezvous_send(int fd, const struct buffer *message, double deadline)
 {
     SCOPED(buffer) frame = {0};
     wire_put_int(&frame, (int)message->length);
     buffer_add(&frame, message->data, message->length);
     for (size_t done = 0; done < frame.length;) {
-        ssize_t sent = await(fd, POLLOUT, deadline)
+        ssize_t sent = net_await(fd, POLLOUT, deadline)
                            ? send(fd, frame.data + done, frame.length - done, MSG_NOSIGNAL)
                            : -1;
         if (sent < 0)
@@ -63,27 +57,14 @@ bool rendezvous_send(int fd, const struct buffer *message, double deadline)
     return true;
 }
 
-static bool receive_exactly(int fd, struct buffer *into, size_t length, double deadline)
-{
-    while (into->length < length) {
-        size_t missing = length - into->length;
-        ssize_t received =
-            await(fd, POLLIN, deadline) ? recv(fd, buffer_reserve(into, missing), missing, 0) : -1;
-        if (received <= 0)
-            return false;
-        buffer_commit(into, (size_t)received);
-    }
-    return true;
-}
-
 bool rendezvous_receive(int fd, struct buffer *message, size_t limit, double deadline)
 {
     SCOPED(buffer) header = {0};
-    if (!receive_exactly(fd, &header, sizeof(uint32_t), deadline))
+    if (!net_receive_exactly(fd, &header, sizeof(uint32_t), deadline))
         return false;
-    struct wire in = {.data = header.data, .length = header.length};
+    struct wire in = WIRE_FROM(&header);
     int length = wire_get_int(&in, 1, (int)limit);
-    return !in.failed && receive_exactly(fd, message, (size_t)length, deadline);
+    return !in.failed && net_receive_exactly(fd, message, (size_t)length, deadline);
 }
 
 static bool say(const struct rendezvous *rendezvous, int fd, enum purpose word)
@@ -118,7 +99,7 @@ int rendezvous_listen(const struct rendezvous *rendezvous, struct error *error)
 
 int rendezvous_accept(const struct rendezvous *rendezvous, int listener)
 {
-    while (await(listener, POLLIN, rendezvous->deadline)) {
+    while (net_await(listener, POLLIN, rendezvous->deadline)) {
         AUTO_CLOSE int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd < 0 && (errno == EMFILE || errno == ENFILE))
             return -1;

@@ -94,7 +94,7 @@ static int set_variables(struct standalone *self, struct jobmap *map, struct err
 
     SCOPED(interfaces) reached = {0};
     if (!address_is_loopback(address) && host_name_is_unusable(this_host_name()))
-        interfaces_list(&reached, address);
+        reached = interfaces_list(address);
     struct host_settings settings = {.name_is_unusable = reached.names.count > 0,
                                      .interface =
                                          reached.names.count > 0 ? reached.names.items[0] : NULL};

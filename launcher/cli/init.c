@@ -55,7 +55,7 @@ static int look_around(struct surroundings *here, struct error *error)
     struct error none_installed;
     const struct batch_system *batch = batch_queue_find(NULL, &env, &none_installed);
     for (const struct scheduler *const *each = schedulers; *each && !here->in_allocation; each++) {
-        here->in_allocation = (*each)->is_present(&env);
+        here->in_allocation = *each == scheduler_present(&env);
         if (here->in_allocation || (batch && (*each)->batch == batch))
             here->scheduler = *each;
     }

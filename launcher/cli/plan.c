@@ -8,7 +8,6 @@
 #include "environment/preview.h"
 #include "environment/variables.h"
 #include "hardware/discovery.h"
-#include "layout/file/destination.h"
 #include "layout/file/file.h"
 #include "layout/render/render.h"
 #include "run/hosts/planning.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "layout/file/destination.h"
+#include "layout/file/file.h"
 #include "recorder/recorder.h"
 #include "run/prepare/launcher_choice.h"
 #include "util/env.h"

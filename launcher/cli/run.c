@@ -1,7 +1,7 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
 #include "cli/command.h"
 #include "inspect/listing.h"
-#include "layout/file/destination.h"
+#include "layout/file/file.h"
 #include "run/job/run_job.h"
 #include "run/prepare/job_setup.h"
 #include "run/prepare/masked_job.h"

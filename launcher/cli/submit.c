@@ -15,7 +15,7 @@
 #include "environment/forwarding.h"
 #include "environment/variables.h"
 #include "inspect/registry.h"
-#include "layout/file/destination.h"
+#include "layout/file/file.h"
 #include "run/output/redirection.h"
 #include "run/prepare/masked_job.h"
 #include "schedulers/scheduler.h"

@@ -17,7 +17,6 @@ libcommon_a_SOURCES += %D%/spare.c
 libcommon_a_SOURCES += %D%/stated.c %D%/stated.h
 libcommon_a_SOURCES += %D%/view.c %D%/view.h
 
-libcommon_a_SOURCES += %D%/file/destination.c %D%/file/destination.h
 libcommon_a_SOURCES += %D%/file/differences.c
 libcommon_a_SOURCES += %D%/file/file.h
 libcommon_a_SOURCES += %D%/file/for_job.c

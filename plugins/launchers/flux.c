@@ -7,11 +7,6 @@
 #include "util/env.h"
 #include "util/hostlist.h"
 
-static const char *recognise(const char *banner)
-{
-    return strstr(banner, "libflux-core:") ? text_after(banner, "commands:") : NULL;
-}
-
 /* Flux serves PMI-1. Open MPI had a client for it up to version 4. */
 static bool can_start(const struct launcher *launcher, const struct mpi_library *library)
 {
@@ -124,7 +119,8 @@ const struct flavour flux_flavour = {
     .name = "flux",
     .title = "Flux",
     .programs = NAMES("flux"),
-    .recognise = recognise,
+    .banners = NAMES("*libflux-core:*"),
+    .version_labels = NAMES("commands:"),
     .can_start = can_start,
     .build = build,
     .end_notices = NAMES("flux-job: *", "*s: job.exception *", "*s: flux-shell*: FATAL: *"),

@@ -5,11 +5,6 @@
 #include "launchers/rank_map.h"
 #include "util/env.h"
 
-static const char *recognise(const char *banner)
-{
-    return strstr(banner, "Intel(R) MPI Library") ? text_after(banner, "Version") : NULL;
-}
-
 /* Intel's launcher accepts -map-by and -bind-to, and ignores them. It pins by variables. */
 static int set_pinning(const struct launch_request *request, struct strlist *env,
                        struct error *error)
@@ -87,7 +82,8 @@ const struct flavour intelmpi_flavour = {
     .name = "intelmpi",
     .title = "Intel MPI",
     .programs = NAMES("mpiexec.hydra", "mpiexec"),
-    .recognise = recognise,
+    .banners = NAMES("*Intel(R) MPI Library*"),
+    .version_labels = NAMES("Version"),
     .library = &intelmpi_library,
     HYDRA_FLAVOUR,
     .build = build,

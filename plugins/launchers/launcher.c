@@ -26,6 +26,16 @@ const struct flavour *flavour_named(const char *name)
     return NULL;
 }
 
+const char *flavour_find_version(const struct flavour *flavour, const char *banner)
+{
+    if (!text_matches_any(banner, flavour->banners))
+        return NULL;
+    for (const char *const *label = flavour->version_labels; *label; label++)
+        if (strstr(banner, *label))
+            return text_after(banner, *label);
+    return NULL;
+}
+
 enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text)
 {
     if (!flavour || text_matches_any(text, flavour->end_notices) ||

@@ -123,14 +123,14 @@ struct launcher_line {
 };
 
 struct flavour {
-    const char *name;            /* as in the job file */
-    const char *title;           /* as in messages */
-    const char *const *programs; /* its usual names on PATH, best first */
-    const char *fixed_program;   /* in place of `programs`; its version is never asked */
-    /* Where the version starts in what --version printed, or NULL if that is not this flavour's. */
-    const char *(*recognise)(const char *banner);
-    const struct mpi_kind *library; /* that comes with it, or NULL */
-    /* Whether programs linked to `library` form one job under `launcher`. */
+    const char *name;                  /* as in the job file */
+    const char *title;                 /* as in messages */
+    const char *const *programs;       /* its usual names on PATH, best first */
+    const char *fixed_program;         /* in place of `programs`; its version is never asked */
+    const char *const *banners;        /* shell patterns for all that its --version prints */
+    const char *const *version_labels; /* there, the version follows one of these */
+    const struct mpi_kind *library;    /* that comes with it, or NULL */
+    /* Whether programs linked to `library` form one job under `launcher`. NULL if all do. */
     bool (*can_start)(const struct launcher *launcher, const struct mpi_library *library);
     int (*build)(const struct launch_request *request, struct launch_command *command,
                  struct error *error);
@@ -184,6 +184,9 @@ extern const struct flavour local_flavour;
 
 /* Every flavour, ending in NULL. */
 extern const struct flavour *const flavours[];
+
+/* Where the version starts in what --version printed, or NULL if that is not this flavour's. */
+const char *flavour_find_version(const struct flavour *flavour, const char *banner);
 
 /* If a rank's `last_output` tells of a failed MPI_Comm_spawn, adds why to `error`, and returns
  * true. */

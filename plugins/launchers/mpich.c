@@ -5,11 +5,6 @@
 #include "launchers/rank_map.h"
 #include "util/env.h"
 
-static const char *recognise(const char *banner)
-{
-    return strstr(banner, "HYDRA build details") ? text_after(banner, "Version:") : NULL;
-}
-
 /* Under a scheduler, Hydra's proxies start in the allocation's order, whatever the list says. */
 static void add_rank_map(const struct launch_request *request, struct launch_command *command)
 {
@@ -124,7 +119,8 @@ const struct flavour mpich_flavour = {
     .name = "mpich",
     .title = "MPICH",
     .programs = NAMES("mpiexec.hydra", "mpiexec", "mpiexec.mpich"),
-    .recognise = recognise,
+    .banners = NAMES("*HYDRA build details*"),
+    .version_labels = NAMES("Version:"),
     .library = &mpich_library,
     HYDRA_FLAVOUR,
     .build = build,

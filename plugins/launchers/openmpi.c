@@ -12,12 +12,6 @@
 
 enum { RULE_LENGTH = 50 };
 
-static const char *recognise(const char *banner)
-{
-    const char *version = text_after(banner, "(Open MPI)");
-    return version ? version : text_after(banner, "(OpenRTE)");
-}
-
 static bool has_prrte(int major)
 {
     return major >= 5;
@@ -345,7 +339,8 @@ const struct flavour openmpi_flavour = {
     .name = "openmpi",
     .title = "Open MPI",
     .programs = NAMES("mpirun", "mpirun.openmpi"),
-    .recognise = recognise,
+    .banners = NAMES("*(Open MPI)*", "*(OpenRTE)*"),
+    .version_labels = NAMES("(Open MPI)", "(OpenRTE)"),
     .library = &openmpi_library,
     .can_start = can_start,
     .build = build,

@@ -7,15 +7,6 @@
 #include "util/env.h"
 #include "util/linkage.h"
 
-/* "mpiexec version 1.8.0 revision ..." */
-static const char *recognise(const char *banner)
-{
-    for (const char *const *name = NAMES("mpiexec version ", "mpirun version "); *name; name++)
-        if (text_starts_with(banner, *name) && isdigit((unsigned char)banner[strlen(*name)]))
-            return banner + strlen(*name);
-    return NULL;
-}
-
 /* MPICH can be built for PMIx, as it is on Aurora. */
 static bool speaks_pmix(const struct mpi_library *library)
 {
@@ -87,7 +78,8 @@ const struct flavour pals_flavour = {
     .name = "pals",
     .title = "PALS",
     .programs = NAMES("mpiexec"),
-    .recognise = recognise,
+    .banners = NAMES("mpiexec version [0-9]*", "mpirun version [0-9]*"),
+    .version_labels = NAMES("version"),
     .can_start = can_start,
     .build = build,
     .end_notices = NAMES("*: rank * exited with code *", "*: rank * died from signal *"),

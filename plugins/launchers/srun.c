@@ -11,18 +11,6 @@
 
 enum { LIST_SECONDS = 30, FIRST_MAJOR_WITH_ANY_PMI2_MAP = 24 };
 
-static const char *recognise(const char *banner)
-{
-    return text_starts_with(banner, "slurm") ? text_after(banner, " ") : NULL;
-}
-
-static bool can_start(const struct launcher *launcher, const struct mpi_library *library)
-{
-    (void)launcher;
-    (void)library;
-    return true;
-}
-
 static bool offers_mpi_type(const struct launcher *launcher, const char *type)
 {
     SCOPED(buffer) list = {0};
@@ -283,8 +271,8 @@ const struct flavour srun_flavour = {
     .name = "srun",
     .title = "Slurm's srun",
     .programs = NAMES("srun"),
-    .recognise = recognise,
-    .can_start = can_start,
+    .banners = NAMES("slurm*"),
+    .version_labels = NAMES(" "),
     .build = build,
     .end_notices = NAMES(SRUN_END_NOTICES),
     .noise = NAMES(SRUN_NOISE),

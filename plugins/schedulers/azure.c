@@ -3,22 +3,13 @@
 #include "util/env.h"
 #include "util/text.h"
 
-static const char *host_list(const struct strlist *env)
-{
-    const char *with_commas = env_get(env, "AZ_BATCH_HOST_LIST");
-    return with_commas ? with_commas : env_get(env, "AZ_BATCH_NODE_LIST");
-}
-
-static bool is_present(const struct strlist *env)
-{
-    return host_list(env) != NULL;
-}
-
 static int read_allocation(struct allocation *allocation, const struct strlist *env,
                            struct error *error)
 {
     (void)error;
-    SCOPED(strlist) addresses = strlist_of_pieces(host_list(env), ",; ");
+    const char *with_commas = env_get(env, "AZ_BATCH_HOST_LIST");
+    const char *list = with_commas ? with_commas : env_get(env, "AZ_BATCH_NODE_LIST");
+    SCOPED(strlist) addresses = strlist_of_pieces(list, ",; ");
     for (int i = 0; i < addresses.count; i++)
         allocation_add_slots(allocation, addresses.items[i], 0);
     return 0;
@@ -27,7 +18,7 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
 const struct scheduler azure_scheduler = {
     .name = "azure",
     .title = "Azure Batch",
-    .is_present = is_present,
+    .signs = NAMES("AZ_BATCH_HOST_LIST AZ_BATCH_NODE_LIST"),
     .read = read_allocation,
     .id_variable = "AZ_BATCH_JOB_ID",
     .host_variables = NAMES("AZ_BATCH_NODE_ID", "AZ_BATCH_IS_CURRENT_NODE_MASTER"),

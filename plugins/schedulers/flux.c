@@ -28,12 +28,6 @@ static bool is_in_instance(const struct strlist *env)
            socket.st_uid == getuid();
 }
 
-static bool is_task(const struct strlist *env)
-{
-    return env_get(env, "FLUX_URI") && env_get(env, "FLUX_JOB_ID") &&
-           env_get(env, "FLUX_TASK_RANK");
-}
-
 /* The caller frees the answer. */
 static char *ask(const char *const *question, const struct strlist *env, struct error *error)
 {
@@ -241,7 +235,7 @@ const struct scheduler flux_scheduler = {
 const struct scheduler flux_task_scheduler = {
     .name = "flux-task",
     .title = "Flux",
-    .is_present = is_task,
+    .signs = NAMES("FLUX_URI", "FLUX_JOB_ID", "FLUX_TASK_RANK"),
     .read = read_job_of_task,
     .asks_server = true,
     .id_variable = "FLUX_JOB_ID",

@@ -10,11 +10,6 @@
 
 enum { HOSTFILE_LIMIT = 64 << 20, QCONF_SECONDS = 10 };
 
-static bool is_present(const struct strlist *env)
-{
-    return env_get(env, "PE_HOSTFILE") && env_get(env, "JOB_ID");
-}
-
 /* A line is "host slots queue binding". A host has one for each queue that the job is in there. */
 static int read_allocation(struct allocation *allocation, const struct strlist *env,
                            struct error *error)
@@ -208,7 +203,7 @@ static const struct batch_system batch_system = {
 const struct scheduler gridengine_scheduler = {
     .name = "gridengine",
     .title = "Grid Engine",
-    .is_present = is_present,
+    .signs = NAMES("PE_HOSTFILE", "JOB_ID"),
     .read = read_allocation,
     .id_variable = "JOB_ID",
     .job_variables = NAMES("SGE_*", "JOB_ID", "PE_HOSTFILE"),

@@ -28,12 +28,6 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     return host_set_read(&allocation->hosts, path ? path : "/etc/mpi/hostfile", error);
 }
 
-/* This would compete with the map that the launcher is given. */
-static void mend_launcher_env(struct strlist *env)
-{
-    env_unset(env, "I_MPI_PERHOST");
-}
-
 const struct scheduler kubeflow_scheduler = {
     .name = "kubeflow",
     .title = "Kubeflow",
@@ -42,5 +36,6 @@ const struct scheduler kubeflow_scheduler = {
     /* The operator empties NVIDIA's in the launcher pod, to keep that off the GPUs. */
     .host_variables =
         NAMES("K_MPI_JOB_ROLE", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES"),
-    .mend_launcher_env = mend_launcher_env,
+    /* This would compete with the map that the launcher is given. */
+    .launcher_must_not_see = NAMES("I_MPI_PERHOST"),
 };

@@ -8,12 +8,6 @@
 #include "util/env.h"
 #include "util/text.h"
 
-static bool is_present(const struct strlist *env)
-{
-    return env_get(env, "LSB_JOBID") &&
-           (env_get(env, "LSB_MCPU_HOSTS") || env_get(env, "LSB_DJOB_HOSTFILE"));
-}
-
 /* "a 4 b 4" */
 static int parse_host_pairs(struct host_set *hosts, const char *text, struct error *error)
 {
@@ -58,12 +52,6 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     if (text_to_int(env_get(env, "LSB_JOBINDEX"), 1, INT_MAX, &index))
         allocation->array_id = xasprintf("%s[%d]", allocation->job_id, index);
     return 0;
-}
-
-/* An Open MPI built for LSF would map the ranks by this file, and not by the one it is given. */
-static void mend_launcher_env(struct strlist *env)
-{
-    env_unset(env, "LSB_AFFINITY_HOSTFILE");
 }
 
 static void request_tasks(const struct batch_request *request, struct strlist *directives)
@@ -141,13 +129,14 @@ static const struct batch_system batch_system = {
 const struct scheduler lsf_scheduler = {
     .name = "lsf",
     .title = "LSF",
-    .is_present = is_present,
+    .signs = NAMES("LSB_JOBID", "LSB_MCPU_HOSTS LSB_DJOB_HOSTFILE"),
     .read = read_allocation,
     .id_variable = "LSB_JOBID",
     .identity_variables = NAMES("JSM_NAMESPACE_*", "LSF_PM_TASKID"),
     .job_variables = NAMES("LSB_*", "LSF_*"),
     .host_variables =
         NAMES("LSB_BIND_*", "LS_JOBPID", "LSF_JOB_TMPDIR", "TMPDIR", "CUDA_VISIBLE_DEVICES*"),
-    .mend_launcher_env = mend_launcher_env,
+    /* An Open MPI built for LSF would map the ranks by this file, not by the one it is given. */
+    .launcher_must_not_see = NAMES("LSB_AFFINITY_HOSTFILE"),
     .batch = &batch_system,
 };

@@ -16,11 +16,6 @@
 
 enum { VERSION_SECONDS = 10, ANSWER_SECONDS = 30 };
 
-static bool is_present(const struct strlist *env)
-{
-    return env_get(env, "PBS_NODEFILE") && env_get(env, "PBS_JOBID");
-}
-
 /* A job has the submitter's PATH only if it asked. Grid Engine has a qstat too. */
 static char *find_qstat(const struct strlist *env)
 {
@@ -260,7 +255,7 @@ static const struct batch_system batch_system = {
 const struct scheduler pbs_scheduler = {
     .name = "pbs",
     .title = "PBS",
-    .is_present = is_present,
+    .signs = NAMES("PBS_NODEFILE", "PBS_JOBID"),
     .read = read_allocation,
     .asks_server = true,
     .id_variable = "PBS_JOBID",

@@ -17,11 +17,6 @@
 enum { STAND_BY_PORT = 29399, SECONDS_TO_FIND_FIRST = 600, SECONDS_OF_SILENCE = 300 };
 enum { ATTEMPT_MILLISECONDS = 5000, PAUSE_MILLISECONDS = 100 };
 
-static bool is_present(const struct strlist *env)
-{
-    return env_get(env, "SM_HOSTS") != NULL;
-}
-
 static bool add_hosts(struct allocation *allocation, const json_t *names)
 {
     for (size_t i = 0; i < json_array_size(names); i++) {
@@ -148,7 +143,7 @@ static void mend_rank_env(struct strlist *env)
 const struct scheduler sagemaker_scheduler = {
     .name = "sagemaker",
     .title = "SageMaker",
-    .is_present = is_present,
+    .signs = NAMES("SM_HOSTS"),
     .read = read_allocation,
     .id_variable = "TRAINING_JOB_NAME",
     .job_variables = NAMES("SM_*"),

@@ -20,12 +20,25 @@ const struct scheduler *const schedulers[] = {
     &lsf_scheduler,   &kubeflow_scheduler,  &azure_scheduler, &sagemaker_scheduler,  NULL,
 };
 
-static const struct scheduler *scheduler_present(const struct strlist *env)
+static bool shows_sign(const struct strlist *env, const char *sign)
 {
-    const struct scheduler *const *scheduler = schedulers;
-    while (*scheduler && !(*scheduler)->is_present(env))
-        scheduler++;
-    return *scheduler;
+    SCOPED(strlist) names = strlist_of_pieces(sign, " ");
+    for (int i = 0; i < names.count; i++)
+        if (env_get(env, names.items[i]))
+            return true;
+    return false;
+}
+
+const struct scheduler *scheduler_present(const struct strlist *env)
+{
+    for (const struct scheduler *const *scheduler = schedulers; *scheduler; scheduler++) {
+        const char *const *sign = (*scheduler)->signs;
+        while (sign && *sign && shows_sign(env, *sign))
+            sign++;
+        if (sign ? !*sign : (*scheduler)->is_present(env))
+            return *scheduler;
+    }
+    return NULL;
 }
 
 static int check_hosts(const struct host_set *hosts, struct error *error)
@@ -171,7 +184,10 @@ void allocation_grant_cpu_per_slot(struct allocation *allocation)
 
 void allocation_mend_launcher_env(const struct allocation *allocation, struct strlist *env)
 {
-    if (allocation->scheduler && allocation->scheduler->mend_launcher_env)
+    if (!allocation->scheduler)
+        return;
+    env_unset_matching(env, allocation->scheduler->launcher_must_not_see);
+    if (allocation->scheduler->mend_launcher_env)
         allocation->scheduler->mend_launcher_env(env);
     for (int i = 0; i < allocation->launcher_env.count; i++)
         env_put(env, allocation->launcher_env.items[i]);

@@ -37,7 +37,10 @@ struct allocation {
 #define REQUEUE_FILE_VARIABLE "DLAUNCH_REQUEUE_FILE"
 #define MAX_ROUNDS_VARIABLE "DLAUNCH_MAX_ROUNDS"
 
-/* Fills an empty allocation from the first scheduler that `env` shows, if there is one. */
+/* The first scheduler that `env` shows, or NULL. */
+const struct scheduler *scheduler_present(const struct strlist *env);
+
+/* Fills an empty allocation from that scheduler, if there is one. */
 int allocation_read(struct allocation *allocation, const struct strlist *env, struct error *error);
 void allocation_clear(struct allocation *allocation);
 
@@ -73,7 +76,9 @@ void schedulers_mend_rank_env(struct strlist *env);
 struct scheduler {
     const char *name;  /* as in the job file */
     const char *title; /* as in messages */
-    bool (*is_present)(const struct strlist *env);
+    /* The variables that are set in each of its jobs. Of names between spaces, one is enough. */
+    const char *const *signs;
+    bool (*is_present)(const struct strlist *env); /* in place of `signs`, where values matter */
     int (*read)(struct allocation *allocation, const struct strlist *env, struct error *error);
 
     /* The rest is optional. The lists hold shell patterns for names, and end in NULL. */
@@ -103,6 +108,7 @@ struct scheduler {
     /* If the allocation is over, returns a message that says why; else NULL. The caller frees it.
      */
     char *(*explain_end)(const struct allocation *allocation);
+    const char *const *launcher_must_not_see; /* variables that would mislead it */
     void (*mend_launcher_env)(struct strlist *env);
     void (*mend_rank_env)(struct strlist *env);
     /* Where the scheduler starts a launcher's daemons in its own order of hosts: a script that,

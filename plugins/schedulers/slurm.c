@@ -10,12 +10,6 @@
 #include "util/hostlist.h"
 #include "util/text.h"
 
-static bool is_present(const struct strlist *env)
-{
-    return env_get(env, "SLURM_JOB_ID") &&
-           (env_get(env, "SLURM_JOB_NODELIST") || env_get(env, "SLURM_HET_SIZE"));
-}
-
 /* "4", or "4(x2)" for two hosts. */
 static bool parse_run(char *text, int *count, int *hosts)
 {
@@ -240,7 +234,7 @@ static void mend_rank_env(struct strlist *env)
 const struct scheduler slurm_scheduler = {
     .name = "slurm",
     .title = "Slurm",
-    .is_present = is_present,
+    .signs = NAMES("SLURM_JOB_ID", "SLURM_JOB_NODELIST SLURM_HET_SIZE"),
     .read = read_allocation,
     .id_variable = "SLURM_JOB_ID",
     .identity_variables =

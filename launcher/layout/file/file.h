@@ -16,5 +16,9 @@ struct layout *layout_read(const char *path, struct error *error);
 /* The same from an open stream, which messages call `name`. */
 struct layout *layout_read_stream(FILE *in, const char *name, struct error *error);
 
+/* Fails, as EXIT_USAGE, if writing a layout to `path` would destroy anything but an earlier layout.
+ * `path` may be NULL, for no file. */
+int layout_check_destination(const char *path, struct error *error);
+
 /* Whether the file is meant for a layout, rather than a job. It may yet be damaged. */
 bool layout_file_is_one(const char *path);

@@ -28,7 +28,7 @@ static char *cache_entry(const char *folder, const char *program)
 static struct launcher *from_banner(const char *path, const char *banner)
 {
     for (const struct flavour *const *flavour = flavours; *flavour; flavour++) {
-        const char *version = (*flavour)->recognise ? (*flavour)->recognise(banner) : NULL;
+        const char *version = flavour_find_version(*flavour, banner);
         if (!version)
             continue;
         struct launcher *launcher = xcalloc(1, sizeof(*launcher));
@@ -140,7 +140,8 @@ static bool works_in(const struct flavour *flavour, const struct allocation *all
 
 static bool suits(const struct launcher *launcher, const struct mpi_library *library)
 {
-    return !library->kind || launcher->flavour->can_start(launcher, library);
+    return !library->kind || !launcher->flavour->can_start ||
+           launcher->flavour->can_start(launcher, library);
 }
 
 /* The first of the flavour `wanted` (or of any) that suits the library; else the first at all. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "layout/file/destination.h"
+#include "layout/file/file.h"
 #include "probe/probed_job.h"
 #include "shim/standalone/rendezvous.h"
 #include "util/clock.h"

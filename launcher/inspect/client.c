@@ -10,15 +10,12 @@
 #include "util/child.h"
 #include "util/clock.h"
 
-enum { ANSWER_SECONDS = 3, ASKED_AT_ONCE = 128, HOST_TIMEOUT = 60 };
+enum { ANSWER_SECONDS = 3, ASKED_AT_ONCE = 128 };
 
 static int dial(const struct job_entry *job, struct error *error)
 {
-    struct briefing way = {.secret = job->secret,
-                           .addresses = job->addresses,
-                           .port = job->port,
-                           .host_timeout = HOST_TIMEOUT};
-    return dial_front_end(&way, PURPOSE_CONTROL, error);
+    struct front_end_address address = {job->secret, job->addresses, .port = job->port};
+    return dial_front_end(&address, PURPOSE_CONTROL, error);
 }
 
 static bool is_here(const struct job_entry *job)

@@ -1,5 +1,4 @@
 libcommon_a_SOURCES += %D%/probed_rank.c %D%/probed_rank.h
 libcommon_a_SOURCES += %D%/probed_job.c %D%/probed_job.h
-libcommon_a_SOURCES += %D%/recorder_address.c %D%/recorder_address.h
 
 librank_a_SOURCES += %D%/probe.c %D%/probe.h

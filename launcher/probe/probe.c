@@ -8,16 +8,14 @@
 
 #include "launchers/rank_variables.h"
 #include "probe/probed_rank.h"
-#include "probe/recorder_address.h"
 #include "protocol/channel.h"
 #include "protocol/dial.h"
 #include "protocol/messages.h"
 #include "util/address.h"
+#include "util/base64.h"
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/text.h"
-
-enum { SILENCE_LIMIT = 60 };
 
 static int identify(struct probed_rank *probed, const struct strlist *env, struct error *error)
 {
@@ -63,18 +61,17 @@ static int deliver(int fd, struct probed_rank *probed, struct error *error)
 
 static int probe_and_send(const char *option, struct error *error)
 {
-    SCOPED(recorder_address) address = {0};
-    if (!recorder_address_from_option(&address, option))
+    SCOPED(buffer) packed = base64_decode(option + strlen(PROBE_OPTION));
+    struct wire in = WIRE_FROM(&packed);
+    static struct front_end_address recorder; /* lives as long as the process */
+    front_end_address_transfer(&in, &recorder);
+    if (in.failed)
         return fail(error, EXIT_USAGE, "--probe is for dlaunch record, of this same version");
     SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(probed_rank) probed = {0};
     if (identify(&probed, &env, error) < 0 || probed_rank_take(&probed, &env, error) < 0)
         return -1;
-    struct briefing way = {.secret = address.secret,
-                           .addresses = address.addresses,
-                           .port = address.port,
-                           .host_timeout = SILENCE_LIMIT};
-    int fd = dial_front_end(&way, PURPOSE_CONTROL, error);
+    int fd = dial_front_end(&recorder, PURPOSE_CONTROL, error);
     if (fd >= 0)
         return deliver(fd, &probed, error);
     /* The second line of that error gives advice for a job file, so it is replaced. */
@@ -82,11 +79,6 @@ static int probe_and_send(const char *option, struct error *error)
                 "%.*s\n  run dlaunch record on a host that the ranks can reach, or use "
                 "dlaunch-shim --record",
                 (int)strcspn(error->text, "\n"), error->text);
-}
-
-bool probe_is_wanted(char *const *arguments)
-{
-    return arguments[0] && text_starts_with(arguments[0], PROBE_OPTION);
 }
 
 int probe_run(char *const *arguments)

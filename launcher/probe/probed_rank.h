@@ -3,6 +3,10 @@
 
 #include "layout/layout.h"
 
+/* The front_end_address of `dlaunch record` follows, in base64. It is an argument of the probe,
+ * because a launch line that is run unmodified may pass no variable on. */
+#define PROBE_OPTION "--probe="
+
 enum { PROBED_RANK_LIMIT = 1 << 20 }; /* bytes, when packed */
 
 struct probed_rank {

@@ -64,10 +64,7 @@ static void transfer_plugins(struct wire *wire, struct briefing *briefing)
 static void transfer(struct wire *wire, struct briefing *briefing)
 {
     WIRE_ENUM(wire, &briefing->kind, LAUNCH_JOB, LAUNCH_CHECKUP);
-    wire_u64(wire, &briefing->secret.key[0]);
-    wire_u64(wire, &briefing->secret.key[1]);
-    wire_strlist(wire, &briefing->addresses);
-    wire_int(wire, &briefing->port, 0, USHRT_MAX);
+    front_end_address_transfer(wire, &briefing->front_end);
     transfer_plugins(wire, briefing);
     wire_bool(wire, &briefing->uses_mpi);
     wire_bool(wire, &briefing->guard_mpi);
@@ -102,7 +99,7 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     wire_int(wire, &briefing->window_columns, 0, USHRT_MAX);
     wire_int(wire, &briefing->file_mask, 0, 0777);
     wire_double(wire, &briefing->grace);
-    wire_double(wire, &briefing->host_timeout);
+    wire_double(wire, &briefing->front_end.host_timeout);
 }
 
 void briefing_export(struct briefing *briefing, struct strlist *env, struct strlist *names)
@@ -110,8 +107,7 @@ void briefing_export(struct briefing *briefing, struct strlist *env, struct strl
     SCOPED(buffer) bytes = {0};
     wire_borrowed_text(WIRE_TO(&bytes), &(const char *){VERSION_TEXT});
     transfer(WIRE_TO(&bytes), briefing);
-    SCOPED(buffer) text = {0};
-    base64_encode(&bytes, &text);
+    SCOPED(buffer) text = base64_encode(&bytes);
     for (int chunk = 0; (size_t)chunk * CHUNK_SIZE < text.length; chunk++) {
         AUTO_FREE char *name = xasprintf(CHUNK_NAME, chunk);
         env_setf(env, name, "%.*s", CHUNK_SIZE, text.data + (size_t)chunk * CHUNK_SIZE);
@@ -121,8 +117,7 @@ void briefing_export(struct briefing *briefing, struct strlist *env, struct strl
 
 bool briefing_is_present(void)
 {
-    AUTO_FREE char *name = xasprintf(CHUNK_NAME, 0);
-    return getenv(name) != NULL;
+    return getenv(BRIEFING_PREFIX "0") != NULL;
 }
 
 static void take_chunks(struct buffer *text)
@@ -142,8 +137,7 @@ int briefing_import(struct briefing *briefing, struct error *error)
 {
     SCOPED(buffer) text = {0};
     take_chunks(&text);
-    SCOPED(buffer) bytes = {0};
-    base64_decode(buffer_text(&text), &bytes);
+    SCOPED(buffer) bytes = base64_decode(buffer_text(&text));
     struct wire in = WIRE_FROM(&bytes);
     const char *version;
     wire_borrowed_text(&in, &version);
@@ -157,26 +151,4 @@ int briefing_import(struct briefing *briefing, struct error *error)
         return fail(error, EXIT_INTERNAL,
                     "the launcher has damaged the DLAUNCH_BRIEFING variables");
     return 0;
-}
-
-void briefing_clear(struct briefing *briefing)
-{
-    strlist_clear(&briefing->addresses);
-    free(briefing->job_id);
-    for (int i = 0; i < briefing->role_count; i++)
-        role_clear(&briefing->roles[i]);
-    free(briefing->roles);
-    forwarding_clear(&briefing->forwarding);
-    free(briefing->network.interface);
-    strlist_clear(&briefing->host_setup);
-    strlist_clear(&briefing->host_cleanup);
-    free(briefing->health_check.command);
-    free(briefing->container.image);
-    free(briefing->container.runtime);
-    strlist_clear(&briefing->container.mounts);
-    strlist_clear(&briefing->container.args);
-    free(briefing->wrap.ranks);
-    strlist_clear(&briefing->wrap.with);
-    strlist_clear(&briefing->progress_files);
-    *briefing = (struct briefing){0};
 }

@@ -4,7 +4,7 @@
 
 #include "environment/forwarding.h"
 #include "launchers/launcher.h"
-#include "protocol/handshake.h"
+#include "protocol/dial.h"
 
 #define BRIEFING_PREFIX "DLAUNCH_BRIEFING_"
 
@@ -16,9 +16,7 @@ enum launch_kind {
 
 struct briefing {
     enum launch_kind kind;
-    struct secret secret;
-    struct strlist addresses; /* of the front-end, best first; empty if it is on the only host */
-    int port;
+    struct front_end_address front_end;
     const struct flavour *flavour;  /* of the launcher */
     const struct mpi_kind *library; /* of the MPI that the command is linked to, or NULL */
     bool uses_mpi;
@@ -51,7 +49,6 @@ struct briefing {
     int window_rows, window_columns;
     int file_mask; /* the caller's umask */
     double grace;
-    double host_timeout;
 };
 
 /* Adds the variables to `env`, and their names to `names`. */
@@ -60,8 +57,5 @@ void briefing_export(struct briefing *briefing, struct strlist *env, struct strl
 /* Whether this process was given one. */
 bool briefing_is_present(void);
 
-/* Reads the briefing, and wipes it from this process's environment. */
+/* Reads the briefing, and wipes it from this process's environment. It is never freed. */
 int briefing_import(struct briefing *briefing, struct error *error);
-
-/* Only for one that was imported. */
-void briefing_clear(struct briefing *briefing);

@@ -17,6 +17,14 @@ static const double DIAL_TIME_LIMIT = 30;
 /* Strangers at the front-end's listener can crowd a relay out in mid-handshake. */
 enum { HANDSHAKE_TRIES = 8 };
 
+void front_end_address_transfer(struct wire *wire, struct front_end_address *address)
+{
+    wire_u64(wire, &address->secret.key[0]);
+    wire_u64(wire, &address->secret.key[1]);
+    wire_strlist(wire, &address->addresses);
+    wire_int(wire, &address->port, 0, UINT16_MAX);
+}
+
 static bool send_all(int fd, const struct buffer *bytes)
 {
     return send(fd, bytes->data, bytes->length, MSG_NOSIGNAL) == (ssize_t)bytes->length;
@@ -88,27 +96,27 @@ static int race(const struct strlist *addresses, int port)
 }
 
 /* An address that this host has too, such as a container bridge's, would only lead back here. */
-static int connect_over_network(const struct briefing *briefing)
+static int connect_over_network(const struct front_end_address *front_end)
 {
     SCOPED(interfaces) own = interfaces_list(NULL);
     SCOPED(strlist) addresses = {0};
-    for (int i = 0; i < briefing->addresses.count; i++)
-        if (strlist_find(&own.addresses, briefing->addresses.items[i]) < 0)
-            strlist_add(&addresses, briefing->addresses.items[i]);
-    return race(&addresses, briefing->port);
+    for (int i = 0; i < front_end->addresses.count; i++)
+        if (strlist_find(&own.addresses, front_end->addresses.items[i]) < 0)
+            strlist_add(&addresses, front_end->addresses.items[i]);
+    return race(&addresses, front_end->port);
 }
 
-static int connect_and_prove(const struct briefing *briefing, struct handshake *handshake)
+static int connect_and_prove(const struct front_end_address *front_end, struct handshake *handshake)
 {
-    AUTO_FREE char *local_name = front_end_socket_name(&briefing->secret);
+    AUTO_FREE char *local_name = front_end_socket_name(&front_end->secret);
     for (int tries = 0; tries < HANDSHAKE_TRIES; tries++) {
         int fd = net_connect_locally(local_name);
         if (fd < 0)
-            fd = connect_over_network(briefing);
+            fd = connect_over_network(front_end);
         if (fd < 0)
             return -1;
         if (handshake->purpose == PURPOSE_KEEPALIVE)
-            net_keep_alive(fd, briefing->host_timeout);
+            net_keep_alive(fd, front_end->host_timeout);
         else
             net_keep_known(fd);
         if (prove(fd, handshake))
@@ -119,20 +127,21 @@ static int connect_and_prove(const struct briefing *briefing, struct handshake *
     return -1;
 }
 
-int dial_front_end(const struct briefing *briefing, enum purpose purpose, struct error *error)
+int dial_front_end(const struct front_end_address *front_end, enum purpose purpose,
+                   struct error *error)
 {
-    struct handshake handshake = {.secret = &briefing->secret, .purpose = purpose};
-    int fd = connect_and_prove(briefing, &handshake);
+    struct handshake handshake = {.secret = &front_end->secret, .purpose = purpose};
+    int fd = connect_and_prove(front_end, &handshake);
     if (fd >= 0)
         return fd;
     int reason = errno;
-    AUTO_FREE char *addresses = strlist_join(&briefing->addresses, ", ");
-    if (briefing->addresses.count == 0)
+    AUTO_FREE char *addresses = strlist_join(&front_end->addresses, ", ");
+    if (front_end->addresses.count == 0)
         return fail(error, EXIT_INTERNAL, "dlaunch is not running on this host");
     fail(error, EXIT_INTERNAL,
          "cannot reach dlaunch on port %d of %s: %s\n"
          "  let that port through the firewall (network.port_range), or set network.interface",
-         briefing->port, addresses, strerror(reason));
+         front_end->port, addresses, strerror(reason));
     error->system_error = reason;
     return -1;
 }

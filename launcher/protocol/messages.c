@@ -3,8 +3,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { PORT_LIMIT = 65535 };
-
 void report_transfer(struct wire *wire, struct report *report, int rank_count)
 {
     WIRE_ENUM(wire, &report->kind, 0, REPORT_KIND_COUNT - 1);
@@ -13,8 +11,8 @@ void report_transfer(struct wire *wire, struct report *report, int rank_count)
     wire_borrowed_text(wire, &report->text);
     report->text = report->text ? report->text : "";
     wire_int(wire, &report->node, -1, rank_count - 1);
-    wire_int(wire, &report->port, 0, PORT_LIMIT);
-    wire_int(wire, &report->master_port, 0, PORT_LIMIT);
+    wire_int(wire, &report->port, 0, UINT16_MAX);
+    wire_int(wire, &report->master_port, 0, UINT16_MAX);
     wire_bool(wire, &report->stopped);
     wire_bool(wire, &report->out_of_memory);
     wire_u64(wire, &report->peak_memory);
@@ -90,7 +88,7 @@ void endpoints_transfer(struct wire *wire, struct endpoints *endpoints)
     for (int i = 0; i < endpoints->count; i++) {
         wire_borrowed_text(wire, &endpoints->items[i].address);
         wire->failed |= !endpoints->items[i].address;
-        wire_int(wire, &endpoints->items[i].port, 0, PORT_LIMIT);
+        wire_int(wire, &endpoints->items[i].port, 0, UINT16_MAX);
     }
 }
 
@@ -99,19 +97,11 @@ void endpoints_clear(struct endpoints *endpoints)
     free(TAKE(endpoints->items));
 }
 
-static void transfer_frame_header(struct wire *wire, struct frame *frame, int rank_count)
-{
-    int length = wire->out ? (int)frame->length : 0;
-    wire_int(wire, &frame->rank, 0, rank_count - 1);
-    WIRE_ENUM(wire, &frame->stream, STREAM_OUT, STREAM_END);
-    wire_int(wire, &length, 0, FRAME_LIMIT);
-    frame->length = (size_t)length;
-}
-
 void frame_pack_header(const struct frame *frame, struct buffer *out)
 {
-    struct frame header = *frame;
-    transfer_frame_header(WIRE_TO(out), &header, RANK_LIMIT);
+    wire_put_int(out, frame->rank);
+    wire_put_int(out, (int)frame->stream);
+    wire_put_int(out, (int)frame->length);
 }
 
 bool frame_unpack(struct frame *frame, struct wire *in, int rank_count)
@@ -119,7 +109,9 @@ bool frame_unpack(struct frame *frame, struct wire *in, int rank_count)
     if (in->length < FRAME_HEADER_SIZE)
         return false;
     struct wire rest = *in;
-    transfer_frame_header(&rest, frame, rank_count);
+    frame->rank = wire_get_int(&rest, 0, rank_count - 1);
+    frame->stream = wire_get_int(&rest, STREAM_OUT, STREAM_END);
+    frame->length = (size_t)wire_get_int(&rest, 0, FRAME_LIMIT);
     frame->data = rest.data;
     in->failed = rest.failed;
     if (rest.failed || frame->length > rest.length)

@@ -8,11 +8,12 @@
 #include <unistd.h>
 
 #include "probe/probed_job.h"
-#include "probe/recorder_address.h"
 #include "protocol/channel.h"
+#include "protocol/dial.h"
 #include "protocol/listener.h"
 #include "run/launch/process.h"
 #include "util/address.h"
+#include "util/base64.h"
 #include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -202,13 +203,16 @@ static int conclude(struct recorder *recorder)
 }
 
 static int build_command(struct launch_command *command, const struct recording *recording,
-                         struct recorder_address *address, struct error *error)
+                         struct front_end_address *address, struct error *error)
 {
     AUTO_FREE char *shim = path_of_own_file("dlaunch-shim", "dlaunch-shim");
     if (!shim)
         return fail(error, EXIT_INTERNAL,
                     "dlaunch-shim is not in the folder of dlaunch\n  install both together");
-    AUTO_FREE char *option = recorder_address_to_option(address);
+    SCOPED(buffer) packed = {0};
+    front_end_address_transfer(WIRE_TO(&packed), address);
+    SCOPED(buffer) text = base64_encode(&packed);
+    AUTO_FREE char *option = xasprintf(PROBE_OPTION "%s", buffer_text(&text));
     struct probing probing = {.dialect = recording->dialect,
                               .probe = (char *[]){shim, option, NULL},
                               .program = recording->program,
@@ -222,8 +226,8 @@ static int build_command(struct launch_command *command, const struct recording 
 int recorder_run(const struct recording *recording, struct error *error)
 {
     SCOPED(interfaces) interfaces = interfaces_list(NULL);
-    struct recorder_address address = {.secret = {{random_u64(), random_u64()}},
-                                       .addresses = interfaces.addresses};
+    struct front_end_address address = {.secret = {{random_u64(), random_u64()}},
+                                        .addresses = interfaces.addresses};
     SCOPED(recorder)
     recorder = {.recording = recording, .loop = loop_create(), .signals.fd = -1, .error = error};
     recorder.listener =

@@ -66,7 +66,8 @@ static void describe_hardware(struct host_report *host, struct buffer *hardware,
         return;
     }
     hardware_pack(found.hardware, hardware);
-    host->hardware_hash = siphash(briefing->secret.key, hardware->data, hardware->length) | 1;
+    host->hardware_hash =
+        siphash(briefing->front_end.secret.key, hardware->data, hardware->length) | 1;
     hwloc_bitmap_list_asprintf(&host->allowed_gpus, found.allowed_gpus);
 }
 
@@ -86,7 +87,7 @@ void host_describe(struct host_report *host, struct buffer *hardware,
     host->name = xstrdup(this_host_name());
     host->address = interface ? address_on_interface(host, interface) : address_of_socket(control);
     host->interfaces = interfaces_list(NULL);
-    if (briefing->addresses.count > 0)
+    if (briefing->front_end.addresses.count > 0)
         host->name_is_unusable = host_name_is_unusable(host->name);
     if (briefing->kind != LAUNCH_SURVEY)
         rlimits_describe_shortfall(briefing->limits, &host->warnings);

@@ -47,7 +47,7 @@ static void start_relay(const struct briefing *briefing, int listener)
 
 int relay_join(const struct briefing *briefing, struct error *error)
 {
-    AUTO_FREE char *name = secret_socket_name(&briefing->secret, this_host_name());
+    AUTO_FREE char *name = secret_socket_name(&briefing->front_end.secret, this_host_name());
     /* Whoever gets the name starts the relay. Until it listens, the others are refused. */
     for (double deadline = clock_now() + JOIN_TIME_LIMIT; clock_now() < deadline;
          poll(NULL, 0, 1)) {

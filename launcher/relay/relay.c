@@ -371,7 +371,7 @@ static int connect_keepalive(struct relay *relay, int control)
     AUTO_FREE char *address = address_of_socket(control);
     if (!address)
         return 0;
-    int fd = dial_front_end(relay->briefing, PURPOSE_KEEPALIVE, &relay->trouble);
+    int fd = dial_front_end(&relay->briefing->front_end, PURPOSE_KEEPALIVE, &relay->trouble);
     if (fd < 0)
         return -1;
     relay->keepalive = channel_create(relay->loop, fd, &handlers, relay);
@@ -383,10 +383,11 @@ static void connect_front_end(struct relay *relay)
 {
     static const struct channel_handlers handlers = {on_front_end_message, on_front_end_closed};
     static const struct collector_handlers listeners = {on_delivered, on_output_broken};
-    AUTO_CLOSE int control = dial_front_end(relay->briefing, PURPOSE_CONTROL, &relay->trouble);
+    AUTO_CLOSE int control =
+        dial_front_end(&relay->briefing->front_end, PURPOSE_CONTROL, &relay->trouble);
     int output = control < 0 || connect_keepalive(relay, control) < 0
                      ? -1
-                     : dial_front_end(relay->briefing, PURPOSE_OUTPUT, &relay->trouble);
+                     : dial_front_end(&relay->briefing->front_end, PURPOSE_OUTPUT, &relay->trouble);
     relay->collector = collector_create(relay->loop, output, relay->briefing, &listeners, relay);
     relay->sampler =
         sampler_create(relay->loop, relay->briefing, relay->collector, &relay->front_end);

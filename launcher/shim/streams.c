@@ -63,7 +63,7 @@ bool streams_want_input(const struct briefing *briefing, int rank)
 struct pump *streams_connect_input(int streams[3], const struct briefing *briefing,
                                    struct loop *loop, struct error *error)
 {
-    AUTO_CLOSE int front_end = dial_front_end(briefing, PURPOSE_INPUT, error);
+    AUTO_CLOSE int front_end = dial_front_end(&briefing->front_end, PURPOSE_INPUT, error);
     if (front_end < 0)
         return NULL;
     int ends[2];

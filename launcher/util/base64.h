@@ -3,7 +3,7 @@
 
 #include "util/buffer.h"
 
-void base64_encode(const struct buffer *bytes, struct buffer *text);
+struct buffer base64_encode(const struct buffer *bytes);
 
 /* Stops at the first character that is not of the alphabet. */
-void base64_decode(const char *text, struct buffer *bytes);
+struct buffer base64_decode(const char *text);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "hardware/discovery.h"
-#include "protocol/dial.h"
+#include "protocol/briefing.h"
 #include "protocol/messages.h"
 #include "protocol/samples.h"
 #include "util/clock.h"
@@ -100,8 +100,8 @@ static int check_in(struct simulation *simulation, struct simulated_host *host, 
                     struct error *error)
 {
     static const struct channel_handlers handlers = {on_message, on_closed};
-    int control = dial_front_end(&simulation->briefing, PURPOSE_CONTROL, error);
-    int output = dial_front_end(&simulation->briefing, PURPOSE_OUTPUT, error);
+    int control = dial_front_end(&simulation->briefing.front_end, PURPOSE_CONTROL, error);
+    int output = dial_front_end(&simulation->briefing.front_end, PURPOSE_OUTPUT, error);
     if (control < 0 || output < 0)
         return -1;
     *host = (struct simulated_host){simulation,

@@ -63,7 +63,7 @@ static void a_large_briefing_travels_in_pieces_and_leaves_no_trace(void **state)
     for (int i = 0; i < 3000; i++)
         strlist_addf(&arguments, "\xff\n%0100d", i);
     struct role role = {.args = arguments, .workdir = "/"};
-    struct briefing sent = {.secret = OURS,
+    struct briefing sent = {.front_end.secret = OURS,
                             .flavour = flavours[0],
                             .job_id = "id",
                             .rank_count = 1,
@@ -79,10 +79,10 @@ static void a_large_briefing_travels_in_pieces_and_leaves_no_trace(void **state)
         putenv(env.items[i]);
     }
 
-    SCOPED(briefing) received = {0};
+    static struct briefing received;
     struct error error;
     assert_int_equal(briefing_import(&received, &error), 0);
-    assert_memory_equal(&received.secret, &OURS, sizeof(OURS));
+    assert_memory_equal(&received.front_end.secret, &OURS, sizeof(OURS));
     assert_true(received.grace == 2.5);
     assert_int_equal(received.roles[0].args.count, arguments.count);
     assert_string_equal(received.roles[0].args.items[2999], arguments.items[2999]);

@@ -63,9 +63,9 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         window = (struct winsize){.ws_row = 24, .ws_col = 80};
     struct briefing briefing = {
         .kind = launch->kind,
-        .secret = launch->secret,
-        .addresses = interfaces.addresses,
-        .port = launch->port,
+        .front_end.secret = launch->secret,
+        .front_end.addresses = interfaces.addresses,
+        .front_end.port = launch->port,
         .flavour = context->launcher->flavour,
         .library = context->library.kind,
         .uses_mpi = job->mpi,
@@ -102,7 +102,7 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         .window_columns = window.ws_col,
         .file_mask = current_umask(),
         .grace = job->grace,
-        .host_timeout = job->host_timeout,
+        .front_end.host_timeout = job->host_timeout,
     };
     rlimits_choose(briefing.limits, job);
     briefing_export(&briefing, env, exports);

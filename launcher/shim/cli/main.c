@@ -7,6 +7,7 @@
 #include "shim/standalone/standalone.h"
 #include "shim/step_signals.h"
 #include "shim/supervisor.h"
+#include "util/text.h"
 
 int main(int argc, char **argv)
 {
@@ -14,7 +15,7 @@ int main(int argc, char **argv)
         return step_signals_keep_from(argv + 2);
     if (argc == 2 && strcmp(argv[1], REPORT_SIGNALS_OPTION) == 0)
         return step_signals_report();
-    if (probe_is_wanted(argv + 1))
+    if (argc > 1 && text_starts_with(argv[1], PROBE_OPTION))
         return probe_run(argv + 1);
     return argc == 1 && briefing_is_present() ? supervisor_run() : standalone_run(argv + 1);
 }

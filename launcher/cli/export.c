@@ -12,7 +12,6 @@
 #include "environment/own_threads.h"
 #include "environment/shell_syntax.h"
 #include "exporters/exporter.h"
-#include "exporters/job_keys.h"
 #include "layout/file/file.h"
 #include "run/prepare/masked_job.h"
 #include "spec/expansion.h"

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "layout/stated.h"
+#include "layout/deal.h"
 
 /* Sets `room` to the most ranks of the group that each candidate may take. */
 static int find_room(const struct deal *deal, const struct role_group *group, int *room,

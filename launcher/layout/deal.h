@@ -67,6 +67,20 @@ struct host_class *deal_add_class(struct deal *deal, struct host_plan plan);
 int candidate_slots(const struct candidate *candidate, const struct job *job,
                     const struct role_group *group);
 
+/* stated.c: the candidate that each of `hosts` stands for, or NULL if some host is none. `owner` is
+ * what names them, for the message. The caller frees the result. */
+int *stated_find_hosts(const struct deal *deal, const struct host_set *hosts, const char *owner,
+                       struct error *error);
+
+/* Fills in each candidate's `listed` ranks from placement.per_rank. */
+int stated_list_ranks(struct deal *deal, struct error *error);
+
+/* Give the processes of a candidate's plan, in their present order, what is stated for them. */
+int stated_take_cpus(const struct candidate *candidate, const struct placement *placement,
+                     struct error *error);
+int stated_take_gpus(const struct candidate *candidate, const struct placement *placement,
+                     struct error *error);
+
 /* refusal.c: these say why only `placed` ranks of a group found a place, and return -1. */
 int refuse_group(const struct deal *deal, const struct role_group *group, int placed,
                  struct error *error);

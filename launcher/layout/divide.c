@@ -1,6 +1,7 @@
-#include "layout/divide.h"
-
+/* Cutting a pool of CPUs into equal shares that respect packages and NUMA domains. */
 #include <stdlib.h>
+
+#include "layout/host_plan.h"
 
 /* The pool's part of a package, or of a NUMA domain within one package. */
 struct region {

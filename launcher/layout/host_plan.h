@@ -66,6 +66,17 @@ void bind_host(struct host_plan *plan, const struct placement *placement);
 /* share.c: sets `cpus` of the processes that take shares, where there are enough. */
 void share_host(struct host_plan *plan, const struct placement *placement);
 
+/* divide.c: both take `count` shares out of `pool`, which must be large enough, spread evenly over
+ * packages and domains. The shares come in ascending order; the caller frees them. */
+
+/* The largest, up to `most` CPUs each, that lie within one domain or are made of whole ones. */
+void divide_equally(const struct view *view, hwloc_bitmap_t pool, int most, hwloc_bitmap_t *shares,
+                    int count);
+
+/* Of `size` CPUs each, cutting across domains and packages only where it must. */
+void divide_by_size(const struct view *view, hwloc_bitmap_t pool, int size, hwloc_bitmap_t *shares,
+                    int count);
+
 /* gpus.c */
 void gpus_spread(struct host_plan *plan);
 void gpus_take_nearest(struct host_plan *plan);

@@ -2,7 +2,7 @@ libcommon_a_SOURCES += %D%/bind.c
 libcommon_a_SOURCES += %D%/confine.c
 libcommon_a_SOURCES += %D%/count.c
 libcommon_a_SOURCES += %D%/deal.c %D%/deal.h
-libcommon_a_SOURCES += %D%/divide.c %D%/divide.h
+libcommon_a_SOURCES += %D%/divide.c
 libcommon_a_SOURCES += %D%/gpus.c
 libcommon_a_SOURCES += %D%/host_plan.c %D%/host_plan.h
 libcommon_a_SOURCES += %D%/inventory.c %D%/inventory.h
@@ -14,7 +14,7 @@ libcommon_a_SOURCES += %D%/refusal.c
 libcommon_a_SOURCES += %D%/seat.c
 libcommon_a_SOURCES += %D%/share.c
 libcommon_a_SOURCES += %D%/spare.c
-libcommon_a_SOURCES += %D%/stated.c %D%/stated.h
+libcommon_a_SOURCES += %D%/stated.c
 libcommon_a_SOURCES += %D%/view.c %D%/view.h
 
 libcommon_a_SOURCES += %D%/file/differences.c

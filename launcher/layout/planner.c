@@ -8,7 +8,7 @@
  *   rank.c             in what order they are numbered
  *   stated.c           the CPUs and GPUs that the job lists, in place of those
  *   seat.c             the outcome, as text */
-#include "layout/stated.h"
+#include "layout/deal.h"
 
 static bool cores_follow_gpus(const struct host_plan *plan, const struct placement *placement)
 {

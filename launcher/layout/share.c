@@ -2,7 +2,6 @@
  * the cores next to its GPUs, else on the object that it is mapped to. */
 #include <stdlib.h>
 
-#include "layout/divide.h"
 #include "layout/host_plan.h"
 
 struct claim {

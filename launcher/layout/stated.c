@@ -1,7 +1,7 @@
-#include "layout/stated.h"
-
+/* What a job says outright, in place of a policy: each rank's host, CPUs and GPUs. */
 #include <string.h>
 
+#include "layout/deal.h"
 #include "util/address.h"
 
 /* Hosts tend to be named in the job's order, so the search starts where the last one ended. */

@@ -25,6 +25,16 @@ struct host *host_set_add(struct host_set *hosts, const char *name, int slots)
     return host;
 }
 
+int host_set_find(const struct host_set *hosts, const char *name, int start)
+{
+    for (int step = 0; step < hosts->count; step++) {
+        int i = ((start > 0 ? start : 0) + step) % hosts->count;
+        if (strcmp(hosts->items[i].name, name) == 0)
+            return i;
+    }
+    return -1;
+}
+
 static bool is_plain_name(const char *name)
 {
     for (const char *c = name; *c; c++)

@@ -45,6 +45,12 @@ extern const struct exporter *const exporters[];
 int export_build(struct bare_line *bare, struct error *error);
 void bare_line_clear(struct bare_line *bare);
 
+/* Refuses a job whose programs would do something else without dlaunch. Adds to `left_out` every
+ * other key that the job sets and the line does not carry. `with_commands` is false when the line
+ * is to run another command than the job's. */
+int export_check_keys(const struct job *job, bool with_commands, struct strlist *left_out,
+                      struct error *error);
+
 /* The rest is for exporters. */
 
 /* Adds a file that the line needs, and returns its path. Takes over `content`. */

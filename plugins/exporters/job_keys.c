@@ -1,5 +1,5 @@
-#include "exporters/job_keys.h"
-
+/* Which of a job's keys an exported line can carry. */
+#include "exporters/exporter.h"
 #include "util/env.h"
 
 /* The line carries these and the keys of roles, or --to takes their place. A key that is in no list

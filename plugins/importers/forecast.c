@@ -11,12 +11,15 @@ void forecast_clear(struct forecast *forecast)
     for (int i = 0; i < forecast->rank_count; i++)
         hwloc_bitmap_free(forecast->ranks[i].pus);
     free(forecast->ranks);
+    free(forecast->mentions);
     host_set_clear(&forecast->hosts);
 }
 
-void forecast_add(struct forecast *forecast, int host)
+struct forecast_rank *forecast_add(struct forecast *forecast, int host)
 {
-    ARRAY_ADD(forecast->ranks, forecast->rank_count)->host = host;
+    struct forecast_rank *rank = ARRAY_ADD(forecast->ranks, forecast->rank_count);
+    rank->host = host;
+    return rank;
 }
 
 int *forecast_count_ranks(const struct forecast *forecast)
@@ -27,34 +30,23 @@ int *forecast_count_ranks(const struct forecast *forecast)
     return counts;
 }
 
-void mentions_clear(struct mentions *mentions)
-{
-    free(mentions->items);
-}
-
 /* One item of a list, or one line of a hostfile. */
-static void add_mentions(const struct forecast *forecast, char *entry, struct mentions *mentions)
+static void add_mentions(struct forecast *forecast, char *entry)
 {
     SCOPED(host_set) named = {0};
     struct error blank;
     host_set_read_source(&named, &(struct source){.name = entry, .text = entry}, &blank);
-    const struct host_set *hosts = &forecast->hosts;
     for (int i = 0; i < named.count; i++) {
         /* Lists mostly run in the hosts' order, so the search starts from the last one found. */
-        int start = mentions->count > 0 ? mentions->items[mentions->count - 1].host : 0;
-        for (int step = 0; step < hosts->count; step++) {
-            int host = (start + step) % hosts->count;
-            if (strcmp(hosts->items[host].name, named.items[i].name) == 0) {
-                *ARRAY_ADD(mentions->items, mentions->count) =
-                    (struct mention){host, named.items[i].slots};
-                break;
-            }
-        }
+        int last = forecast->mentions ? forecast->mentions[forecast->mention_count - 1].host : 0;
+        int host = host_set_find(&forecast->hosts, named.items[i].name, last);
+        if (host >= 0)
+            *ARRAY_ADD(forecast->mentions, forecast->mention_count) =
+                (struct mention){host, named.items[i].slots};
     }
 }
 
-void forecast_list_mentions(const struct import *import, const struct forecast *forecast,
-                            struct mentions *mentions)
+void forecast_list_mentions(const struct import *import, struct forecast *forecast)
 {
     const char *list = import_get(import, "hosts"), *path = import_get(import, "hostfile");
     SCOPED(strlist) entries = {0};
@@ -66,10 +58,10 @@ void forecast_list_mentions(const struct import *import, const struct forecast *
     for (char *item; list && (item = hostlist_next_item(&list));)
         strlist_add_owned(&entries, item);
     for (int i = 0; i < entries.count; i++)
-        add_mentions(forecast, entries.items[i], mentions);
-    bool named = mentions->count > 0;
+        add_mentions(forecast, entries.items[i]);
+    bool named = forecast->mention_count > 0;
     for (int host = 0; !named && host < forecast->hosts.count; host++)
-        *ARRAY_ADD(mentions->items, mentions->count) =
+        *ARRAY_ADD(forecast->mentions, forecast->mention_count) =
             (struct mention){host, forecast->hosts.items[host].slots};
 }
 

@@ -9,8 +9,15 @@
 enum { FORECAST_RANK_LIMIT = 1 << 14 };
 #define FORECAST_TOO_LARGE "a layout of more than 16,384 ranks is not checked"
 
+/* An entry of a host list. */
+struct mention {
+    int host;
+    int count; /* 0 when unstated */
+};
+
 struct forecast_rank {
     int host;
+    int mention;        /* the one that gave it that host, under Hydra */
     hwloc_bitmap_t pus; /* logical; NULL when unbound */
 };
 
@@ -18,7 +25,9 @@ struct forecast {
     /* Given to the dialect, which may reorder the hosts. Their slots are 0 where unstated. */
     const struct hardware *hardware;
     struct host_set hosts;
-    bool hosts_guessed; /* nothing says how many there are, so there is one */
+    bool hosts_guessed;       /* nothing says how many there are, so there is one */
+    struct mention *mentions; /* in their order, repeats kept; the dialect may change them */
+    int mention_count;
 
     struct forecast_rank *ranks;
     int rank_count;
@@ -29,20 +38,8 @@ struct forecast {
     const char *caveat;       /* what it has to assume, or NULL */
 };
 
-/* A host list's entries in their order, repeats kept. */
-struct mentions {
-    struct mention {
-        int host;
-        int count; /* 0 when unstated */
-    } * items;
-    int count;
-};
-
-void mentions_clear(struct mentions *mentions);
-
-/* Those of the line's hosts or hostfile; else one for each of the forecast's hosts. */
-void forecast_list_mentions(const struct import *import, const struct forecast *forecast,
-                            struct mentions *mentions);
+/* Fills `mentions` from the line's hosts or hostfile; else with one for each of the `hosts`. */
+void forecast_list_mentions(const struct import *import, struct forecast *forecast);
 
 /* A list such as "0-3" for a hexadecimal mask; else a copy of the text. The caller frees it. */
 char *cpus_of_mask(const char *mask);
@@ -50,7 +47,7 @@ char *cpus_of_mask(const char *mask);
 void forecast_clear(struct forecast *forecast);
 
 /* Appends an unbound rank. */
-void forecast_add(struct forecast *forecast, int host);
+struct forecast_rank *forecast_add(struct forecast *forecast, int host);
 
 /* For each host. The caller frees the result. */
 int *forecast_count_ranks(const struct forecast *forecast);

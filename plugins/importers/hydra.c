@@ -39,22 +39,17 @@ bool hydra_names_hosts(const struct import *import)
            import_get(import, "ranks_per_node");
 }
 
-int *hydra_deal(const struct import *import, const struct mentions *mentions,
-                struct forecast *forecast)
+void hydra_deal(const struct import *import, struct forecast *forecast)
 {
+    const struct mention *mentions = forecast->mentions;
     long long ranks = import_rank_count(import);
-    for (int i = 0; i < mentions->count && import_rank_count(import) == 0; i++)
-        ranks += mentions->items[i].count;
+    for (int i = 0; i < forecast->mention_count && import_rank_count(import) == 0; i++)
+        ranks += mentions[i].count;
     if (ranks > FORECAST_RANK_LIMIT) {
         forecast->unknown = FORECAST_TOO_LARGE;
-        return NULL;
+        return;
     }
-    int *mention_of = xcalloc((size_t)ranks, sizeof(*mention_of));
-    for (int i = 0; forecast->rank_count < ranks; i = (i + 1) % mentions->count) {
-        for (int j = 0; j < mentions->items[i].count && forecast->rank_count < ranks; j++) {
-            mention_of[forecast->rank_count] = i;
-            forecast_add(forecast, mentions->items[i].host);
-        }
-    }
-    return mention_of;
+    for (int i = 0; forecast->rank_count < ranks; i = (i + 1) % forecast->mention_count)
+        for (int j = 0; j < mentions[i].count && forecast->rank_count < ranks; j++)
+            forecast_add(forecast, mentions[i].host)->mention = i;
 }

@@ -1,10 +1,10 @@
 /* An importer knows one launcher's command line, and what each option is in a job file.
  *
  *   script.c, directives.c   find a batch script's launch line, and what surrounds it
- * importer.c, options.c    read a line by its dialect's tables
+ *   importer.c, options.c    read a line by its dialect's tables
  *   settings.c, job_text.c   gather the job's keys, and write the file
- *   trial.c                  holds that job against a forecast of the launcher's own layout
- *   exactness.c              spells the layout out where no policy gives it, or warns
+ *   exactness.c              holds that job against a forecast of the launcher's own layout, and
+ *                            spells the layout out where no policy gives it, or warns
  */
 #pragma once
 

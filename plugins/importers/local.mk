@@ -1,10 +1,10 @@
 libfrontend_a_SOURCES += %D%/importer.c %D%/importer.h %D%/dialects.c %D%/options.c
 libfrontend_a_SOURCES += %D%/settings.c %D%/job_text.c
-libfrontend_a_SOURCES += %D%/forecast.c %D%/forecast.h %D%/trial.c %D%/trial.h %D%/exactness.c
+libfrontend_a_SOURCES += %D%/forecast.c %D%/forecast.h %D%/exactness.c
 libfrontend_a_SOURCES += %D%/script.c %D%/script.h %D%/shell.c %D%/shell.h
 libfrontend_a_SOURCES += %D%/directives.c %D%/directives.h
 libfrontend_a_SOURCES += %D%/hydra.c %D%/hydra.h %D%/mpich.c %D%/pals.c
-libfrontend_a_SOURCES += %D%/intelmpi.c %D%/intelmpi.h %D%/intelmpi_forecast.c
+libfrontend_a_SOURCES += %D%/intelmpi.c
 libfrontend_a_SOURCES += %D%/openmpi.c %D%/openmpi.h %D%/openmpi4_forecast.c
 libfrontend_a_SOURCES += %D%/srun.c %D%/srun.h %D%/srun_gpus.c %D%/srun_forecast.c
 libfrontend_a_SOURCES += %D%/python.c %D%/python.h

@@ -103,47 +103,45 @@ static void bind_process(struct forecast *forecast, struct forecast_rank *rank, 
 }
 
 /* A host that is named again after another is a new host to Hydra, whose binding starts over. */
-static void merge_neighbours(struct mentions *mentions)
+static void merge_neighbours(struct forecast *forecast)
 {
     int kept = 0;
-    for (int i = 0; i < mentions->count; i++) {
-        struct mention mention = mentions->items[i];
+    for (int i = 0; i < forecast->mention_count; i++) {
+        struct mention mention = forecast->mentions[i];
         mention.count += mention.count == 0;
-        if (kept > 0 && mentions->items[kept - 1].host == mention.host)
-            mentions->items[kept - 1].count += mention.count;
+        if (kept > 0 && forecast->mentions[kept - 1].host == mention.host)
+            forecast->mentions[kept - 1].count += mention.count;
         else
-            mentions->items[kept++] = mention;
+            forecast->mentions[kept++] = mention;
     }
-    mentions->count = kept;
+    forecast->mention_count = kept;
 }
 
 /* As in 0,1,0: for each rank, a place in the host list. */
-static void follow_rankmap(const char *text, const struct mentions *mentions,
-                           struct forecast *forecast, int *mention_of)
+static void follow_rankmap(const char *text, struct forecast *forecast)
 {
     SCOPED(strlist) places = strlist_of_pieces(text, ",");
-    for (int rank = 0; rank < forecast->rank_count; rank++) {
+    for (int i = 0; i < forecast->rank_count; i++) {
+        struct forecast_rank *rank = &forecast->ranks[i];
         if (places.count != forecast->rank_count ||
-            !text_to_int(places.items[rank], 0, mentions->count - 1, &mention_of[rank])) {
+            !text_to_int(places.items[i], 0, forecast->mention_count - 1, &rank->mention)) {
             forecast->unknown = "only a -rankmap that lists every rank's host is understood";
             return;
         }
-        forecast->ranks[rank].host = mentions->items[mention_of[rank]].host;
+        rank->host = forecast->mentions[rank->mention].host;
     }
 }
 
 static void foresee(const struct import *import, struct forecast *forecast)
 {
-    SCOPED(mentions) mentions = {0};
-    forecast_list_mentions(import, forecast, &mentions);
-    merge_neighbours(&mentions);
-    for (int i = 0; i < mentions.count && import_get(import, "ranks_per_node"); i++)
-        mentions.items[i].count = import_count(import, "ranks_per_node");
-    AUTO_FREE int *mention_of = hydra_deal(import, &mentions, forecast);
+    merge_neighbours(forecast);
+    for (int i = 0; i < forecast->mention_count && import_get(import, "ranks_per_node"); i++)
+        forecast->mentions[i].count = import_count(import, "ranks_per_node");
+    hydra_deal(import, forecast);
     if (import_mark(import, "rankmap"))
-        follow_rankmap(import_mark(import, "rankmap"), &mentions, forecast, mention_of);
+        follow_rankmap(import_mark(import, "rankmap"), forecast);
 
-    if (forecast->cpus_as_stated && mentions.count > forecast->hosts.count)
+    if (forecast->cpus_as_stated && forecast->mention_count > forecast->hosts.count)
         forecast->cpus_unknown =
             "mpiexec starts the list over each time a host is named again, and the job does not";
     struct extent bind, map;
@@ -153,9 +151,10 @@ static void foresee(const struct import *import, struct forecast *forecast)
         map = bind;
     forecast->refused =
         forecast_objects(forecast, bind.type) == 0 || forecast_objects(forecast, map.type) == 0;
-    AUTO_FREE int *placed = xcalloc((size_t)mentions.count, sizeof(*placed));
-    for (int rank = 0; rank < forecast->rank_count && !forecast->refused; rank++)
-        bind_process(forecast, &forecast->ranks[rank], placed[mention_of[rank]]++, bind, map);
+    AUTO_FREE int *placed = xcalloc((size_t)forecast->mention_count, sizeof(*placed));
+    for (int i = 0; i < forecast->rank_count && !forecast->refused; i++)
+        bind_process(forecast, &forecast->ranks[i], placed[forecast->ranks[i].mention]++, bind,
+                     map);
 }
 
 const struct dialect mpich_dialect = {

@@ -2,9 +2,10 @@
  * the least used object within its own, which no policy of version 5 or of dlaunch does. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "importers/openmpi.h"
+#include "util/address.h"
+#include "util/text.h"
 
 struct process_place {
     int host;
@@ -14,15 +15,14 @@ struct process_place {
 };
 
 struct mapper {
+    const struct import *import;
     struct forecast *forecast;
     struct openmpi_policies policies;
     int *order;  /* of the hosts */
     int *placed; /* on each host */
     struct process_place *processes;
     int count;
-    int first;           /* of the program being mapped */
-    const char *cpu_set; /* --cpu-set, or NULL */
-    bool set_counts_threads, set_is_ordered;
+    int first; /* of the program being mapped */
 };
 
 static void mapper_clear(struct mapper *mapper)
@@ -63,11 +63,9 @@ static void place(struct mapper *mapper, int host, int object)
 /* The host that mpirun runs on comes first, wherever it is listed. */
 static void order_hosts(struct mapper *mapper)
 {
-    char own[256] = "";
-    gethostname(own, sizeof(own) - 1);
     for (int host = 0; host < host_count(mapper); host++) {
         const char *name = mapper->forecast->hosts.items[host].name;
-        bool is_own = strcmp(name, own) == 0 || strcmp(name, "localhost") == 0;
+        bool is_own = text_is_one_of(name, NAMES(this_host_name(), "localhost"));
         if (is_own)
             memmove(mapper->order + 1, mapper->order, (size_t)host * sizeof(*mapper->order));
         mapper->order[is_own ? 0 : host] = host;
@@ -117,10 +115,10 @@ static void map_to_objects(struct mapper *mapper, int end)
             place(mapper, host, (even ? mapper->placed[host] : i) % objects);
 }
 
-static void map_in_sequence(struct mapper *mapper, const struct mentions *lines, int end)
+static void map_in_sequence(struct mapper *mapper, int end)
 {
-    while (mapper->count < end && mapper->count < lines->count) {
-        place(mapper, lines->items[mapper->count].host, 0);
+    while (mapper->count < end && mapper->count < mapper->forecast->mention_count) {
+        place(mapper, mapper->forecast->mentions[mapper->count].host, 0);
         mapper->processes[mapper->count - 1].rank = mapper->count - 1;
     }
 }
@@ -202,15 +200,15 @@ static enum object_type bound_type(const struct mapper *mapper)
 static void bind_to_set(const struct mapper *mapper)
 {
     struct forecast *forecast = mapper->forecast;
-    enum object_type type = mapper->set_counts_threads ? OBJECT_HWTHREAD : OBJECT_CORE;
-    AUTO_BITMAP set = bitmap_parse(mapper->cpu_set);
+    enum object_type type = import_mark(mapper->import, "threads") ? OBJECT_HWTHREAD : OBJECT_CORE;
+    AUTO_BITMAP set = bitmap_parse(import_mark(mapper->import, "cpu-set"));
     AUTO_FREE int *seen = xcalloc((size_t)host_count(mapper), sizeof(*seen));
     forecast->refused |= !set || hwloc_bitmap_last(set) >= objects_of(mapper, type);
     for (int i = 0; i < forecast->rank_count && !forecast->refused; i++) {
         struct forecast_rank *rank = &forecast->ranks[i];
         FOR_EACH_BIT (cpu, set)
             forecast_bind(forecast, rank, type, cpu);
-        if (!mapper->set_is_ordered)
+        if (!import_mark(mapper->import, "ordered"))
             continue;
         for (int skip = seen[rank->host]++ % hwloc_bitmap_weight(rank->pus); skip > 0; skip--)
             hwloc_bitmap_clr(rank->pus, (unsigned)hwloc_bitmap_first(rank->pus));
@@ -228,7 +226,7 @@ static void bind_processes(struct mapper *mapper)
         overflows |= mapper->placed[host] > slots_of(mapper, host);
     forecast->refused |= overflows && !mapper->policies.may_overflow &&
                          mapper->policies.map.kind != MAP_SEQ && !mapper->policies.map.span;
-    if (mapper->cpu_set) {
+    if (import_mark(mapper->import, "cpu-set")) {
         bind_to_set(mapper);
         return;
     }
@@ -248,11 +246,11 @@ static void bind_processes(struct mapper *mapper)
         hwloc_bitmap_free(TAKE(forecast->ranks[rank].pus));
 }
 
-static int count_ranks(const struct mapper *mapper, const struct mentions *lines)
+static int count_ranks(const struct mapper *mapper)
 {
     const struct map_policy *map = &mapper->policies.map;
     if (map->kind == MAP_SEQ)
-        return lines->count;
+        return mapper->forecast->mention_count;
     long long count = 0;
     for (int host = 0; host < host_count(mapper); host++)
         count += map->kind == MAP_PPR ? ppr_limit(mapper, host) : slots_of(mapper, host);
@@ -286,18 +284,12 @@ static void choose_mapping(struct mapper *mapper, int ranks)
 
 void openmpi4_forecast(const struct import *import, struct forecast *forecast)
 {
-    SCOPED(mapper) mapper = {.forecast = forecast, .policies = openmpi_read_policies(import)};
-    SCOPED(mentions) lines = {0};
+    SCOPED(mapper) mapper = {import, forecast, .policies = openmpi_read_policies(import)};
     const struct map_policy *map = &mapper.policies.map;
-    forecast_list_mentions(import, forecast, &lines);
     mapper.order = xcalloc((size_t)host_count(&mapper), sizeof(*mapper.order));
     mapper.placed = xcalloc((size_t)host_count(&mapper), sizeof(*mapper.placed));
-    mapper.cpu_set = import_mark(import, "cpu-set");
-    mapper.set_counts_threads = import_mark(import, "threads");
-    mapper.set_is_ordered = import_mark(import, "ordered");
     order_hosts(&mapper);
-    int ranks =
-        import_rank_count(import) ? import_rank_count(import) : count_ranks(&mapper, &lines);
+    int ranks = import_rank_count(import) ? import_rank_count(import) : count_ranks(&mapper);
     choose_mapping(&mapper, ranks);
     if (ranks > FORECAST_RANK_LIMIT)
         forecast->unknown = FORECAST_TOO_LARGE;
@@ -313,7 +305,7 @@ void openmpi4_forecast(const struct import *import, struct forecast *forecast)
             forecast->caveat = "mpirun maps each program afresh, and may start the second on "
                                "the first object again";
         if (map->kind == MAP_SEQ)
-            map_in_sequence(&mapper, &lines, end);
+            map_in_sequence(&mapper, end);
         else if (map->kind == MAP_PPR || map->span)
             map_to_objects(&mapper, end);
         else

@@ -73,15 +73,15 @@ static void finish(struct import *import)
         import_doubt(import, "without --ppn, the site decides which host a rank is on");
 }
 
+/* Each host has one turn, however often it is named. */
 static void foresee(const struct import *import, struct forecast *forecast)
 {
-    SCOPED(mentions) mentions = {0};
-    int per_host = import_count(import, "ranks_per_node");
+    int stated = import_count(import, "ranks_per_node"), per_host = stated > 0 ? stated : 1;
+    forecast->mention_count = 0;
     for (int host = 0; host < forecast->hosts.count; host++)
-        *ARRAY_ADD(mentions.items, mentions.count) =
-            (struct mention){host, per_host > 0 ? per_host : 1};
-    free(hydra_deal(import, &mentions, forecast));
-    if (forecast->rank_count > (long long)mentions.count * (per_host > 0 ? per_host : 1))
+        *ARRAY_ADD(forecast->mentions, forecast->mention_count) = (struct mention){host, per_host};
+    hydra_deal(import, forecast);
+    if (forecast->rank_count > (long long)forecast->hosts.count * per_host)
         forecast->unknown = "the ranks outnumber --ppn times the hosts";
 }
 

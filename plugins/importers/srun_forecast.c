@@ -34,12 +34,10 @@ static void distribute(const struct srun_request *request, int tasks, struct for
 
 static void follow_list(const struct import *import, struct forecast *forecast)
 {
-    SCOPED(mentions) lines = {0};
-    forecast_list_mentions(import, forecast, &lines);
-    int tasks = import_rank_count(import) > 0 ? import_rank_count(import) : lines.count;
-    for (int task = 0; task < tasks && task < lines.count; task++)
-        forecast_add(forecast, lines.items[task].host);
-    forecast->refused = tasks > lines.count;
+    int tasks = import_rank_count(import) > 0 ? import_rank_count(import) : forecast->mention_count;
+    for (int task = 0; task < tasks && task < forecast->mention_count; task++)
+        forecast_add(forecast, forecast->mentions[task].host);
+    forecast->refused = tasks > forecast->mention_count;
 }
 
 static const struct pu *pu_at(const struct step *step, int pu)

@@ -5,7 +5,6 @@ libcommon_a_SOURCES += %D%/intelmpi.c
 libcommon_a_SOURCES += %D%/local.c
 libcommon_a_SOURCES += %D%/mpich.c
 libcommon_a_SOURCES += %D%/openmpi.c
-libcommon_a_SOURCES += %D%/openmpi_hosts.c %D%/openmpi_hosts.h
 libcommon_a_SOURCES += %D%/pals.c
 libcommon_a_SOURCES += %D%/srun.c
 libcommon_a_SOURCES += %D%/flux.c

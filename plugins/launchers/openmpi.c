@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "launchers/launcher.h"
-#include "launchers/openmpi_hosts.h"
 #include "launchers/rank_map.h"
 #include "util/address.h"
 #include "util/env.h"
@@ -68,7 +67,7 @@ static const char *obstacle_to_rankfile(const struct launch_request *request)
         if (isdigit((unsigned char)*name) && name[strspn(name, "0123456789.")])
             return "its rankfile takes no host name that starts with a digit";
         /* The job's own slots may be more, cut from the CPUs that were granted. */
-        granted = allocation_find_host(allocation, name, granted);
+        granted = host_set_find(&allocation->hosts, name, granted);
         int slots = granted < 0 ? 0 : allocation->hosts.items[granted].slots;
         if (slots && slots < layout->nodes[node].rank_count)
             return "a host has more ranks than the allocation has slots there";
@@ -225,13 +224,83 @@ static void block_term(const struct launch_request *request, struct launch_comma
             command, prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent", agent);
 }
 
+/* The dot at which Open MPI cuts a name, or NULL. It leaves addresses whole. */
+static const char *domain_of(const char *name)
+{
+    bool is_address = strchr(name, ':') || !name[strspn(name, "0123456789.")];
+    return is_address ? NULL : strchr(name, '.');
+}
+
+static bool short_name_leads_there(const char *name)
+{
+    AUTO_FREE char *short_name = xstrndup(name, strcspn(name, "."));
+    SCOPED(strlist) meant = {0};
+    SCOPED(strlist) reached = {0};
+    address_resolve(short_name, &reached);
+    if (reached.count == 0)
+        return false;
+    address_resolve(name, &meant);
+    return meant.count == 0 || strlist_find(&meant, reached.items[0]) >= 0;
+}
+
+/* Open MPI cuts each name at its first dot. That is left so where it works, since ssh may know the
+ * hosts by those short names alone. One host is looked up for each run of hosts in one domain. */
+static bool needs_full_names(const struct host_set *hosts)
+{
+    const char *checked = "";
+    for (int i = 0; i < hosts->count; i++) {
+        const char *name = hosts->items[i].name;
+        const char *domain = domain_of(name);
+        if (!domain || strcmp(domain, checked) == 0 || host_names_match(name, this_host_name()))
+            continue;
+        if (!short_name_leads_there(name))
+            return true;
+        checked = domain;
+    }
+    return false;
+}
+
+/* Version 4 compresses the list of names, its own host's too. Its usual method refuses an
+ * underscore, and overflows its stack on a long name. */
+static bool is_hard_to_compress(const char *name)
+{
+    enum { LONGEST_NAME = 49 };
+    return strchr(name, '_') || strlen(name) > LONGEST_NAME;
+}
+
+static bool needs_plain_list(const struct host_set *hosts)
+{
+    for (int i = 0; i < hosts->count; i++)
+        if (is_hard_to_compress(hosts->items[i].name))
+            return true;
+    return is_hard_to_compress(this_host_name());
+}
+
+/* What Open MPI must be told in order to start its daemons on the job's hosts. The parameters are
+ * set as variables, since mpirun refuses a --mca that launcher.args repeats. */
+static void prepare_for_hosts(const struct launch_request *request, struct launch_command *command)
+{
+    struct strlist *env = &command->env;
+    bool prrte = has_prrte(request->launcher->major);
+    if (needs_full_names(request->hosts))
+        env_set_default(
+            env, prrte ? "PRTE_MCA_prte_keep_fqdn_hostnames" : "OMPI_MCA_orte_keep_fqdn_hostnames",
+            "1");
+    if (!prrte && needs_plain_list(request->hosts))
+        env_set_default(env, "OMPI_MCA_regx", "naive");
+    /* Or it throws away what srun says, which alone tells why a daemon did not start. Version 5
+     * heeds only the option. */
+    if (request->allocation->scheduler == &slurm_scheduler)
+        strlist_add(&command->argv, "--leave-session-attached");
+}
+
 static int build(const struct launch_request *request, struct launch_command *command,
                  struct error *error)
 {
     struct strlist *argv = &command->argv;
     bool prrte = has_prrte(request->launcher->major);
     strlist_add(argv, "--allow-run-as-root");
-    openmpi_prepare_for_hosts(request, command);
+    prepare_for_hosts(request, command);
     /* Version 4 would sleep twice as it cleans up, although the ranks have had their grace. */
     if (!prrte)
         STRLIST_ADD(argv, "--mca", "odls_base_sigkill_timeout", "0");

@@ -69,7 +69,7 @@ int grants_check(const struct job *job, const struct allocation *allocation,
         const char *scheduler = allocation->scheduler->title;
         if (!machine->hardware)
             continue;
-        position = allocation_find_host(allocation, machine->host.name, position);
+        position = host_set_find(&allocation->hosts, machine->host.name, position);
         if (checks_gpus && position >= 0 &&
             check_gpus(machine, allocation->granted_gpus[position], allocation, error) < 0)
             return -1;

@@ -132,17 +132,6 @@ bool allocation_stand_by(const struct strlist *env)
            !allocation.is_in_rank && scheduler->stand_by(&allocation);
 }
 
-int allocation_find_host(const struct allocation *allocation, const char *name, int start)
-{
-    const struct host_set *hosts = &allocation->hosts;
-    for (int step = 0; step < hosts->count; step++) {
-        int i = (MAX(start, 0) + step) % hosts->count;
-        if (strcmp(hosts->items[i].name, name) == 0)
-            return i;
-    }
-    return -1;
-}
-
 void allocation_avoid_hosts(const struct allocation *allocation, const struct strlist *hosts)
 {
     AUTO_FREE char *list = strlist_join(hosts, ",");
@@ -155,13 +144,11 @@ void allocation_avoid_hosts(const struct allocation *allocation, const struct st
 void allocation_add_slots(struct allocation *allocation, const char *host, int slots)
 {
     struct host_set *hosts = &allocation->hosts;
-    for (int i = hosts->count - 1; i >= 0; i--) {
-        if (strcmp(hosts->items[i].name, host) == 0) {
-            hosts->items[i].slots += slots;
-            return;
-        }
-    }
-    host_set_add(hosts, host, slots);
+    int known = host_set_find(hosts, host, hosts->count - 1);
+    if (known < 0)
+        host_set_add(hosts, host, slots);
+    else
+        hosts->items[known].slots += slots;
 }
 
 char *scheduler_ask(const char *const *argv, char *const *env, double seconds)

@@ -51,9 +51,6 @@ void allocation_identify(struct allocation *allocation, const struct strlist *en
  * and that this one has waited for its end. */
 bool allocation_stand_by(const struct strlist *env);
 
-/* The index of a host, or -1. The search begins at `start`, so a walk in order is quick. */
-int allocation_find_host(const struct allocation *allocation, const char *name, int start);
-
 /* Keeps the job off `hosts` if it is queued again. Each call replaces the list of the last. */
 void allocation_avoid_hosts(const struct allocation *allocation, const struct strlist *hosts);
 

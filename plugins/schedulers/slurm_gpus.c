@@ -74,7 +74,7 @@ static void read_hosts_line(struct allocation *allocation, const struct strlist 
     if (!allocation->granted_gpus)
         allocation->granted_gpus = xcalloc((size_t)allocation->hosts.count, sizeof(int));
     for (int i = 0; i < names.count; i++) {
-        *position = allocation_find_host(allocation, names.items[i], *position);
+        *position = host_set_find(&allocation->hosts, names.items[i], *position);
         if (*position >= 0)
             allocation->granted_gpus[*position] = hwloc_bitmap_weight(gpus);
         if (host_names_match(names.items[i], this_host_name()))

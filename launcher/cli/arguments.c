@@ -44,7 +44,7 @@ struct parser {
     const struct command *command;
     char *const *next;
     struct invocation *invocation;
-    struct job_request request;
+    struct job_request *request;
 };
 
 /* One flag as it was typed. */
@@ -98,10 +98,10 @@ static int apply_job_flag(struct parser *parser, const struct job_flag *flag,
     if (!argument)
         return -1;
     if (strcmp(flag->name, "set") == 0)
-        return job_request_assign(&parser->request, argument, error);
+        return job_request_assign(parser->request, argument, error);
     if (strcmp(flag->name, "export") == 0)
-        return job_request_export(&parser->request, typed->spelling, argument, error);
-    job_request_set(&parser->request, typed->spelling, flag->key,
+        return job_request_export(parser->request, typed->spelling, argument, error);
+    job_request_set(parser->request, typed->spelling, flag->key,
                     node_of_text(flag->value ? flag->value : argument));
     return 0;
 }
@@ -142,13 +142,13 @@ static int parse_flag(struct parser *parser, const char *word, struct error *err
 
 static int parse_job_file(struct parser *parser, const char *path, struct error *error)
 {
-    if (parser->request.file.source)
+    if (parser->request->file.source)
         return fail(error, EXIT_USAGE,
                     "unexpected \"%.80s\" after the job file\n"
                     "  arguments for the command go after --",
                     path);
     parser->invocation->job_file = realpath(path, NULL);
-    if (job_request_read_file(&parser->request, path, error) == 0)
+    if (job_request_read_file(parser->request, path, error) == 0)
         return 0;
     if (strcasestr(path, ".yaml") || strcasestr(path, ".yml"))
         return -1;
@@ -165,28 +165,23 @@ static int parse_word(struct parser *parser, const char *word, struct error *err
     return 0;
 }
 
-static void parser_clear(struct parser *parser)
-{
-    job_request_clear(&parser->request);
-}
-
 int invocation_parse(struct invocation *invocation, const struct command *command,
                      char *const *arguments, struct error *error)
 {
-    SCOPED(parser) parser = {.command = command, .next = arguments, .invocation = invocation};
+    SCOPED(job_request) request = {0};
+    struct parser parser = {command, arguments, invocation, &request};
     while (*parser.next && strcmp(*parser.next, "--") != 0)
         if (parse_word(&parser, *parser.next++, error) < 0)
             return -1;
 
-    struct job_request *request = &parser.request;
     bool takes_words = command->operands == TAKES_WORDS;
     if (*parser.next)
-        strlist_extend(takes_words ? &invocation->words : &request->args, parser.next + 1);
-    bool job_given = request->file.source || request->setting_count > 0 || request->args.count > 0;
+        strlist_extend(takes_words ? &invocation->words : &request.args, parser.next + 1);
+    bool job_given = request.file.source || request.setting_count > 0 || request.args.count > 0;
     if (command->operands != TAKES_JOB && !job_given)
         return 0;
-    request->command_optional = command->command_optional && !request->file.source;
-    invocation->job = job_load(request, error);
+    request.command_optional = command->command_optional && !request.file.source;
+    invocation->job = job_load(&request, error);
     return invocation->job ? 0 : -1;
 }
 

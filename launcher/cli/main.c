@@ -7,8 +7,6 @@
 #include "cli/help.h"
 #include "spec/spelling.h"
 
-#define DEFAULT_COMMAND "run"
-
 /* clang-format off */
 static const struct command *const commands[] = {
     &run_command,
@@ -96,8 +94,7 @@ static int dispatch(char *const *arguments, struct error *error)
     const struct command *command = find_command(first, error);
     if (command)
         return invoke(command, arguments + 1, error);
-    command = is_flag_or_file(first) ? find_command(DEFAULT_COMMAND, error) : NULL;
-    return command ? invoke(command, arguments, error) : -1;
+    return is_flag_or_file(first) ? invoke(&run_command, arguments, error) : -1;
 }
 
 int main(int count, char **arguments)

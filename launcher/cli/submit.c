@@ -22,6 +22,7 @@
 #include "util/address.h"
 #include "util/env.h"
 #include "util/file.h"
+#include "util/text.h"
 
 static off_t size_of_file(const char *path)
 {
@@ -199,9 +200,7 @@ static int run(const struct invocation *invocation, struct error *error)
         redirection_check_output(job, error) < 0 || check_output_file(job, error) < 0)
         return -1;
     env_unset_matching(&env, system->misleading_variables);
-    env_unset(&env, ROUND_VARIABLE);
-    env_unset(&env, WARN_SIGNAL_VARIABLE);
-    env_unset(&env, RETIRED_FILE_VARIABLE);
+    env_unset_matching(&env, NAMES(ROUND_VARIABLE, WARN_SIGNAL_VARIABLE, RETIRED_FILE_VARIABLE));
     AUTO_FREE char *folder = get_current_dir_name();
     AUTO_FREE char *dlaunch = realpath("/proc/self/exe", NULL);
     if (!folder || !dlaunch)

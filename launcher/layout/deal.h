@@ -75,11 +75,10 @@ int *stated_find_hosts(const struct deal *deal, const struct host_set *hosts, co
 /* Fills in each candidate's `listed` ranks from placement.per_rank. */
 int stated_list_ranks(struct deal *deal, struct error *error);
 
-/* Give the processes of a candidate's plan, in their present order, what is stated for them. */
-int stated_take_cpus(const struct candidate *candidate, const struct placement *placement,
-                     struct error *error);
-int stated_take_gpus(const struct candidate *candidate, const struct placement *placement,
-                     struct error *error);
+/* Gives the processes of a candidate's plan, in their present order, the RESOURCE_CPUS or the
+ * RESOURCE_GPUS that are stated for them. */
+int stated_take(const struct candidate *candidate, enum resource resource,
+                const struct placement *placement, struct error *error);
 
 /* refusal.c: these say why only `placed` ranks of a group found a place, and return -1. */
 int refuse_group(const struct deal *deal, const struct role_group *group, int placed,

@@ -1,5 +1,6 @@
 /* Cutting a pool of CPUs into equal shares that respect packages and NUMA domains. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "layout/host_plan.h"
 
@@ -134,9 +135,7 @@ static bool try_dividing(const struct view *view, hwloc_bitmap_t pool, int size,
 void divide_equally(const struct view *view, hwloc_bitmap_t pool, int most, hwloc_bitmap_t *shares,
                     int count)
 {
-    int size = hwloc_bitmap_weight(pool) / count;
-    if (size > most)
-        size = most;
+    int size = MIN(hwloc_bitmap_weight(pool) / count, most);
     while (!try_dividing(view, pool, size, neatly, shares, count))
         size--;
 }

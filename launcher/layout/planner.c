@@ -32,13 +32,13 @@ static int finish_host(const struct candidate *candidate, const struct placement
     }
     if (cores_follow_gpus(plan, placement)) {
         gpus_spread(plan);
-        if (stated_take_gpus(candidate, placement, error) < 0)
+        if (stated_take(candidate, RESOURCE_GPUS, placement, error) < 0)
             return -1;
     }
     bind_host(plan, placement);
     rank_host(plan, placement);
-    if (stated_take_cpus(candidate, placement, error) < 0 ||
-        stated_take_gpus(candidate, placement, error) < 0)
+    if (stated_take(candidate, RESOURCE_CPUS, placement, error) < 0 ||
+        stated_take(candidate, RESOURCE_GPUS, placement, error) < 0)
         return -1;
     gpus_take_nearest(plan);
     seat_host(plan, placement, layout);

@@ -67,7 +67,6 @@ struct refusal {
     int ranks; /* up to the end of that group */
     int placed;
     const char *hosts;
-    const char *have;
     struct error *error;
 };
 
@@ -80,7 +79,8 @@ static void state_sums(const struct refusal *refusal, const char *unit, int each
     if (each > 1 && refusal->group == refusal->deal->role_groups)
         error_append(error, " of %d %ss", each, unit);
     error_append(error, " need%s %ld %s%s, but %s %s %ld", refusal->ranks == 1 ? "s" : "", needed,
-                 unit, plural(needed), refusal->hosts, refusal->have, available);
+                 unit, plural(needed), refusal->hosts,
+                 refusal->deal->candidate_count == 1 ? "has" : "have", available);
 }
 
 /* For when the sums suffice, but a rank must have all of its own in one place. */
@@ -187,7 +187,6 @@ int refuse_group(const struct deal *deal, const struct role_group *group, int pl
         .ranks = group->first_rank + group->ranks,
         .placed = group->first_rank + placed,
         .hosts = hosts,
-        .have = deal->candidate_count == 1 ? "has" : "have",
         .error = error,
     };
     int listed = stated_list_length(&deal->job->placement);

@@ -69,19 +69,17 @@ struct request {
     const char *list; /* NULL when none applies */
 };
 
-/* Looks among the resources from `first` to `last`: in the rank's row, and then in the lists. */
+/* Looks in the rank's row, and then in the lists. CPUs may also be stated as cores. */
 static int find_request(struct request *request, const struct candidate *candidate, int local_rank,
-                        enum resource first, enum resource last, const struct placement *placement,
-                        struct error *error)
+                        enum resource first, const struct placement *placement, struct error *error)
 {
+    enum resource last = first == RESOURCE_CPUS ? RESOURCE_CORES : first;
     const struct listed_rank *listed = candidate->listed ? &candidate->listed[local_rank] : NULL;
     const struct host_plan *plan = &candidate->host_class->plan;
-    *request = (struct request){plan->view,
-                                candidate->machine->host.name,
-                                listed ? "rank" : "local rank",
-                                listed ? listed->rank : local_rank,
-                                first,
-                                NULL};
+    *request = (struct request){.view = plan->view,
+                                .host = candidate->machine->host.name,
+                                .whom = listed ? "rank" : "local rank",
+                                .number = listed ? listed->rank : local_rank};
     for (enum resource resource = first; listed && resource <= last && !request->list; resource++) {
         request->resource = resource;
         request->list = listed->row->lists[resource];
@@ -192,30 +190,20 @@ static int resolve(const struct request *request, hwloc_bitmap_t *taken, struct 
     return 0;
 }
 
-int stated_take_cpus(const struct candidate *candidate, const struct placement *placement,
-                     struct error *error)
+int stated_take(const struct candidate *candidate, enum resource resource,
+                const struct placement *placement, struct error *error)
 {
     const struct host_plan *plan = &candidate->host_class->plan;
-    for (int i = 0; placement_states_cpus(placement) && i < plan->count; i++) {
+    bool gpus = resource == RESOURCE_GPUS;
+    if (gpus ? !placement_states_gpus(placement) : !placement_states_cpus(placement))
+        return 0;
+    for (int i = 0; i < plan->count; i++) {
+        struct placed_process *process = &plan->processes[i];
         struct request request;
-        plan->processes[i].binding = BINDING_STATED;
-        if (find_request(&request, candidate, i, RESOURCE_CPUS, RESOURCE_CORES, placement, error) <
-                0 ||
-            resolve(&request, &plan->processes[i].pus, error) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-int stated_take_gpus(const struct candidate *candidate, const struct placement *placement,
-                     struct error *error)
-{
-    const struct host_plan *plan = &candidate->host_class->plan;
-    for (int i = 0; placement_states_gpus(placement) && i < plan->count; i++) {
-        struct request request;
-        if (find_request(&request, candidate, i, RESOURCE_GPUS, RESOURCE_GPUS, placement, error) <
-                0 ||
-            resolve(&request, &plan->processes[i].gpus, error) < 0)
+        if (!gpus)
+            process->binding = BINDING_STATED;
+        if (find_request(&request, candidate, i, resource, placement, error) < 0 ||
+            resolve(&request, gpus ? &process->gpus : &process->pus, error) < 0)
             return -1;
     }
     return 0;

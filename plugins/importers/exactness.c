@@ -334,6 +334,17 @@ static bool depends_on_hardware(const struct import *import, struct trials *tria
     return false;
 }
 
+/* As in "2 packages, 4 NUMA domains, 32 cores and 64 threads". The caller frees it. */
+static char *describe_hardware(const struct forecast *forecast)
+{
+    int packages = forecast_objects(forecast, OBJECT_PACKAGE);
+    int domains = forecast_objects(forecast, OBJECT_NUMA);
+    int cores = forecast_objects(forecast, OBJECT_CORE), threads = forecast->hardware->pu_count;
+    return xasprintf("%d package%s, %d NUMA domain%s, %d core%s and %d thread%s", packages,
+                     plural(packages), domains, plural(domains), cores, plural(cores), threads,
+                     plural(threads));
+}
+
 /* Only for hardware that is known. A job that would differ on other hardware says which it is for.
  */
 static void fit_cpus(struct import *import, struct trials *trials)
@@ -345,7 +356,7 @@ static void fit_cpus(struct import *import, struct trials *trials)
         spell_out_cpus(import, own);
     if (trial_differs(import, own))
         note(import, own, own->difference);
-    AUTO_FREE char *machine = forecast_describe_hardware(&own->forecast);
+    AUTO_FREE char *machine = describe_hardware(&own->forecast);
     if (fitted || depends_on_hardware(import, trials))
         strlist_addf(&import->remarks, "The placement is for hosts with %s.", machine);
 }

@@ -98,13 +98,3 @@ const struct pu *forecast_first_pu(const struct forecast *forecast, enum object_
             return &forecast->hardware->pus[pu];
     return NULL;
 }
-
-char *forecast_describe_hardware(const struct forecast *forecast)
-{
-    int packages = forecast_objects(forecast, OBJECT_PACKAGE);
-    int domains = forecast_objects(forecast, OBJECT_NUMA);
-    int cores = forecast_objects(forecast, OBJECT_CORE), threads = forecast->hardware->pu_count;
-    return xasprintf("%d package%s, %d NUMA domain%s, %d core%s and %d thread%s", packages,
-                     plural(packages), domains, plural(domains), cores, plural(cores), threads,
-                     plural(threads));
-}

@@ -55,9 +55,6 @@ int *forecast_count_ranks(const struct forecast *forecast);
 /* How many such objects a host has. */
 int forecast_objects(const struct forecast *forecast, enum object_type type);
 
-/* As in "2 packages, 4 NUMA domains, 32 cores and 64 threads". The caller frees it. */
-char *forecast_describe_hardware(const struct forecast *forecast);
-
 /* Adds the PUs of an object to a rank's. */
 void forecast_bind(const struct forecast *forecast, struct forecast_rank *rank,
                    enum object_type type, int object);

@@ -1,13 +1,8 @@
 #include "importers/hydra.h"
 
-static void set_job_variable(struct import *import, char *const *arguments)
+static void set_variable(struct import *import, char *const *arguments)
 {
-    import_set_variable(import, true, arguments[0], arguments[1]);
-}
-
-static void set_program_variable(struct import *import, char *const *arguments)
-{
-    import_set_variable(import, false, arguments[0], arguments[1]);
+    import_set_variable(import, import->variant != NULL, arguments[0], arguments[1]);
 }
 
 const struct import_option hydra_options[] = {
@@ -16,8 +11,8 @@ const struct import_option hydra_options[] = {
     {"hosts host hostlist", 1, .apply = import_add_hosts},
     {"f hostfile machinefile machine", 1, .key = "hostfile"},
     {"wdir gwdir", 1, .key = "workdir"},
-    {"genv", 2, .apply = set_job_variable},
-    {"env", 2, .apply = set_program_variable},
+    {"genv", 2, .apply = set_variable, .value = "everywhere"},
+    {"env", 2, .apply = set_variable},
     {"genvlist envlist", 1, .key = "forward_env"},
     {"genvnone envnone", .key = "forward_env", .value = "none"},
     {"iface", 1, .key = "network.interface"},

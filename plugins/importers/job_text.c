@@ -35,15 +35,13 @@ static bool uses_arguments(const struct strlist *command)
  * a last "$@" is left out, and a command that puts them elsewhere gets a shell of its own. */
 static struct node *describe_command(const struct import *import, const struct strlist *words)
 {
-    SCOPED(strlist) kept = {0};
-    const struct strlist *command = &kept;
-    strlist_extend(&kept, words->items);
-    bool appends = import->program_count == 1 && kept.count > 1 &&
-                   strcmp(kept.items[kept.count - 1], DEFERRED("\"$@\"")) == 0;
+    SCOPED(strlist) command = strlist_copy(words->items);
+    bool appends = import->program_count == 1 && command.count > 1 &&
+                   strcmp(command.items[command.count - 1], DEFERRED("\"$@\"")) == 0;
     if (appends)
-        strlist_remove(&kept, kept.count - 1);
-    AUTO_FREE char *line = words_as_shell(command);
-    if (!appends && uses_arguments(command)) {
+        strlist_remove(&command, command.count - 1);
+    AUTO_FREE char *line = words_as_shell(&command);
+    if (!appends && uses_arguments(&command)) {
         SCOPED(strlist) shell = {0};
         STRLIST_ADD(&shell, "bash", "-c");
         if (import->folder)
@@ -55,10 +53,10 @@ static struct node *describe_command(const struct import *import, const struct s
     }
     if (import->folder)
         return node_printf("cd %s && %s", import->folder, line);
-    for (int i = 0; i < command->count; i++)
-        if (word_is_deferred(command->items[i]))
+    for (int i = 0; i < command.count; i++)
+        if (word_is_deferred(command.items[i]))
             return node_of_text(line);
-    return node_of_words(command);
+    return node_of_words(&command);
 }
 
 static struct node *describe_setting(const char *key, const char *value)

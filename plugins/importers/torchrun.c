@@ -62,9 +62,11 @@ static void count_ranks(struct import *import)
     }
 }
 
-static void finish_with(struct import *import, const char *local_rank_flag)
+static void finish(struct import *import)
 {
-    python_complete_command(import, local_rank_flag);
+    bool is_torchrun = strcmp(import->dialect->name, "torchrun") == 0;
+    python_complete_command(import,
+                            is_torchrun || import_mark(import, "use-env") ? NULL : "--local-rank");
     if (!import->outer)
         import_set_default(import, "nodes", "1");
     if (!import_get(import, "min_nodes"))
@@ -78,16 +80,6 @@ static void finish_with(struct import *import, const char *local_rank_flag)
         import_refuse(import, "output.ranks counts over all hosts, so only the first is shown");
     }
     python_place(import);
-}
-
-static void finish(struct import *import)
-{
-    finish_with(import, NULL);
-}
-
-static void finish_launch(struct import *import)
-{
-    finish_with(import, import_mark(import, "use-env") ? NULL : "--local-rank");
 }
 
 const struct dialect torchrun_dialect = {
@@ -107,5 +99,5 @@ const struct dialect torch_launch_dialect = {
     .style = STYLE_ARGPARSE,
     .runs_on_each_host = true,
     .options = options,
-    .finish = finish_launch,
+    .finish = finish,
 };

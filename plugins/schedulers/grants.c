@@ -14,10 +14,8 @@ static int count_cpus_shown(const struct machine *machine)
     AUTO_BITMAP pus = hardware_pus_of(hardware, machine->allowed_cpus);
     AUTO_BITMAP cores = hardware_objects_of(hardware, pus, OBJECT_CORE);
     int count = 0;
-    for (int i = 0; i < hardware->pu_count; i++) {
-        int core = hardware->pus[i].object[OBJECT_CORE];
-        count += hwloc_bitmap_isset(core < 0 ? pus : cores, (unsigned)(core < 0 ? i : core));
-    }
+    for (int i = 0; i < hardware->pu_count; i++)
+        count += hwloc_bitmap_isset(cores, (unsigned)hardware->pus[i].object[OBJECT_CORE]);
     return count;
 }
 

@@ -53,10 +53,8 @@ static void ask_qconf(const char *option, const char *name, struct strlist *word
 
 static const char *word_after(const struct strlist *words, const char *key)
 {
-    for (int i = 0; words->items && i + 1 < words->count; i++)
-        if (strcmp(words->items[i], key) == 0)
-            return words->items[i + 1];
-    return "";
+    int index = strlist_find(words, key);
+    return index >= 0 && index + 1 < words->count ? words->items[index + 1] : "";
 }
 
 static enum fit judge_fixed_rule(int slots_per_host, const struct batch_request *request)

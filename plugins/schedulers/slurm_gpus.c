@@ -100,7 +100,8 @@ static void keep_other_resources(struct allocation *allocation, const char *requ
         env_set(&allocation->launcher_env, "SLURM_GRES", list);
 }
 
-void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *details)
+/* `details` is what `scontrol --details show job` printed. */
+static void read_gpus(struct allocation *allocation, const struct strlist *env, const char *details)
 {
     SCOPED(strlist) lines = strlist_of_pieces(details, "\n");
     int position = 0;
@@ -158,7 +159,7 @@ char *slurm_find_gpus(struct allocation *allocation, const struct strlist *env, 
     if (code == 0) {
         if (doubts_array && !strstr(buffer_text(&details), " ArrayJobId="))
             free(TAKE(allocation->array_id));
-        slurm_read_gpus(allocation, env, buffer_text(&details));
+        read_gpus(allocation, env, buffer_text(&details));
         return buffer_take(&details);
     }
     const char *reason = code < 0 ? error.text : buffer_text(&details);

@@ -9,8 +9,5 @@
 char *slurm_find_gpus(struct allocation *allocation, const struct strlist *env, bool wanted,
                       bool wants_details);
 
-/* The same, from what `scontrol --details show job` printed. */
-void slurm_read_gpus(struct allocation *allocation, const struct strlist *env, const char *details);
-
 /* Takes back from a rank what was meant for the launcher's steps. */
 void slurm_forget_gpu_request(struct strlist *env);

@@ -1,14 +1,12 @@
 /* Reads a layout file, which people may have edited, reformatted or cut short. */
 #include <errno.h>
-#include <fcntl.h>
 #include <search.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "hardware/bitmap.h"
 #include "layout/file/file.h"
 #include "layout/file/json_stream.h"
+#include "util/file.h"
 #include "util/text.h"
 
 struct reader {
@@ -373,10 +371,7 @@ struct layout *layout_read(const char *path, struct error *error)
 bool layout_file_is_one(const char *path)
 {
     enum { OPENING = 4096 };
-    char opening[OPENING + 1] = "";
-    struct stat status;
-    bool is_regular = stat(path, &status) == 0 && S_ISREG(status.st_mode);
-    AUTO_CLOSE int fd = is_regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    return fd >= 0 && read(fd, opening, OPENING) > 0 &&
-           (strstr(opening, "\"" LAYOUT_FORMAT "\"") || strstr(opening, "\"pus\""));
+    AUTO_FREE char *text = file_read_start(path);
+    AUTO_FREE char *opening = text ? xstrndup(text, OPENING) : NULL;
+    return opening && text_contains_any(opening, NAMES("\"" LAYOUT_FORMAT "\"", "\"pus\""));
 }

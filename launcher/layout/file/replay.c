@@ -5,13 +5,6 @@
 
 #include "layout/host_plan.h"
 
-/* Where the ranks' PUs and GPUs come from. */
-struct origin {
-    const struct layout *recorded;
-    const struct observation *observed;
-    bool bound;
-};
-
 static int refuse_pus(const struct view *view, const char *host, int rank, const char *pus,
                       struct error *error)
 {
@@ -35,11 +28,11 @@ static int refuse_gpus(const struct view *view, const char *host, int rank, cons
 static int adopt_recorded(struct placed_process *process, const struct view *view, const char *host,
                           int rank, const struct seat *seat, struct error *error)
 {
-    process->threads = seat ? seat->threads : 0;
-    process->pus = seat && seat->pus ? bitmap_parse(seat->pus) : NULL;
+    process->threads = seat->threads;
+    process->pus = bitmap_parse(seat->pus);
     if (process->pus && !hwloc_bitmap_isincluded(process->pus, view->pus))
         return refuse_pus(view, host, rank, seat->pus, error);
-    process->gpus = seat && seat->gpus ? bitmap_parse(seat->gpus) : NULL;
+    process->gpus = bitmap_parse(seat->gpus);
     if (!process->gpus)
         return 0;
     if (!hwloc_bitmap_isincluded(process->gpus, view->gpus))
@@ -56,8 +49,7 @@ static int adopt_recorded(struct placed_process *process, const struct view *vie
 /* A probed rank sees the GPUs that its launch line showed it, unless the job says which it gets. */
 static bool keeps_mask(const struct seat *recorded, const struct job *job)
 {
-    return recorded && recorded->probed && !job_uses_gpus(job) &&
-           job->placement.gpu_mask == GPU_MASK_NODE;
+    return recorded->probed && !job_uses_gpus(job) && job->placement.gpu_mask == GPU_MASK_NODE;
 }
 
 static int restore_mask(struct seat *seat, const struct seat *recorded, const struct view *view,
@@ -102,17 +94,12 @@ static int check_gpu_count(const struct host_plan *plan, const struct job *job, 
 
 struct adoption {
     struct layout *layout;
-    const struct origin *origin;
     const struct job *job;
+    /* Where the ranks' PUs and GPUs come from. With neither, the ranks are unbound. */
+    const struct layout *recorded;
+    const struct observation *observed;
     struct role_group *role_groups; /* one for each role */
-    struct view_cache views;
 };
-
-static void adoption_clear(struct adoption *adoption)
-{
-    free(adoption->role_groups);
-    view_cache_clear(&adoption->views);
-}
 
 static const struct role_group *group_of(const struct adoption *adoption, int rank)
 {
@@ -120,21 +107,24 @@ static const struct role_group *group_of(const struct adoption *adoption, int ra
     return &adoption->role_groups[role_of_rank(job->roles, job->role_count, rank) - job->roles];
 }
 
+static const struct seat *recorded_seat(const struct adoption *adoption, int rank)
+{
+    return adoption->recorded ? adoption->recorded->ranks[rank].seat : NULL;
+}
+
 static int seat_node(struct adoption *adoption, const struct layout_node *node,
                      const struct view *view, const int *ranks, struct error *error)
 {
-    const struct origin *origin = adoption->origin;
     SCOPED(host_plan) plan = {.view = view};
     if (view->cpu_count == 0)
         return fail(error, EXIT_USAGE, "%s has no CPU that the job may use", node->host);
     for (int i = 0; i < node->rank_count; i++) {
         struct placed_process *process = host_plan_add(&plan, group_of(adoption, ranks[i]));
-        process->keeps_mask =
-            origin->recorded && keeps_mask(origin->recorded->ranks[ranks[i]].seat, adoption->job);
-        if (origin->bound)
-            adopt_observed(process, view->hardware, origin->observed[ranks[i]].cpus);
-        if (origin->recorded && adopt_recorded(process, view, node->host, ranks[i],
-                                               origin->recorded->ranks[ranks[i]].seat, error) < 0)
+        const struct seat *recorded = recorded_seat(adoption, ranks[i]);
+        process->keeps_mask = recorded && keeps_mask(recorded, adoption->job);
+        if (adoption->observed)
+            adopt_observed(process, view->hardware, adoption->observed[ranks[i]].cpus);
+        if (recorded && adopt_recorded(process, view, node->host, ranks[i], recorded, error) < 0)
             return -1;
     }
     if (check_gpu_count(&plan, adoption->job, node->host, error) < 0)
@@ -143,10 +133,10 @@ static int seat_node(struct adoption *adoption, const struct layout_node *node,
     seat_host(&plan, &adoption->job->placement, adoption->layout);
     for (int i = 0; i < node->rank_count; i++) {
         struct seat *seat = adoption->layout->seats[plan.first_seat + i];
+        const struct seat *recorded = recorded_seat(adoption, ranks[i]);
         adoption->layout->ranks[ranks[i]].seat = seat;
-        if (origin->recorded && plan.processes[i].keeps_mask &&
-            restore_mask(seat, origin->recorded->ranks[ranks[i]].seat, view, node->host, ranks[i],
-                         error) < 0)
+        if (recorded && plan.processes[i].keeps_mask &&
+            restore_mask(seat, recorded, view, node->host, ranks[i], error) < 0)
             return -1;
     }
     return 0;
@@ -154,14 +144,13 @@ static int seat_node(struct adoption *adoption, const struct layout_node *node,
 
 static bool same_origin(const struct adoption *adoption, int a, int b)
 {
-    const struct origin *origin = adoption->origin;
     if (group_of(adoption, a) != group_of(adoption, b))
         return false;
-    if (origin->recorded)
-        return origin->recorded->ranks[a].seat == origin->recorded->ranks[b].seat;
-    const char *first = origin->observed[a].cpus;
-    const char *second = origin->observed[b].cpus;
-    return !origin->bound || (first && second && strcmp(first, second) == 0);
+    if (!adoption->observed)
+        return recorded_seat(adoption, a) == recorded_seat(adoption, b);
+    const char *first = adoption->observed[a].cpus;
+    const char *second = adoption->observed[b].cpus;
+    return first && second && strcmp(first, second) == 0;
 }
 
 /* Gives `ranks` the seats of the node before, if they would come out the same. That node has alike
@@ -178,17 +167,16 @@ static bool reuse_seats(struct adoption *adoption, const int *ranks, int count)
 }
 
 /* Completes a layout in which each rank's `node` is a machine of the inventory. */
-static int seat_ranks(struct layout *layout, const struct origin *origin, const struct job *job,
-                      const struct inventory *inventory, struct error *error)
+static int seat_ranks(struct adoption adoption, const struct inventory *inventory,
+                      struct error *error)
 {
-    SCOPED(adoption)
-    adoption = {.layout = layout,
-                .origin = origin,
-                .job = job,
-                .views.reserved_cpus = job->placement.reserved_cpus};
-    adoption.role_groups = xcalloc((size_t)job->role_count, sizeof(*adoption.role_groups));
+    struct layout *layout = adoption.layout;
+    const struct job *job = adoption.job;
+    SCOPED(view_cache) views = {.reserved_cpus = job->placement.reserved_cpus};
+    AUTO_FREE struct role_group *groups = xcalloc((size_t)job->role_count, sizeof(*groups));
     for (int i = 0; i < job->role_count; i++)
-        adoption.role_groups[i].gpus_per_rank = job->roles[i].gpus_per_rank;
+        groups[i].gpus_per_rank = job->roles[i].gpus_per_rank;
+    adoption.role_groups = groups;
     layout_number_nodes(layout, inventory);
 
     AUTO_FREE int *all_ranks = layout_ranks_by_node(layout);
@@ -196,7 +184,7 @@ static int seat_ranks(struct layout *layout, const struct origin *origin, const 
     const struct view *last_view = NULL;
     for (const struct layout_node *node = layout->nodes; node < layout->nodes + layout->node_count;
          node++) {
-        const struct view *view = view_of(&adoption.views, &inventory->machines[node->machine]);
+        const struct view *view = view_of(&views, &inventory->machines[node->machine]);
         bool alike = view && view == last_view && node->rank_count == node[-1].rank_count;
         if (view && !(alike && reuse_seats(&adoption, ranks, node->rank_count)) &&
             seat_node(&adoption, node, view, ranks, error) < 0)
@@ -214,8 +202,8 @@ struct layout *layout_observe(const struct observation *ranks, int rank_count, b
     AUTO(layout) *layout = layout_create(rank_count);
     for (int rank = 0; rank < rank_count; rank++)
         layout->ranks[rank].node = ranks[rank].machine;
-    struct origin origin = {.observed = ranks, .bound = bound};
-    return seat_ranks(layout, &origin, job, inventory, error) < 0 ? NULL : TAKE(layout);
+    struct adoption adoption = {layout, job, .observed = bound ? ranks : NULL};
+    return seat_ranks(adoption, inventory, error) < 0 ? NULL : TAKE(layout);
 }
 
 /* The machine for each recorded node. If the inventory has every recorded host, each node keeps its
@@ -278,7 +266,7 @@ struct layout *layout_replay(const struct layout *recorded, const struct job *jo
     AUTO(layout) *layout = layout_create(recorded->rank_count);
     for (int rank = 0; rank < recorded->rank_count; rank++)
         layout->ranks[rank].node = machines[recorded->ranks[rank].node];
-    if (seat_ranks(layout, &(struct origin){.recorded = recorded}, job, inventory, error) < 0 ||
+    if (seat_ranks((struct adoption){layout, job, .recorded = recorded}, inventory, error) < 0 ||
         (!job->placement.oversubscribe && check_slots(layout, inventory, error) < 0))
         return NULL;
     return TAKE(layout);

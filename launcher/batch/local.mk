@@ -1,4 +1,3 @@
-libfrontend_a_SOURCES += %D%/directives.c %D%/directives.h
 libfrontend_a_SOURCES += %D%/input.c %D%/input.h
 libfrontend_a_SOURCES += %D%/queue.c %D%/queue.h
 libfrontend_a_SOURCES += %D%/request.c %D%/request.h

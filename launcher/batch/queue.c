@@ -255,10 +255,9 @@ static void show_new_output(struct queued_job *job)
 static int recorded_exit_code(const struct queued_job *job)
 {
     SCOPED(buffer) content = {0};
-    struct error ignored;
     int code = -1;
-    if (file_read(job->status_file, BUFSIZ, &content, &ignored) == 0 && content.length > 0 &&
-        content.data[content.length - 1] == '\n') {
+    if (file_read(job->status_file, BUFSIZ, &content, &(struct error){0}) == 0 &&
+        content.length > 0 && content.data[content.length - 1] == '\n') {
         content.data[content.length - 1] = '\0';
         text_to_int(content.data, 0, UCHAR_MAX, &code);
     }

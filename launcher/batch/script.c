@@ -5,7 +5,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "batch/directives.h"
 #include "batch/request.h"
 #include "schedulers/scheduler.h"
 #include "util/env.h"
@@ -107,24 +106,19 @@ static int add_directives(struct buffer *out, const struct batch_script *script,
     return 0;
 }
 
-/* One word on one line: some systems obey a directive even in the middle of a quoted string. */
-static char *quote_on_one_line(const char *text)
-{
-    AUTO_FREE char *quoted = shell_quote(text);
-    struct buffer word = {0};
-    for (const char *c = quoted; *c; c++) {
-        if (*c == '\n' || *c == '\r')
-            buffer_printf(&word, "'$'\\%c''", *c == '\n' ? 'n' : 'r');
-        else
-            buffer_add(&word, c, 1);
-    }
-    return buffer_take(&word);
-}
-
+/* `text` becomes one word on one line: some systems obey a directive even in the middle of a quoted
+ * string. */
 static void add_word(struct buffer *out, const char *before, const char *text, const char *after)
 {
-    AUTO_FREE char *word = quote_on_one_line(text);
-    buffer_printf(out, "%s%s%s", before, word, after);
+    AUTO_FREE char *quoted = shell_quote(text);
+    buffer_add_text(out, before);
+    for (const char *c = quoted; *c; c++) {
+        if (*c == '\n' || *c == '\r')
+            buffer_printf(out, "'$'\\%c''", *c == '\n' ? 'n' : 'r');
+        else
+            buffer_add(out, c, 1);
+    }
+    buffer_add_text(out, after);
 }
 
 static void add_redirection(struct buffer *out, const struct batch_script *script)
@@ -319,13 +313,6 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
     return 0;
 }
 
-/* `after SECONDS COMMAND` runs the command unless dlaunch has ended by then. */
-static void add_timer_function(struct buffer *out)
-{
-    buffer_add_text(out, "after() { timeout --foreground \"$1\" tail --pid=$dlaunch -f /dev/null; "
-                         "(($? == 124)) && \"${@:2}\"; }\n");
-}
-
 static void add_warning(struct buffer *out, const struct batch_script *script,
                         const struct batch_request *request)
 {
@@ -333,8 +320,10 @@ static void add_warning(struct buffer *out, const struct batch_script *script,
     const char *warning = batch_warning_signal(&job->batch);
     bool keeps_time = !script->system->sends_warning;
     buffer_add_text(out, "\n# Warn the ranks before the time limit.\n");
+    /* `after SECONDS COMMAND` runs the command unless dlaunch has ended by then. */
     if (keeps_time || job->batch.requeue)
-        add_timer_function(out);
+        buffer_add_text(out, "after() { timeout --foreground \"$1\" tail --pid=$dlaunch -f "
+                             "/dev/null; (($? == 124)) && \"${@:2}\"; }\n");
     buffer_printf(out, "trap 'warned=yes; kill -%s $dlaunch", short_name(job->batch.warn_signal));
     /* Ranks that carry on are stopped while there is still time to queue the job again. */
     double before = job->batch.warn_before;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "launchers/rank_variables.h"
-#include "probe/probed_rank.h"
 #include "protocol/channel.h"
 #include "protocol/dial.h"
 #include "protocol/messages.h"

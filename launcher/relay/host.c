@@ -1,7 +1,5 @@
 #include "relay/host.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,22 +69,19 @@ static void describe_hardware(struct host_report *host, struct buffer *hardware,
     hwloc_bitmap_list_asprintf(&host->allowed_gpus, found.allowed_gpus);
 }
 
-static char *address_on_interface(struct host_report *host, const char *interface)
-{
-    SCOPED(interfaces) chosen = interfaces_list(interface);
-    if (chosen.addresses.count > 0)
-        return xstrdup(chosen.addresses.items[0]);
-    host->problem = interfaces_explain_lack(interface);
-    return NULL;
-}
-
 void host_describe(struct host_report *host, struct buffer *hardware,
                    const struct briefing *briefing, int control)
 {
     const char *interface = briefing->network.interface;
     host->name = xstrdup(this_host_name());
-    host->address = interface ? address_on_interface(host, interface) : address_of_socket(control);
     host->interfaces = interfaces_list(NULL);
+    SCOPED(interfaces) chosen = interfaces_list(interface);
+    if (!interface)
+        host->address = address_of_socket(control);
+    else if (chosen.addresses.count > 0)
+        host->address = xstrdup(chosen.addresses.items[0]);
+    else
+        host->problem = interfaces_explain_lack(interface);
     if (briefing->front_end.addresses.count > 0)
         host->name_is_unusable = host_name_is_unusable(host->name);
     if (briefing->kind != LAUNCH_SURVEY)

@@ -1,8 +1,6 @@
 /* What a relay finds out about its host, and does to it. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
 

@@ -1,11 +1,14 @@
 #include "relay/relay.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "hardware/binding.h"
@@ -16,8 +19,12 @@
 #include "relay/host.h"
 #include "relay/host_setup.h"
 #include "relay/sampler.h"
+#include "util/address.h"
 #include "util/clock.h"
 #include "util/net.h"
+#include "util/process.h"
+
+static const double JOIN_TIME_LIMIT = 30;
 
 /* A shim, as its relay knows it. */
 struct member {
@@ -167,8 +174,7 @@ static void set_up_host(struct relay *relay, struct wire world)
 {
     struct host_settings settings;
     host_settings_transfer(&world, &settings);
-    AUTO_FREE char *cpus = NULL;
-    hwloc_bitmap_list_asprintf(&cpus, relay->cpus);
+    AUTO_FREE char *cpus = bitmap_text(relay->cpus);
     struct error error;
     binding_set_cpus(cpus, &error);
     if (host_setup_begin(&relay->setup, relay->briefing, settings.node_rank, &error) < 0)
@@ -401,7 +407,8 @@ static void connect_front_end(struct relay *relay)
     channel_send(relay->front_end, MESSAGE_HOST, &body);
 }
 
-void relay_serve(const struct briefing *briefing, int listener)
+/* The relay's whole life. Takes over `listener`. */
+static void serve(const struct briefing *briefing, int listener)
 {
     struct relay relay = {
         .briefing = briefing, .loop = loop_create(), .cpus = hwloc_bitmap_alloc()};
@@ -421,4 +428,54 @@ void relay_serve(const struct briefing *briefing, int listener)
         channel_finish(relay.front_end);
     while (relay.front_end)
         loop_turn(relay.loop, NEVER);
+}
+
+static _Noreturn void become_relay(const struct briefing *briefing, int listener)
+{
+    prctl(PR_SET_NAME, "dlaunch-relay");
+    /* A scheduler signals every process of a job, yet the last output must get through. */
+    static const int ignored[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGPIPE};
+    for (size_t i = 0; i < LENGTH_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    /* A launcher waits for as long as anything holds one of its descriptors. */
+    process_drop_descriptors(listener);
+    process_raise_file_limit();
+    serve(briefing, listener);
+    _exit(EXIT_SUCCESS);
+}
+
+/* Forks twice, so that the relay does not descend from this shim. Otherwise the shim or its
+ * launcher would kill the relay with the rank's other descendants. */
+static void start_relay(const struct briefing *briefing, int listener)
+{
+    pid_t between = fork();
+    if (between == 0) {
+        setsid();
+        if (fork() == 0)
+            become_relay(briefing, listener);
+        _exit(EXIT_SUCCESS);
+    }
+    if (between > 0)
+        waitpid(between, NULL, 0);
+}
+
+int relay_join(const struct briefing *briefing, struct error *error)
+{
+    AUTO_FREE char *name = secret_socket_name(&briefing->front_end.secret, this_host_name());
+    /* Whoever gets the name starts the relay. Until it listens, the others are refused. */
+    for (double deadline = clock_now() + JOIN_TIME_LIMIT; clock_now() < deadline;
+         poll(NULL, 0, 1)) {
+        AUTO_CLOSE int listener = net_listen_locally(name);
+        AUTO_CLOSE int fd = net_connect_locally(name);
+        if (fd < 0 && errno == ECONNREFUSED)
+            continue;
+        if (fd < 0)
+            break;
+        if (!net_peer_is_us(fd))
+            return fail(error, EXIT_INTERNAL, "another user has taken the relay's socket");
+        if (listener >= 0)
+            start_relay(briefing, listener);
+        return take_fd(&fd);
+    }
+    return fail(error, EXIT_INTERNAL, "cannot reach this host's relay: %s", strerror(errno));
 }

@@ -7,6 +7,3 @@
 /* Connects to this host's relay, which the first shim to get here starts. Returns the socket. Call
  * it before this process has threads or is a subreaper. */
 int relay_join(const struct briefing *briefing, struct error *error);
-
-/* The relay's whole life. Takes over `listener`. */
-void relay_serve(const struct briefing *briefing, int listener);

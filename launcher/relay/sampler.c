@@ -4,12 +4,10 @@
 #include <glob.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "relay/stack.h"
 #include "relay/usage.h"
@@ -115,8 +113,7 @@ static bool worker_start(struct worker *worker, struct child_spec spec)
 {
     spec.name = "a worker";
     spec.socket_type = SOCK_STREAM;
-    struct error ignored;
-    if (child_start(&worker->child, &spec, &ignored) < 0)
+    if (child_start(&worker->child, &spec, &(struct error){0}) < 0)
         return false;
     loop_add(worker->loop, &worker->watch, take_fd(&worker->child.socket), on_worker_output,
              worker);
@@ -134,11 +131,7 @@ static int write_stack(const void *context, int fd)
     /* If this blocks on the rank's memory or files, the other ranks' stacks still get through. */
     process_drop_descriptors(fd);
     struct sample sample = request->sample;
-    struct stack stack = {0};
-    stack_take(&stack, sample.pid, request->deadline);
-    sample.frames = strlist_join(&stack.frames, "\n");
-    sample.restless_frames = stack.restless_frames;
-    sample.obstacle = stack.obstacle;
+    stack_take(&sample, request->deadline);
     struct buffer out = {0};
     sample_transfer(WIRE_TO(&out), &sample, RANK_LIMIT);
     return write_fully(fd, out.data, out.length) < 0;

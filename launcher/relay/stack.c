@@ -23,28 +23,26 @@ enum { FRAME_COUNT_LIMIT = 256 };
 static const double TOOL_TIME_LIMIT = 10;
 
 struct target {
-    struct stack *stack;
     int pid;
     char pid_text[16];
+    char *executable;
     char *search_path;
     double deadline;
     bool python;
+    char *obstacle; /* the first that was met */
 };
 
-static void note_obstacle(struct stack *stack, char *text)
+static void note_obstacle(struct target *target, const char *text)
 {
-    if (stack->obstacle)
-        free(text);
-    else
-        stack->obstacle = text;
+    if (!target->obstacle)
+        target->obstacle = xstrdup(text);
 }
 
 /* The program's own PATH comes first, since py-spy is mostly installed beside its Python. */
-static char *search_path_for(int pid)
+static char *search_path_for(int pid, const char *executable)
 {
     SCOPED(strlist) env = proc_read_environment(pid);
     const char *programs = env_get(&env, "PATH");
-    AUTO_FREE char *executable = proc_executable(pid);
     const char *own = getenv("PATH");
     return xasprintf("%s:%s:%.*s", programs ? programs : "/usr/bin", own ? own : "/usr/bin",
                      (int)(basename(executable) - executable), executable);
@@ -81,9 +79,8 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
     AUTO_FREE char *path = program_find(words[0], target->search_path);
     if (!path)
         return false;
-    SCOPED(strlist) argv = {0};
-    strlist_add(&argv, path);
-    strlist_extend(&argv, (char *const *)words + 1);
+    SCOPED(strlist) argv = strlist_copy((char *const *)words);
+    replace_text(&argv.items[0], path);
     /* The tool gets none of the job's variables, so it waits for no debuginfod server, loads no
      * library of the job's, and answers in English. */
     char *env[] = {"LC_ALL=C", "PATH=/usr/bin:/bin", NULL};
@@ -91,7 +88,7 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
     SCOPED(buffer) err = {0};
     double time_limit = fmin(TOOL_TIME_LIMIT, target->deadline - clock_now());
     if (time_limit <= 0) {
-        note_obstacle(target->stack, xstrdup("the host ran out of time for taking stacks"));
+        note_obstacle(target, "the host ran out of time for taking stacks");
         return true;
     }
     struct error error;
@@ -104,9 +101,9 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
     if (!was_stopped && (code < 0 || code > EXIT_SIGNAL_BASE))
         kill(target->pid, SIGCONT);
     parse(buffer_text(&out), frames);
-    if (frames->count == 0)
-        note_obstacle(target->stack, code < 0 ? xasprintf("%s gave no answer in time", words[0])
-                                              : explain_refusal(words[0], buffer_text(&err)));
+    if (frames->count == 0 && !target->obstacle)
+        target->obstacle = code < 0 ? xasprintf("%s gave no answer in time", words[0])
+                                    : explain_refusal(words[0], buffer_text(&err));
     return true;
 }
 
@@ -207,17 +204,15 @@ static void ask_native(struct target *target, bool has_python_frames, struct str
     /* Only relative paths stay in the container: gdb would resolve `root` to the host's. */
     if (chdir(contained ? root : "/") < 0)
         return;
-    AUTO_FREE char *path = proc_executable(target->pid);
-    AUTO_FREE char *executable = xasprintf(".%s", path);
+    AUTO_FREE char *executable = xasprintf(".%s", target->executable);
     if (!ask(target,
              NAMES("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex",
                    "set debug-file-directory /nonexistent", "-iex", "set sysroot .", "-iex",
                    "set print frame-arguments none", executable, "-p", pid, "-ex", "backtrace"),
              parse_gdb, frames))
-        note_obstacle(target->stack,
-                      xstrdup(contained
+        note_obstacle(target, contained
                                   ? "for native frames in a container, install gdb on the host"
-                                  : NO_DEBUGGER));
+                                  : NO_DEBUGGER);
 }
 
 /* py-spy first reads the process without pausing it, which also works on a stopped process. That
@@ -228,10 +223,10 @@ static void ask_python(struct target *target, struct strlist *frames)
     double began = clock_now();
     if (!ask(target, NAMES("py-spy", "dump", "--nonblocking", "--json", "--pid", pid), parse_py_spy,
              frames)) {
-        note_obstacle(target->stack, xstrdup(NO_PY_SPY));
+        note_obstacle(target, NO_PY_SPY);
     } else if (frames->count == 0 && clock_now() - began < TOOL_TIME_LIMIT &&
                usage_state_of(target->pid) == STATE_RUNNING) {
-        free(TAKE(target->stack->obstacle));
+        free(TAKE(target->obstacle));
         ask(target, NAMES("py-spy", "dump", "--json", "--pid", pid), parse_py_spy, frames);
     }
 }
@@ -254,8 +249,10 @@ static int count_restless(const struct strlist *frames)
 }
 
 /* Of the native frames, those that the innermost Python function has called. */
-static void combine(struct stack *stack, const struct strlist *native, const struct strlist *python)
+static void combine(struct sample *sample, const struct strlist *native,
+                    const struct strlist *python)
 {
+    SCOPED(strlist) frames = {0};
     for (int i = 0; i < native->count; i++) {
         const char *frame = native->items[i];
         if (python->count > 0 && frame_matches(frame, NAMES("*PyEval_*", "*PyObject_*[Cc]all*",
@@ -263,18 +260,25 @@ static void combine(struct stack *stack, const struct strlist *native, const str
             break;
         if (frame_matches(frame, NAMES("__libc_start_*", "_start")))
             break;
-        strlist_add(&stack->frames, frame + text_starts_with(frame, "PMPI_"));
+        strlist_add(&frames, frame + text_starts_with(frame, "PMPI_"));
         if (frame_matches(frame, NAMES("main")))
             break;
     }
-    stack->restless_frames = python->count ? stack->frames.count : count_restless(&stack->frames);
-    strlist_extend(&stack->frames, python->items);
+    sample->restless_frames = python->count ? frames.count : count_restless(&frames);
+    strlist_extend(&frames, python->items);
+    sample->frames = strlist_join(&frames, "\n");
 }
 
-void stack_take(struct stack *stack, int pid, double deadline)
+void stack_take(struct sample *sample, double deadline)
 {
-    AUTO_FREE char *search_path = search_path_for(pid);
-    struct target target = {stack, pid, "", search_path, deadline, usage_is_python(pid)};
+    int pid = sample->pid;
+    AUTO_FREE char *executable = proc_executable(pid);
+    AUTO_FREE char *search_path = search_path_for(pid, executable);
+    struct target target = {.pid = pid,
+                            .executable = executable,
+                            .search_path = search_path,
+                            .deadline = deadline,
+                            .python = strstr(basename(executable), "python") != NULL};
     snprintf(target.pid_text, sizeof(target.pid_text), "%d", pid);
     SCOPED(strlist) python = {0};
     SCOPED(strlist) native = {0};
@@ -288,7 +292,8 @@ void stack_take(struct stack *stack, int pid, double deadline)
     } else {
         ask_native(&target, python.count > 0, &native);
     }
-    combine(stack, &native, &python);
+    combine(sample, &native, &python);
+    sample->obstacle = target.obstacle;
 }
 
 void stack_list_obstacles(const char *search_path, struct strlist *obstacles)

@@ -3,15 +3,10 @@
 
 #include "protocol/samples.h"
 
-struct stack {
-    struct strlist frames; /* "function (file:line)", the innermost first */
-    int restless_frames;   /* as in a sample */
-    char *obstacle;
-};
-
-/* Blocks until `deadline` at most, and leaves the process as it found it. It may change the
- * current folder. */
-void stack_take(struct stack *stack, int pid, double deadline);
+/* Fills in the sample's frames and obstacle, for a process that exits without freeing them. Blocks
+ * until `deadline` at most, and leaves the rank as it found it. It may change the current folder.
+ */
+void stack_take(struct sample *sample, double deadline);
 
 /* For `dlaunch doctor`: what would keep frames from being taken on this host. */
 void stack_list_obstacles(const char *search_path, struct strlist *obstacles);

@@ -7,7 +7,6 @@
 
 #include "containers/container.h"
 #include "util/clock.h"
-#include "util/env.h"
 #include "util/proc.h"
 #include "util/text.h"
 
@@ -32,12 +31,6 @@ enum rank_state usage_state_of(pid_t pid)
     default:
         return STATE_SLEEPING;
     }
-}
-
-bool usage_is_python(pid_t pid)
-{
-    AUTO_FREE char *path = proc_executable(pid);
-    return strstr(basename(path), "python") != NULL;
 }
 
 /* A helper starts the program or carries its output. It may use more memory than a small program.

@@ -11,6 +11,3 @@
 void usage_measure(struct sample *samples, int count, bool with_cpu);
 
 enum rank_state usage_state_of(pid_t pid);
-
-/* Whether the process's executable is a Python interpreter. */
-bool usage_is_python(pid_t pid);

@@ -1,9 +1,7 @@
 #include "shim/checkup.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include "relay/host.h"
 #include "relay/image.h"
@@ -16,12 +14,6 @@
 #include "util/text.h"
 
 static const double CONNECT_TIME_LIMIT = 4;
-
-void checkup_open_port(const struct preparation *preparation)
-{
-    /* The kernel completes connections up to the backlog; none needs to be accepted. */
-    listen(preparation->held_ports[1], INT_MAX);
-}
 
 static char mark_of(int fd, double deadline)
 {

@@ -3,9 +3,6 @@
 
 #include "shim/preparation.h"
 
-/* Listens on the rank's port, so that the other hosts can try it. */
-void checkup_open_port(const struct preparation *preparation);
-
 /* Tries each port of a MESSAGE_CHECKUP, looks for every role's folder and command, and runs any
  * health_check until `cancel` is readable. Returns the text of the answer, which the caller frees.
  */

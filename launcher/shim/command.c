@@ -2,17 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
-#include "containers/container.h"
 #include "environment/shell_syntax.h"
-#include "protocol/rlimits.h"
-#include "util/child.h"
+#include "hardware/bitmap.h"
+#include "spec/expansion.h"
 #include "util/env.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -86,38 +82,27 @@ void rank_command_clear(struct rank_command *command)
     strlist_clear(&command->argv);
 }
 
-/* With attach, the program's stdin is a terminal that controls no session yet. */
-static bool is_new_terminal(int fd)
+static bool is_chosen(const char *ranks, int rank)
 {
-    return isatty(fd) && tcgetpgrp(fd) < 0;
+    AUTO_BITMAP chosen = hwloc_bitmap_alloc_full();
+    if (ranks)
+        hwloc_bitmap_list_sscanf(chosen, ranks);
+    return hwloc_bitmap_isset(chosen, (unsigned)rank);
 }
 
-static void prepare_program(const void *context)
+int rank_command_wrap(struct rank_command *command, const struct wrap_spec *wrap, int rank,
+                      const struct strlist *env, struct error *error)
 {
-    const struct rank_command *command = context;
-    if (is_new_terminal(STDIN_FILENO))
-        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    prctl(PR_SET_PTRACER, (unsigned long)command->tracer, 0, 0, 0);
-    if (command->pmi_fd)
-        dup2(command->pmi_fd, CONTAINER_PMI_FD);
-    if (command->limits)
-        rlimits_apply(command->limits);
-}
-
-pid_t rank_command_start(const struct rank_command *command, const struct strlist *env,
-                         const int streams[3], struct error *error)
-{
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    struct child_spec spec = {.argv = command->argv.items,
-                              .path = command->path,
-                              .env = env->items,
-                              .like_a_shell = true,
-                              .prepare = prepare_program,
-                              .context = command,
-                              .streams = streams,
-                              .grouping = is_new_terminal(streams[0]) ? CHILD_IN_NEW_SESSION
-                                                                      : CHILD_IN_NEW_GROUP,
-                              .death_signal = SIGKILL};
-    struct child child;
-    return child_start(&child, &spec, error) < 0 ? -1 : child.pid;
+    if (wrap->with.count == 0 || !is_chosen(wrap->ranks, rank))
+        return 0;
+    SCOPED(strlist) words = {0};
+    for (int i = 0; i < wrap->with.count; i++) {
+        char *word = expansion_apply_to_text(wrap->with.items[i], "wrap.with", env, error);
+        if (!word)
+            return -1;
+        strlist_add_owned(&words, word);
+    }
+    strlist_extend(&words, command->argv.items);
+    rank_command_clear(command);
+    return rank_command_resolve(command, &(struct role){.args = words}, env, error);
 }

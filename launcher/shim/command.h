@@ -1,4 +1,4 @@
-/* A rank's command: what to execute for it, and its start as a child of the shim. */
+/* A rank's command: what to execute for it. */
 #pragma once
 
 #include <sys/types.h>
@@ -22,7 +22,6 @@ int rank_command_resolve(struct rank_command *command, const struct role *role,
                          const struct strlist *env, struct error *error);
 void rank_command_clear(struct rank_command *command);
 
-/* Starts the program in a process group of its own, with default signal handling, to die with this
- * process, which becomes the reaper of its orphans. `streams` become its descriptors 0 to 2. */
-pid_t rank_command_start(const struct rank_command *command, const struct strlist *env,
-                         const int streams[3], struct error *error);
+/* Puts the job's wrapper, such as a profiler, before `command`, if `rank` is among the chosen. */
+int rank_command_wrap(struct rank_command *command, const struct wrap_spec *wrap, int rank,
+                      const struct strlist *env, struct error *error);

@@ -1,7 +1,6 @@
 #include "shim/container.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -168,11 +167,13 @@ static void add_start(struct buffer *script, const struct role *role)
     buffer_add_text(script, become_program);
 }
 
-int container_enclose(struct rank_command *command, const struct briefing *briefing, int rank,
-                      struct strlist *env, struct error *error)
+int container_enclose(struct preparation *preparation, struct error *error)
 {
-    const struct role *role = role_of_rank(briefing->roles, briefing->role_count, rank);
-    AUTO_FREE char *path = xasprintf("%s/.rank-%d.sh", env_get(env, "DLAUNCH_SCRATCH"), rank);
+    const struct briefing *briefing = preparation->briefing;
+    const struct role *role = preparation->role;
+    struct rank_command *command = &preparation->command;
+    struct strlist *env = &preparation->env;
+    AUTO_FREE char *path = xasprintf("%s/.rank-%d.sh", preparation->scratch, preparation->rank);
     SCOPED(buffer) script = {0};
     for (const char *const *name = container_host_variables; *name; name++)
         buffer_printf(&script, "unset %s\n", *name);

@@ -2,13 +2,11 @@
  * folder that restores whatever the runtime has dropped, and then becomes the program. */
 #pragma once
 
-#include "protocol/briefing.h"
-#include "shim/command.h"
+#include "shim/preparation.h"
 
-/* Makes `command` one that runs in the job's container, with the rank's `env`, which then
- * becomes the runtime's. */
-int container_enclose(struct rank_command *command, const struct briefing *briefing, int rank,
-                      struct strlist *env, struct error *error);
+/* Makes the rank's command one that runs in the job's container. Its `env` then becomes the
+ * runtime's. */
+int container_enclose(struct preparation *preparation, struct error *error);
 
 /* Whether the runtime has yet to start the program of the command with this mark, or NULL. */
 bool container_is_starting(const char *mark);

@@ -3,10 +3,16 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "containers/container.h"
+#include "protocol/rlimits.h"
 #include "shim/container.h"
+#include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -22,8 +28,7 @@ static const double GROUP_LOOK_INTERVAL = 0.25;
 static long count_oom_kills(void)
 {
     SCOPED(buffer) counters = {0};
-    struct error unreadable;
-    file_read("/proc/vmstat", 1 << 20, &counters, &unreadable);
+    file_read("/proc/vmstat", 1 << 20, &counters, &(struct error){0});
     const char *line = strstr(buffer_text(&counters), "\noom_kill ");
     return line ? strtol(strchr(line, ' '), NULL, 10) : 0;
 }
@@ -34,15 +39,43 @@ void descendants_init(struct descendants *descendants, double grace)
         (struct descendants){.grace = grace, .oom_kills = count_oom_kills(), .deadline = NEVER};
 }
 
+/* With attach, the program's stdin is a terminal that controls no session yet. */
+static bool is_new_terminal(int fd)
+{
+    return isatty(fd) && tcgetpgrp(fd) < 0;
+}
+
+static void prepare_program(const void *context)
+{
+    const struct rank_command *command = context;
+    if (is_new_terminal(STDIN_FILENO))
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    prctl(PR_SET_PTRACER, (unsigned long)command->tracer, 0, 0, 0);
+    if (command->pmi_fd)
+        dup2(command->pmi_fd, CONTAINER_PMI_FD);
+    if (command->limits)
+        rlimits_apply(command->limits);
+}
+
 pid_t descendants_start(struct descendants *descendants, const struct rank_command *command,
                         const struct strlist *env, const int streams[3], struct error *error)
 {
-    pid_t child = rank_command_start(command, env, streams, error);
-    descendants->rank.leader = child < 0 ? 0 : child;
-    descendants->childless = child < 0;
-    descendants->rank.compound = command->compound;
-    descendants->rank.mark = xstrdup_or_null(command->mark);
-    return child;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    struct child_spec spec = {.argv = command->argv.items,
+                              .path = command->path,
+                              .env = env->items,
+                              .like_a_shell = true,
+                              .prepare = prepare_program,
+                              .context = command,
+                              .streams = streams,
+                              .grouping = is_new_terminal(streams[0]) ? CHILD_IN_NEW_SESSION
+                                                                      : CHILD_IN_NEW_GROUP,
+                              .death_signal = SIGKILL};
+    struct child child = {0};
+    descendants->childless = child_start(&child, &spec, error) < 0;
+    descendants->rank =
+        (struct rank_processes){child.pid, command->compound, xstrdup_or_null(command->mark)};
+    return descendants->childless ? -1 : child.pid;
 }
 
 void descendants_warn(const struct descendants *descendants, int signal)

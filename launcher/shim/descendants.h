@@ -22,7 +22,9 @@ struct descendants {
 
 void descendants_init(struct descendants *descendants, double grace);
 
-/* `streams` become the program's descriptors 0 to 2. Returns its process, or -1. */
+/* Starts the program in a process group of its own, with default signal handling, to die with this
+ * process, which becomes the reaper of its orphans. `streams` become its descriptors 0 to 2.
+ * Returns its process, or -1. */
 pid_t descendants_start(struct descendants *descendants, const struct rank_command *command,
                         const struct strlist *env, const int streams[3], struct error *error);
 

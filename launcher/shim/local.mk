@@ -5,15 +5,11 @@ librank_a_SOURCES += %D%/descendants.c %D%/descendants.h
 librank_a_SOURCES += %D%/mpi_guard.c %D%/mpi_guard.h
 librank_a_SOURCES += %D%/preparation.c %D%/preparation.h
 librank_a_SOURCES += %D%/signal_targets.c %D%/signal_targets.h
-librank_a_SOURCES += %D%/step_signals.c %D%/step_signals.h
 librank_a_SOURCES += %D%/streams.c %D%/streams.h
 librank_a_SOURCES += %D%/supervisor.c %D%/supervisor.h
-librank_a_SOURCES += %D%/wrap.c %D%/wrap.h
 
 librank_a_SOURCES += %D%/standalone/program_parent.c %D%/standalone/program_parent.h
 librank_a_SOURCES += %D%/standalone/exchange.c %D%/standalone/exchange.h
-librank_a_SOURCES += %D%/standalone/options.c %D%/standalone/options.h
-librank_a_SOURCES += %D%/standalone/recording.c %D%/standalone/recording.h
 librank_a_SOURCES += %D%/standalone/rendezvous.c %D%/standalone/rendezvous.h
 librank_a_SOURCES += %D%/standalone/standalone.c %D%/standalone/standalone.h
 

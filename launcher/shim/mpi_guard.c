@@ -137,32 +137,29 @@ static int open_empty_file(void)
     return fcntl(readable, F_DUPFD, FIRST_INHERITED);
 }
 
-struct mpi_guard *mpi_guard_create(const struct briefing *briefing, struct strlist *env,
-                                   struct loop *loop,
-                                   void (*caught)(void *owner, const struct error *error),
-                                   void *owner)
+void mpi_guard_install(const struct briefing *briefing, struct strlist *env, struct loop *loop,
+                       void (*caught)(void *owner, const struct error *error), void *owner)
 {
     env_unset(env, MPI_OBSTACLE_VARIABLE);
     int ends[2];
     if (!briefing->guard_mpi || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return NULL;
+        return;
     AUTO_CLOSE int far_end = ends[1];
-    struct mpi_guard *guard = xcalloc(1, sizeof(*guard));
-    *guard = (struct mpi_guard){.briefing = briefing,
-                                .loop = loop,
-                                .file = open_empty_file(),
-                                .caught = caught,
-                                .owner = owner};
-    loop_add(loop, &guard->socket, ends[0], on_socket, guard);
-    loop_add(loop, &guard->lease_broken, signals_watch((int[]){SIGIO, 0}), on_lease_broken, guard);
-    loop_add(loop, &guard->lease_retry, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), take_lease,
-             guard);
-    take_lease(guard);
+    static struct mpi_guard guard;
+    guard = (struct mpi_guard){.briefing = briefing,
+                               .loop = loop,
+                               .file = open_empty_file(),
+                               .caught = caught,
+                               .owner = owner};
+    loop_add(loop, &guard.socket, ends[0], on_socket, &guard);
+    loop_add(loop, &guard.lease_broken, signals_watch((int[]){SIGIO, 0}), on_lease_broken, &guard);
+    loop_add(loop, &guard.lease_retry, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), take_lease,
+             &guard);
+    take_lease(&guard);
 
-    AUTO_FREE char *file = xasprintf("/proc/%d/fd/%d", getpid(), guard->file);
-    AUTO_FREE char *inherited = xasprintf("/proc/self/fd/%d", guard->file);
+    AUTO_FREE char *file = xasprintf("/proc/%d/fd/%d", getpid(), guard.file);
+    AUTO_FREE char *inherited = xasprintf("/proc/self/fd/%d", guard.file);
     struct init_hooks hooks = {fcntl(far_end, F_DUPFD, FIRST_INHERITED), file, inherited,
                                .always = !briefing->uses_mpi || getenv(MPI_OBSTACLE_VARIABLE)};
     mpi_add_init_hooks(&hooks, env);
-    return guard;
 }

@@ -6,11 +6,7 @@
 #include "protocol/briefing.h"
 #include "util/loop.h"
 
-struct mpi_guard;
-
 /* Lays the wires in the rank's `env`; a child started from now on inherits them. `caught` is called
- * at most once. NULL if the job wants no guard. */
-struct mpi_guard *mpi_guard_create(const struct briefing *briefing, struct strlist *env,
-                                   struct loop *loop,
-                                   void (*caught)(void *owner, const struct error *error),
-                                   void *owner);
+ * at most once. A process has one guard, or none if the job wants none. */
+void mpi_guard_install(const struct briefing *briefing, struct strlist *env, struct loop *loop,
+                       void (*caught)(void *owner, const struct error *error), void *owner);

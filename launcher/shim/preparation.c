@@ -1,7 +1,6 @@
 #include "shim/preparation.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,13 +8,13 @@
 #include "environment/variables.h"
 #include "hardware/binding.h"
 #include "protocol/ports.h"
-#include "shim/wrap.h"
 #include "util/env.h"
 
 void preparation_init(struct preparation *preparation, const struct briefing *briefing, int rank)
 {
     *preparation = (struct preparation){.briefing = briefing, .rank = rank, .held_ports = {-1, -1}};
-    strlist_extend(&preparation->env, environ);
+    preparation->role = role_of_rank(briefing->roles, briefing->role_count, rank);
+    preparation->env = strlist_copy(environ);
 }
 
 int preparation_reserve_ports(struct preparation *preparation, struct report *report,
@@ -80,11 +79,9 @@ int preparation_set_variables(struct preparation *preparation, const struct host
                               const struct world *world, const struct seat *seat,
                               struct error *error)
 {
-    const struct briefing *briefing = preparation->briefing;
-    const struct role *role =
-        role_of_rank(briefing->roles, briefing->role_count, preparation->rank);
-    add_host_settings(&preparation->env, settings, briefing);
-    return variables_add_rank(&preparation->env, &role->env, world, preparation->rank, seat, error);
+    add_host_settings(&preparation->env, settings, preparation->briefing);
+    return variables_add_rank(&preparation->env, &preparation->role->env, world, preparation->rank,
+                              seat, error);
 }
 
 static int take_seat(const struct seat *seat, bool bind_memory, struct error *error)
@@ -108,12 +105,9 @@ int preparation_complete(struct preparation *preparation, const struct host_sett
                          const struct world *world, const struct seat *seat, struct error *error)
 {
     const struct briefing *briefing = preparation->briefing;
-    const struct role *role =
-        role_of_rank(briefing->roles, briefing->role_count, preparation->rank);
+    const struct role *role = preparation->role;
     struct strlist *env = &preparation->env;
-    if (take_seat(seat, briefing->bind_memory, error) < 0)
-        return -1;
-    if (enter_workdir(role, error) < 0)
+    if (take_seat(seat, briefing->bind_memory, error) < 0 || enter_workdir(role, error) < 0)
         return -1;
     umask((mode_t)briefing->file_mask);
     variables_add_callers(env, &briefing->forwarding);
@@ -125,18 +119,5 @@ int preparation_complete(struct preparation *preparation, const struct host_sett
     if (preparation_set_variables(preparation, settings, world, seat, error) < 0 ||
         rank_command_resolve(command, role, env, error) < 0)
         return -1;
-    return wrap_command(command, &briefing->wrap, preparation->rank, env, error);
-}
-
-void preparation_release_ports(struct preparation *preparation)
-{
-    close_on_return(&preparation->held_ports[0]);
-    close_on_return(&preparation->held_ports[1]);
-}
-
-void preparation_shed(struct preparation *preparation)
-{
-    strlist_clear(&preparation->env);
-    rank_command_clear(&preparation->command);
-    malloc_trim(0);
+    return rank_command_wrap(command, &briefing->wrap, preparation->rank, env, error);
 }

@@ -10,6 +10,7 @@
 struct preparation {
     const struct briefing *briefing;
     int rank;
+    const struct role *role;
     struct strlist env;
     char *scratch;
     struct jobmap *job_map;
@@ -35,7 +36,3 @@ int preparation_set_variables(struct preparation *preparation, const struct host
                               struct error *error);
 
 int enter_workdir(const struct role *role, struct error *error);
-void preparation_release_ports(struct preparation *preparation);
-
-/* Frees what a running program's shim has no more use for. */
-void preparation_shed(struct preparation *preparation);

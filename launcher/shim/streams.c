@@ -55,11 +55,6 @@ int streams_open(int streams[3], const struct briefing *briefing, int relay, str
     return 0;
 }
 
-bool streams_want_input(const struct briefing *briefing, int rank)
-{
-    return briefing->stdin_rank == rank || briefing->stdin_rank == STDIN_ALL;
-}
-
 struct pump *streams_connect_input(int streams[3], const struct briefing *briefing,
                                    struct loop *loop, struct error *error)
 {
@@ -74,10 +69,4 @@ struct pump *streams_connect_input(int streams[3], const struct briefing *briefi
     close(streams[0]);
     streams[0] = ends[0];
     return pump_create(loop, take_fd(&front_end), ends[1]);
-}
-
-void streams_close(int streams[3])
-{
-    for (int i = 0; i < 3; i++)
-        close_on_return(&streams[i]);
 }

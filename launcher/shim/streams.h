@@ -10,10 +10,7 @@
  */
 int streams_open(int streams[3], const struct briefing *briefing, int relay, struct error *error);
 
-bool streams_want_input(const struct briefing *briefing, int rank);
-
-/* For such a rank: replaces its stdin by dlaunch's, on a connection of its own. The launchers
+/* Replaces the rank's stdin by dlaunch's, on a connection of its own. The launchers
  * offer to carry it, but given much of it they lose some, or end the job. */
 struct pump *streams_connect_input(int streams[3], const struct briefing *briefing,
                                    struct loop *loop, struct error *error);
-void streams_close(int streams[3]);

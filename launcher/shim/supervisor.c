@@ -1,11 +1,13 @@
 #include "shim/supervisor.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "hardware/binding.h"
@@ -29,7 +31,6 @@ struct supervisor {
     struct briefing briefing;
     struct preparation preparation;
     struct descendants descendants;
-    struct mpi_guard *guard;
     struct loop *loop;
     struct channel *relay; /* NULL once lost */
     struct watch signals;
@@ -64,8 +65,10 @@ static void check_in(struct supervisor *self)
         refuse(self, &error);
         return;
     }
+    /* The other hosts will try this port. The kernel completes their connections up to the backlog,
+     * so none needs to be accepted. */
     if (self->briefing.kind == LAUNCH_CHECKUP)
-        checkup_open_port(&self->preparation);
+        listen(self->preparation.held_ports[1], INT_MAX);
     tell(self, report);
 }
 
@@ -82,13 +85,9 @@ static int prepare(struct supervisor *self, const struct host_settings *settings
     struct preparation *preparation = &self->preparation;
     if (preparation_complete(preparation, settings, world, seat, error) < 0)
         return -1;
-    self->guard =
-        mpi_guard_create(&self->briefing, &preparation->env, self->loop, on_wrong_mpi, self);
+    mpi_guard_install(&self->briefing, &preparation->env, self->loop, on_wrong_mpi, self);
     /* The container comes last, because its script copies the variables as they are now. */
-    return preparation->command.in_image
-               ? container_enclose(&preparation->command, &self->briefing, preparation->rank,
-                                   &preparation->env, error)
-               : 0;
+    return preparation->command.in_image ? container_enclose(preparation, error) : 0;
 }
 
 static bool get_ready(struct supervisor *self, struct wire *seat_message)
@@ -127,19 +126,25 @@ static bool start(struct supervisor *self)
     struct preparation *preparation = &self->preparation;
     if (!preparation->command.path)
         return false;
-    if (!self->briefing.network.hold_ports)
-        preparation_release_ports(preparation);
+    if (!self->briefing.network.hold_ports) {
+        close_on_return(&preparation->held_ports[0]);
+        close_on_return(&preparation->held_ports[1]);
+    }
     struct error error;
     pid_t child = descendants_start(&self->descendants, &preparation->command, &preparation->env,
                                     self->streams, &error);
-    streams_close(self->streams);
-    preparation_shed(preparation);
+    for (int i = 0; i < 3; i++)
+        close_on_return(&self->streams[i]);
+    /* The shim stays for as long as the program runs, so it gives back what it no longer needs. */
+    strlist_clear(&preparation->env);
+    rank_command_clear(&preparation->command);
+    malloc_trim(0);
     if (child < 0) {
         refuse(self, &error);
         tell(self, (struct report){.kind = REPORT_GONE});
-        return true;
+    } else {
+        tell(self, (struct report){.kind = REPORT_STARTED, .number = child});
     }
-    tell(self, (struct report){.kind = REPORT_STARTED, .number = child});
     return true;
 }
 
@@ -303,7 +308,8 @@ static int set_up(struct supervisor *self, struct error *error)
     self->relay = channel_create(self->loop, take_fd(&relay), &handlers, self);
     preparation_init(&self->preparation, briefing, rank);
     descendants_init(&self->descendants, briefing->grace);
-    if (!streams_want_input(briefing, rank) || briefing->kind != LAUNCH_JOB)
+    bool wants_input = briefing->stdin_rank == rank || briefing->stdin_rank == STDIN_ALL;
+    if (!wants_input || briefing->kind != LAUNCH_JOB)
         return 0;
     self->input = streams_connect_input(self->streams, briefing, self->loop, error);
     return self->input ? 0 : -1;

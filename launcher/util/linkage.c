@@ -9,7 +9,6 @@
 
 #include "util/env.h"
 #include "util/program.h"
-#include "util/text.h"
 
 static const double LOADER_TIME_LIMIT = 10;
 enum { NAMES_LIMIT = 64 << 20 };

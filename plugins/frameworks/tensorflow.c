@@ -54,14 +54,6 @@ static json_t *configure_roles(const struct identity *identity)
     return configure(cluster, identity->role->name, identity->in_role.index);
 }
 
-static int refuse_size(const struct identity *identity, struct error *error)
-{
-    return fail(error, EXIT_USAGE,
-                "TF_CONFIG for %d ranks does not fit in the %d KiB of a variable\n"
-                "  run fewer ranks, or leave tensorflow out of frameworks",
-                identity->world.count, ENV_ENTRY_LIMIT / 1024);
-}
-
 static int describe(const struct identity *identity, struct strlist *env, struct error *error)
 {
     /* Whether it fits must not depend on the rank, so the task is given room of its own. */
@@ -70,7 +62,10 @@ static int describe(const struct identity *identity, struct strlist *env, struct
     for (int i = 0; i < identity->endpoints->count; i++)
         length += strlen(identity->endpoints->items[i]) + strlen("\"\",");
     if (identity->endpoints->count == 0 || length > ENV_ENTRY_LIMIT)
-        return refuse_size(identity, error);
+        return fail(error, EXIT_USAGE,
+                    "TF_CONFIG for %d ranks does not fit in the %d KiB of a variable\n"
+                    "  run fewer ranks, or leave tensorflow out of frameworks",
+                    identity->world.count, ENV_ENTRY_LIMIT / 1024);
 
     bool by_role = has_task_roles(identity);
     if (by_role && !is_task_type(identity->role->name))

@@ -13,7 +13,7 @@ struct jobmap {
     bool misleads_mpi; /* having been read, it gives this host's MPI library wrong local peers */
     /* One rank that all can find, for what the launcher does not say. */
     bool is_contact;
-    char *contact_host; /* see jobmap_contact_host() */
+    char *contact_host; /* see jobmap_find_contact() */
     char *secret; /* known to this job alone, once that has been called; NULL if there is none */
     const struct jobmap_source *source;
 };
@@ -43,8 +43,8 @@ bool jobmap_is_expected(const struct strlist *env);
  * jobmap_close(); what a child needs in order to share it is added to `env`. */
 struct jobmap *jobmap_open(struct strlist *env, struct error *error);
 
-/* Every rank must call this, or none. */
-const char *jobmap_contact_host(struct jobmap *map, struct error *error);
+/* Sets `contact_host` and `secret`. Every rank must call this, or none. */
+int jobmap_find_contact(struct jobmap *map, struct error *error);
 
 /* Sets the nodes of a map from the host name of every rank. */
 void jobmap_place_by_host(struct jobmap *map, const struct strlist *host_of_rank);

@@ -78,11 +78,9 @@ struct jobmap *jobmap_open(struct strlist *env, struct error *error)
     return map;
 }
 
-const char *jobmap_contact_host(struct jobmap *map, struct error *error)
+int jobmap_find_contact(struct jobmap *map, struct error *error)
 {
-    if (!map->contact_host && map->source->find_contact_host(map, error) < 0)
-        return NULL;
-    return map->contact_host;
+    return map->contact_host ? 0 : map->source->find_contact_host(map, error);
 }
 
 void jobmap_abort(const struct jobmap *map, int exit_code)

@@ -24,11 +24,6 @@ struct ending {
     struct rlimit limits[RLIM_NLIMITS];
 };
 
-struct bash_call {
-    char *const *argv;
-    const char *folder;
-};
-
 /* dlaunch-setup. The closing of its socket tells it that dlaunch has ended. */
 static struct child reaper;
 
@@ -38,21 +33,6 @@ static void enter_folder(const void *folder)
         return;
     dprintf(STDERR_FILENO, "cannot run bash in %s: %s\n", (const char *)folder, strerror(errno));
     _exit(EXIT_NOT_FOUND);
-}
-
-static int start_bash(struct child *bash, const struct bash_call *call, struct error *error)
-{
-    AUTO_FREE char *found = program_find("bash", getenv("PATH"));
-    /* The job's stdin and stdout belong to its ranks alone. */
-    struct child_spec spec = {.argv = call->argv,
-                              .path = found ? "bash" : "/bin/bash",
-                              .like_a_shell = true,
-                              .prepare = enter_folder,
-                              .context = call->folder,
-                              .streams = (int[]){CHILD_DEV_NULL, STDERR_FILENO, STDERR_FILENO},
-                              .grouping = CHILD_IN_NEW_GROUP,
-                              .death_signal = SIGKILL};
-    return child_start(bash, &spec, error);
 }
 
 /* Bash's limits can be read only until it is reaped. */
@@ -76,7 +56,7 @@ static pid_t find_ended_child(void)
     return end.si_pid;
 }
 
-static int run_reaper(const void *call, int dlaunch)
+static int run_reaper(const void *bash_spec, int dlaunch)
 {
     prctl(PR_SET_NAME, "dlaunch-setup");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -86,7 +66,7 @@ static int run_reaper(const void *call, int dlaunch)
     sigprocmask(SIG_BLOCK, &all, NULL);
     struct child bash;
     struct error error;
-    if (start_bash(&bash, call, &error) < 0)
+    if (child_start(&bash, bash_spec, &error) < 0)
         return error_print(&error);
     process_drop_descriptors(dlaunch);
     int signals = signals_watch((int[]){SIGCHLD, 0});
@@ -116,9 +96,19 @@ static void end_processes(void)
 static int start_reaper(char *const *argv, const char *folder, double time_limit,
                         struct error *error)
 {
+    /* The job's stdin and stdout belong to its ranks alone. */
+    struct child_spec bash = {.argv = argv,
+                              .path = program_is_installed("bash", getenv("PATH")) ? "bash"
+                                                                                   : "/bin/bash",
+                              .like_a_shell = true,
+                              .prepare = enter_folder,
+                              .context = folder,
+                              .streams = (int[]){CHILD_DEV_NULL, STDERR_FILENO, STDERR_FILENO},
+                              .grouping = CHILD_IN_NEW_GROUP,
+                              .death_signal = SIGKILL};
     struct child_spec spec = {.name = "setup",
                               .function = run_reaper,
-                              .context = &(struct bash_call){argv, folder},
+                              .context = &bash,
                               .socket_type = SOCK_SEQPACKET,
                               .grouping = CHILD_IN_NEW_GROUP,
                               .time_limit = time_limit};

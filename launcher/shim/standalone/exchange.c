@@ -5,9 +5,12 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "layout/file/file.h"
+#include "probe/probed_job.h"
 #include "shim/standalone/rendezvous.h"
 #include "util/address.h"
 #include "util/clock.h"
+#include "util/env.h"
 #include "util/hostlist.h"
 #include "util/process.h"
 
@@ -68,7 +71,7 @@ static void introduce(struct buffer *out, int rank, const struct proposal *propo
 /* Takes over the introduction and `*fd`, if they are those of a rank that is still missing. */
 static void admit(struct peers *peers, struct buffer *introduction, int *fd)
 {
-    struct wire in = {.data = introduction->data, .length = introduction->length};
+    struct wire in = WIRE_FROM(introduction);
     struct peer peer = {.introduction = *introduction};
     int rank;
     transfer_introduction(&in, &rank, peers->size, &peer);
@@ -127,35 +130,26 @@ static void replace_loopback(struct peers *peers)
             peers->ranks[rank].address = outward;
 }
 
-/* The host of the first rank on each node of the map. */
-static void name_nodes(struct strlist *names, const struct jobmap *map, const struct peer *ranks)
+/* The host of the first rank on each node of the map; none if the map has no nodes. */
+static struct strlist name_nodes(const struct jobmap *map, const struct peer *ranks)
 {
-    for (int rank = 0; rank < map->size; rank++)
-        if (map->node_of_rank[rank] == names->count)
-            strlist_add(names, ranks[rank].host);
+    struct strlist names = {0};
+    for (int rank = 0; map->node_of_rank && rank < map->size; rank++)
+        if (map->node_of_rank[rank] == names.count)
+            strlist_add(&names, ranks[rank].host);
+    return names;
 }
 
 /* A launcher may count one host as two nodes if the host is listed twice or by two names, as Hydra
  * does. The ranks' own host names decide. */
 static void place_on_real_hosts(struct jobmap *map, const struct peer *ranks)
 {
-    SCOPED(strlist) nodes = {0};
+    SCOPED(strlist) nodes = name_nodes(map, ranks);
     SCOPED(strlist) hosts = {0};
-    if (map->node_of_rank)
-        name_nodes(&nodes, map, ranks);
     for (int rank = 0; rank < map->size; rank++)
         strlist_add(&hosts,
                     map->node_of_rank ? nodes.items[map->node_of_rank[rank]] : ranks[rank].host);
     jobmap_place_by_host(map, &hosts);
-}
-
-static void describe_nodes(struct world *world, struct jobmap *map, const struct peer *ranks)
-{
-    SCOPED(strlist) names = {0};
-    place_on_real_hosts(map, ranks);
-    name_nodes(&names, map, ranks);
-    world->hosts = hostlist_compress(&names);
-    world->taskmap = world_encode_taskmap(map->node_of_rank, map->size);
 }
 
 static void list_endpoints(struct world *world, const struct peer *ranks)
@@ -188,7 +182,10 @@ static struct world *build_world(struct peers *peers, struct jobmap *map)
     world->master_port = master->master_port;
     *ARRAY_ADD(world->roles, world->role_count) =
         (struct world_role){.name = xstrdup("default"), .ranks = map->size};
-    describe_nodes(world, map, peers->ranks);
+    place_on_real_hosts(map, peers->ranks);
+    SCOPED(strlist) names = name_nodes(map, peers->ranks);
+    world->hosts = hostlist_compress(&names);
+    world->taskmap = world_encode_taskmap(map->node_of_rank, map->size);
     list_endpoints(world, peers->ranks);
     warn_of_unreachable_master(world->master_addr, map->node_count);
     return world;
@@ -240,7 +237,7 @@ static struct world *exchange_with_contact(const struct jobmap *map,
     /* The contact has a deadline, and knows who is missing. */
     if (rendezvous_send(fd, &introduction, NEVER))
         rendezvous_receive(fd, &reply, WORLD_LIMIT, NEVER);
-    struct wire in = {.data = reply.data, .length = reply.length};
+    struct wire in = WIRE_FROM(&reply);
     wire_text(&in, own_address);
     struct world *world = world_unpack(&in);
     if (!world)
@@ -249,20 +246,25 @@ static struct world *exchange_with_contact(const struct jobmap *map,
     return world;
 }
 
+/* The map's contact host must be known. */
+static struct rendezvous rendezvous_at_contact(const struct jobmap *map, const char *name,
+                                               const char *alias, double time_limit)
+{
+    return (struct rendezvous){.job_id = name,
+                               .host = map->contact_host,
+                               .secret = map->secret,
+                               .alias = alias,
+                               .is_local = map->node_count == 1,
+                               .deadline = clock_now() + time_limit};
+}
+
 struct world *exchange_world(struct jobmap *map, const struct proposal *proposal, double time_limit,
                              char **own_address, struct error *error)
 {
-    const char *host = jobmap_contact_host(map, error);
-    if (!host)
+    if (jobmap_find_contact(map, error) < 0)
         return NULL;
-    struct rendezvous rendezvous = {
-        .job_id = map->job_id,
-        .host = host,
-        .secret = map->secret,
-        .alias = proposal->master_addr,
-        .is_local = map->node_count == 1,
-        .deadline = clock_now() + time_limit,
-    };
+    struct rendezvous rendezvous =
+        rendezvous_at_contact(map, map->job_id, proposal->master_addr, time_limit);
     if (!map->is_contact)
         return exchange_with_contact(map, proposal, &rendezvous, own_address, error);
 
@@ -273,4 +275,64 @@ struct world *exchange_world(struct jobmap *map, const struct proposal *proposal
     struct world *world = exchange_as_contact(map, proposal, &rendezvous, own_address, error);
     setrlimit(RLIMIT_NOFILE, &usual);
     return world;
+}
+
+static int hear_one(struct probed_job *job, int fd, double deadline, struct error *error)
+{
+    SCOPED(buffer) message = {0};
+    if (!rendezvous_receive(fd, &message, PROBED_RANK_LIMIT, deadline))
+        return 0;
+    struct wire in = WIRE_FROM(&message);
+    SCOPED(probed_rank) probed = {0};
+    probed_rank_transfer(&in, &probed);
+    return in.failed ? 0 : probed_job_add(job, &probed, error);
+}
+
+static int collect(struct probed_rank *own, const struct rendezvous *rendezvous, const char *path,
+                   struct error *error)
+{
+    SCOPED(probed_job) job = {0};
+    probed_job_add(&job, own, error);
+    AUTO_CLOSE int listener = -1;
+    if (job.size > 1 && (listener = rendezvous_listen(rendezvous, error)) < 0)
+        return -1;
+    while (!probed_job_is_complete(&job)) {
+        AUTO_CLOSE int fd = rendezvous_accept(rendezvous, listener);
+        if (fd < 0)
+            break;
+        if (hear_one(&job, fd, rendezvous->deadline, error) < 0)
+            return -1;
+    }
+    return probed_job_save(&job, path, error);
+}
+
+static int contribute(struct probed_rank *own, const struct rendezvous *rendezvous,
+                      struct error *error)
+{
+    AUTO_FREE char *address = NULL;
+    AUTO_CLOSE int fd = rendezvous_connect(rendezvous, &address, error);
+    if (fd < 0)
+        return -1;
+    SCOPED(buffer) message = {0};
+    probed_rank_transfer(WIRE_TO(&message), own);
+    if (rendezvous_send(fd, &message, rendezvous->deadline))
+        return 0;
+    return fail(error, EXIT_INTERNAL, "rank %d cannot report to the shim on %s: %s", own->rank,
+                rendezvous->host, strerror(errno));
+}
+
+int exchange_record(struct jobmap *map, const struct strlist *env, const char *path,
+                    double time_limit, struct error *error)
+{
+    SCOPED(probed_rank) own = {.rank = map->rank, .size = map->size};
+    /* Every rank looks, so that none starts its program. */
+    if (jobmap_find_contact(map, error) < 0 || layout_check_destination(path, error) < 0 ||
+        probed_rank_take(&own, env, error) < 0)
+        return -1;
+    /* The shims meet again, to agree on the program's variables, under the plain name. */
+    AUTO_FREE char *name = xasprintf("%s record", map->job_id);
+    struct rendezvous rendezvous =
+        rendezvous_at_contact(map, name, env_get(env, "MASTER_ADDR"), time_limit);
+    return map->is_contact ? collect(&own, &rendezvous, path, error)
+                           : contribute(&own, &rendezvous, error);
 }

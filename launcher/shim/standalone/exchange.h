@@ -15,3 +15,7 @@ struct proposal {
  * `*own_address`, at which the others reach this rank. */
 struct world *exchange_world(struct jobmap *map, const struct proposal *proposal, double time_limit,
                              char **own_address, struct error *error);
+
+/* For --record. Every rank must call this. Each probes itself, and one writes the layout file. */
+int exchange_record(struct jobmap *map, const struct strlist *env, const char *path,
+                    double time_limit, struct error *error);

@@ -89,7 +89,7 @@ static int run_program(const void *context, int orders)
     struct program_parent parent = {.loop = loop_create()};
     loop_add(parent.loop, &parent.signals, inherited->signals, on_signal, &parent);
     loop_add(parent.loop, &parent.orders, orders, on_order, &parent);
-    mpi_guard_create(preparation->briefing, &preparation->env, parent.loop, on_wrong_mpi, &parent);
+    mpi_guard_install(preparation->briefing, &preparation->env, parent.loop, on_wrong_mpi, &parent);
     struct descendants *descendants = &parent.descendants;
     descendants_init(descendants, LEFTOVER_GRACE);
     struct error error;

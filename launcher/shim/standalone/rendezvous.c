@@ -34,11 +34,10 @@ static int candidate_port(const struct rendezvous *rendezvous, int candidate)
     return FIRST_PORT + (int)(derive(rendezvous, FIRST_CANDIDATE + candidate) % PORT_SPAN);
 }
 
-static int name_ports(const struct rendezvous *rendezvous, struct error *error)
+static void name_ports(const struct rendezvous *rendezvous, struct error *error)
 {
     for (int i = 0; i < CANDIDATES; i++)
         error_append(error, "%s %d", i ? "," : "", candidate_port(rendezvous, i));
-    return -1;
 }
 
 bool rendezvous_send(int fd, const struct buffer *message, double deadline)

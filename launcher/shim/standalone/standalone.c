@@ -4,28 +4,128 @@
 #include <hwloc.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "environment/own_threads.h"
+#include "frameworks/framework.h"
 #include "lib/taskmap.h"
 #include "libraries/library.h"
 #include "shim/preparation.h"
 #include "shim/standalone/exchange.h"
-#include "shim/standalone/options.h"
 #include "shim/standalone/program_parent.h"
-#include "shim/standalone/recording.h"
+#include "util/duration.h"
 #include "util/env.h"
 #include "util/siphash.h"
 #include "util/text.h"
 
 struct standalone {
-    struct standalone_options options;
-    struct role role;
+    const char *record; /* the layout file to write, or NULL */
+    struct strlist frameworks;
+    bool frameworks_stated;
+    double start_timeout;
+    struct role role; /* with no args if there is only --record, --help or --version to do */
     struct briefing briefing; /* what dlaunch would have said */
     struct preparation preparation;
 };
+
+enum { DEFAULT_START_TIMEOUT = 300 };
+
+static void print_help(void)
+{
+    printf(
+        "Usage: mpirun|srun [...] dlaunch-shim [OPTION...] [--] COMMAND [ARG...]\n\n"
+        "Runs COMMAND with RANK, LOCAL_RANK, MASTER_ADDR and the rest of dlaunch's variables,\n"
+        "for platforms that call the launcher themselves. With no launcher it is rank 0 of 1.\n"
+        "A MASTER_ADDR or MASTER_PORT that is already set is kept.\n\n"
+        "  --frameworks LIST     whose variables to set (also DLAUNCH_FRAMEWORKS): none, or of\n");
+    for (int i = 0; frameworks[i]; i++)
+        printf("%26s%s%s\n", "", frameworks[i]->name,
+               frameworks[i]->is_default ? " (default)" : "");
+    printf("  --record FILE         write the layout that the launcher gave; COMMAND is optional\n"
+           "  --start-timeout TIME  how long to wait for the other ranks (%d s)\n"
+           "  -h, --help            show this\n"
+           "  --version             show the version\n",
+           DEFAULT_START_TIMEOUT);
+}
+
+/* The value of "NAME VALUE" or "NAME=VALUE" if that is next, which is then stepped over. */
+static const char *take_value(char ***arguments, const char *name)
+{
+    char **rest = *arguments;
+    if (!text_starts_with(rest[0], name))
+        return NULL;
+    const char *after = rest[0] + strlen(name);
+    if (*after == '=') {
+        *arguments += 1;
+        return after + 1;
+    }
+    if (*after || !rest[1])
+        return NULL;
+    *arguments += 2;
+    return rest[1];
+}
+
+static int choose_frameworks(struct standalone *self, const char *list, struct error *error)
+{
+    self->frameworks_stated = list && *list;
+    if (!self->frameworks_stated) {
+        for (int i = 0; frameworks[i]; i++)
+            if (frameworks[i]->is_default)
+                strlist_add(&self->frameworks, frameworks[i]->name);
+    } else if (strcasecmp(list, "none") != 0) {
+        strlist_split(&self->frameworks, list, ", ");
+    }
+    for (int i = 0; i < self->frameworks.count; i++)
+        if (!framework_find(self->frameworks.items[i], error))
+            return -1;
+    return 0;
+}
+
+static bool answer_question(const char *argument)
+{
+    if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0)
+        print_help();
+    else if (strcmp(argument, "--version") == 0)
+        puts("dlaunch-shim " PACKAGE_VERSION);
+    else
+        return false;
+    return true;
+}
+
+static int read_options(struct standalone *self, char **arguments, struct error *error)
+{
+    const char *framework_list = getenv("DLAUNCH_FRAMEWORKS");
+    const char *record = NULL;
+    self->start_timeout = DEFAULT_START_TIMEOUT;
+    while (*arguments && **arguments == '-' && strcmp(*arguments, "--") != 0) {
+        if (answer_question(*arguments))
+            return 0;
+        const char *value;
+        if ((value = take_value(&arguments, "--record")))
+            record = value;
+        else if ((value = take_value(&arguments, "--frameworks")))
+            framework_list = value;
+        else if (!(value = take_value(&arguments, "--start-timeout")))
+            return fail(error, EXIT_USAGE,
+                        "%s is not an option, or lacks its value\n  see dlaunch-shim --help",
+                        *arguments);
+        else if (duration_parse(value, &self->start_timeout, error) < 0)
+            return -1;
+    }
+    if (*arguments && strcmp(*arguments, "--") == 0)
+        arguments++;
+    self->record = record;
+    if (!*arguments && !record)
+        return fail(error, EXIT_USAGE,
+                    "the shim was given no command\n"
+                    "  name one, as in: mpirun -n 8 dlaunch-shim python train.py");
+    self->role.args = strlist_copy(arguments);
+    return choose_frameworks(self, framework_list, error);
+}
 
 static const char *platform_setting(const struct strlist *env, const char *name)
 {
@@ -70,8 +170,7 @@ static int set_variables(struct standalone *self, struct jobmap *map, struct err
     struct preparation *preparation = &self->preparation;
     preparation->rank = map->rank;
     self->role.ranks = map->size;
-    self->briefing.port_for_each_rank =
-        frameworks_want_endpoints(&self->options.frameworks, map->size);
+    self->briefing.port_for_each_rank = frameworks_want_endpoints(&self->frameworks, map->size);
     struct report ports = {0};
     const char *port = platform_setting(&preparation->env, "MASTER_PORT");
     if (port && !text_to_int(port, 1, UINT16_MAX, &ports.master_port))
@@ -84,20 +183,18 @@ static int set_variables(struct standalone *self, struct jobmap *map, struct err
     struct proposal proposal = {platform_setting(&preparation->env, "MASTER_ADDR"),
                                 ports.master_port, ports.port};
     AUTO_FREE char *address = NULL;
-    AUTO(world) *world =
-        exchange_world(map, &proposal, self->options.start_timeout, &address, error);
+    AUTO(world) *world = exchange_world(map, &proposal, self->start_timeout, &address, error);
     if (!world)
         return -1;
-    strlist_extend(&world->frameworks, self->options.frameworks.items);
-    world->frameworks_stated = self->options.frameworks_stated;
+    strlist_extend(&world->frameworks, self->frameworks.items);
+    world->frameworks_stated = self->frameworks_stated;
     world->roles[0].states_own_threads = role_states_own_threads(&self->role);
 
     SCOPED(interfaces) reached = {0};
     if (!address_is_loopback(address) && host_name_is_unusable(this_host_name()))
         reached = interfaces_list(address);
-    struct host_settings settings = {.name_is_unusable = reached.names.count > 0,
-                                     .interface =
-                                         reached.names.count > 0 ? reached.names.items[0] : NULL};
+    const char *interface = reached.names.count > 0 ? reached.names.items[0] : NULL;
+    struct host_settings settings = {.interface = interface, .name_is_unusable = interface != NULL};
     struct seat seat = {.core_share = share_of_cores(count_neighbours(world, map->rank))};
     return preparation_set_variables(preparation, &settings, world, &seat, error);
 }
@@ -110,11 +207,9 @@ static int find_command(struct standalone *self, struct error *error)
 
 static int record_if_asked(const struct standalone *self, struct jobmap *map, struct error *error)
 {
-    const struct standalone_options *options = &self->options;
-    if (!options->record)
+    if (!self->record)
         return 0;
-    return standalone_record(map, &self->preparation.env, options->record, options->start_timeout,
-                             error);
+    return exchange_record(map, &self->preparation.env, self->record, self->start_timeout, error);
 }
 
 /* WORLD_SIZE is set under torchrun, and on platforms that start each rank themselves. There every
@@ -210,10 +305,8 @@ int standalone_run(char **arguments)
     self.briefing = (struct briefing){.roles = &self.role, .role_count = 1, .uses_mpi = true};
     preparation_init(&self.preparation, &self.briefing, 0);
     struct error error;
-    int exit_code =
-        standalone_options_parse(&self.options, arguments, &self.preparation.env, &error);
-    self.role.args = self.options.command;
-    if (exit_code == 0 && (self.role.args.count > 0 || self.options.record))
+    int exit_code = read_options(&self, arguments, &error);
+    if (exit_code == 0 && (self.role.args.count > 0 || self.record))
         exit_code = jobmap_is_expected(&self.preparation.env) ? run_under_launcher(&self, &error)
                                                               : run_without_launcher(&self, &error);
     return exit_code < 0 ? error_print(&error) : exit_code;

@@ -17,6 +17,7 @@
 #include "inspect/registry.h"
 #include "layout/file/file.h"
 #include "run/output/redirection.h"
+#include "run/prepare/context.h"
 #include "run/prepare/masked_job.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
@@ -208,7 +209,7 @@ static int run(const struct invocation *invocation, struct error *error)
                     strerror(errno));
     SCOPED(strlist) flags = {0};
     list_run_flags(invocation, folder, &flags);
-    AUTO_FREE char *id = registry_new_id();
+    AUTO_FREE char *id = job_id_create();
     struct batch_script script = {.job = job,
                                   .id = id,
                                   .system = system,

@@ -71,7 +71,7 @@ static void identify_in_scheduler(struct listing *listing, const struct job *job
 void listing_begin(struct listing *listing, const struct job *job)
 {
     plug_closed_streams();
-    *listing = (struct listing){.entry = {.id = registry_new_id(),
+    *listing = (struct listing){.entry = {.id = job_id_create(),
                                           .name = xstrdup(job->name),
                                           .host = xstrdup(this_host_name()),
                                           .network = registry_network(),

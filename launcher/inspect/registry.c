@@ -29,11 +29,6 @@ void job_entry_clear(struct job_entry *entry)
     *entry = (struct job_entry){0};
 }
 
-char *registry_new_id(void)
-{
-    return xasprintf("%c%011" PRIx64, 'a' + (int)(random_u64() % 6), random_u64() >> 20);
-}
-
 char *registry_new_id_file(const char *id)
 {
     AUTO_FREE char *name = xasprintf("jobs/%s.requeued", id);

@@ -72,10 +72,6 @@ static inline const char *job_key(const struct job_entry *entry)
     return entry->origin ? entry->origin : entry->id;
 }
 
-/* It starts with a letter, so that no scheduler's number can be taken for it. The caller frees it.
- */
-char *registry_new_id(void);
-
 void job_entry_clear(struct job_entry *entry);
 
 /* Seconds since 1970. */

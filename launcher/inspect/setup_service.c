@@ -87,8 +87,8 @@ static bool start_thread(struct setup_service *service)
     return service->has_thread;
 }
 
-static void open_to_network(struct listener *listener, const struct job *job,
-                            struct job_entry *entry)
+void entry_open_to_network(struct listener *listener, const struct job *job,
+                           struct job_entry *entry)
 {
     SCOPED(interfaces) interfaces = {0};
     const char *chosen = job->network.interface;
@@ -122,7 +122,7 @@ struct setup_service *setup_service_create(struct job_entry *entry, const struct
         listener_create(service->loop, &service->secret, 0, admit, service, &(struct error){0});
     /* Otherwise this phase is over before another host could ask. */
     if (service->listener && job->setup.count > 0)
-        open_to_network(service->listener, job, entry);
+        entry_open_to_network(service->listener, job, entry);
     if (service->listener && start_thread(service))
         return service;
     setup_service_destroy(service);

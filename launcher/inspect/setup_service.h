@@ -5,10 +5,14 @@
 #include <stdatomic.h>
 
 #include "inspect/registry.h"
-#include "spec/job.h"
+#include "protocol/listener.h"
 
 /* Puts the way in into `entry`, or returns NULL. Sets `*told_to_end` when it is asked for a signal.
  */
 struct setup_service *setup_service_create(struct job_entry *entry, const struct job *job,
                                            atomic_bool *told_to_end);
 void setup_service_destroy(struct setup_service *service);
+
+/* Lets other hosts reach the listener if it can, and puts its port and addresses into `entry`. */
+void entry_open_to_network(struct listener *listener, const struct job *job,
+                           struct job_entry *entry);

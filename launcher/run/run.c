@@ -1,5 +1,7 @@
 #include "run/run.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -60,9 +62,14 @@ void run_add_failure(struct error *result, const struct error *failure)
         *result = *failure;
 }
 
-void run_fail(struct run *run, const struct error *error)
+void run_fail(struct run *run, int exit_code, const char *format, ...)
 {
-    ADD_EVENT(run, EVENT_FAILED, .rank = -1, .number = error->exit_code, .text = error->text);
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error.text, sizeof(error.text), format, arguments);
+    va_end(arguments);
+    ADD_EVENT(run, EVENT_FAILED, .rank = -1, .number = exit_code, .text = error.text);
 }
 
 const struct event *run_call_to_end(const struct run *run)

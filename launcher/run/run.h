@@ -68,7 +68,7 @@ void run_add_event(struct run *run, struct event event);
 #define ADD_EVENT(run, ...) run_add_event(run, (struct event){.kind = __VA_ARGS__})
 
 /* Adds a failure of dlaunch's own as an event, which ends the launch. */
-void run_fail(struct run *run, const struct error *error);
+void run_fail(struct run *run, int exit_code, const char *format, ...) PRINTF_LIKE(3);
 
 /* Makes `failure` the result. If the run has failed already, it becomes a further line. */
 void run_add_failure(struct error *result, const struct error *failure);

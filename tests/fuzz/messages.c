@@ -23,7 +23,7 @@ static void feed_front_end(const uint8_t *data, size_t size)
 
     struct job job = {.roles = &(struct role){0}, .role_count = 1, .host_timeout = 30};
     AUTO(loop) *loop = loop_create();
-    struct run run = {.job = &job, .progress.job = &job, .loop = loop};
+    struct run run = {.job = &job, .progress.job = &job, .recovery.job = &job, .loop = loop};
     ADD_EVENT(&run, EVENT_LAUNCH_BEGAN, .number = RANKS);
     AUTO(inventory) *inventory = inventory_create(&(struct host_set){0});
     SCOPED(host_links) links;

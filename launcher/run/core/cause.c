@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "util/program.h"
+#include "util/text.h"
 
 /* A job that is ended this soon after a rank's clean exit was probably ended because of it. */
 static const double OBJECTION_WINDOW = 3;
@@ -221,10 +222,8 @@ static int find_unfinalized(const struct history *history, const struct progress
 /* A launcher that gives up on one host kills the shims on the others. */
 static bool gave_up_on_a_host(const struct flavour *flavour, const char *said)
 {
-    for (const char *const *phrase = flavour->start_failures; phrase && *phrase; phrase++)
-        if (strstr(said, *phrase))
-            return true;
-    return flavour->unnamed_host_failure && strstr(said, flavour->unnamed_host_failure);
+    return text_contains_any(said, flavour->start_failures) ||
+           text_contains_any(said, NAMES(flavour->unnamed_host_failure));
 }
 
 static bool is_launchers_doing(const struct history *history, const struct progress *progress,

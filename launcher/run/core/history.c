@@ -47,8 +47,7 @@ char *history_late_hosts(const struct history *history, const struct progress *p
     SCOPED(strlist) silent = {0};
     SCOPED(strlist) slow = {0};
     SCOPED(strlist) accused = {0};
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, complaint, " :@\r\n");
+    SCOPED(strlist) words = strlist_of_pieces(complaint, " :@\r\n");
     for (int node = 0; node < planned->node_count; node++) {
         const char *name = planned->nodes[node].host;
         if (late[node])

@@ -22,8 +22,7 @@ struct group {
 
 void quote_lines(const char *heading, const char *text, int count, struct error *error)
 {
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, text, "\r\n");
+    SCOPED(strlist) lines = strlist_of_pieces(text, "\r\n");
     for (int i = lines.count - 1; i >= 0; i--)
         if (!lines.items[i][strspn(lines.items[i], " \t-=")])
             strlist_remove(&lines, i);

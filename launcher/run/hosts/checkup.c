@@ -19,15 +19,13 @@ static void note_findings(const struct launch *launch, struct host_findings *con
         const struct host_link *relay = launch->links.ranks[event->rank].host;
         const char *text = event->text ? event->text : "";
         const char *problem = strchrnul(text, '\n');
-        free(host->address);
-        free(host->problem);
+        replace_text(&host->address, assignment_address_of(relay));
+        replace_text(&host->problem, *problem ? problem + 1 : NULL);
         free(host->connections);
-        host->address = xstrdup(assignment_address_of(relay));
-        host->problem = *problem ? xstrdup(problem + 1) : NULL;
-        host->connections = xstrndup(text, strcspn(text, "\t\n"));
         free(host->stack_obstacles);
-        host->stack_obstacles = xstrndup(text + strlen(host->connections),
-                                         strcspn(text, "\n") - strlen(host->connections));
+        size_t mark_count = strcspn(text, "\t\n");
+        host->connections = xstrndup(text, mark_count);
+        host->stack_obstacles = xstrndup(text + mark_count, (size_t)(problem - text) - mark_count);
         host->name_is_unusable = relay->report.name_is_unusable;
     }
 }
@@ -76,8 +74,7 @@ static enum result examine(struct checkup *checkup, struct host_findings **hosts
         host_set_add(&names, hosts[i]->name, 1);
     AUTO(inventory) *inventory = inventory_create(&names);
     AUTO(layout) *layout = plan_one_per_host(inventory);
-    struct launch_spec spec = {
-        .kind = LAUNCH_CHECKUP, .inventory = inventory, .layout = layout, .check_health = true};
+    struct launch_spec spec = {.kind = LAUNCH_CHECKUP, .inventory = inventory, .layout = layout};
     AUTO(launch) *launch = launch_run(checkup->run, spec, checkup->limits, send_checkup, checkup);
     *error = launch->outcome.error;
     if (error->exit_code) {

@@ -12,12 +12,11 @@
 #include "util/file.h"
 #include "util/siphash.h"
 
-enum { MEMORY_SIZE_LIMIT = 16 << 20 };
+enum { CACHE_SIZE_LIMIT = 16 << 20 };
 
 int hardware_of_this_host(const struct job *job, struct inventory *inventory, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(discovery) found = {0};
     if (discover_this_host(&found, layout_needs_devices(job), &env, error) < 0)
         return -1;
@@ -30,8 +29,8 @@ int hardware_of_this_host(const struct job *job, struct inventory *inventory, st
     return 0;
 }
 
-/* NULL under a scheduler, which grants other CPUs and GPUs each time. */
-static char *memory_path(const struct run_context *context, const struct inventory *inventory)
+/* Nothing is cached under a scheduler, which grants other CPUs and GPUs each time. */
+static char *cache_path(const struct run_context *context, const struct inventory *inventory)
 {
     SCOPED(buffer) key = {0};
     buffer_printf(&key, PROTOCOL_VERSION " %d", layout_needs_devices(context->job));
@@ -50,10 +49,10 @@ static void transfer_set(struct wire *wire, hwloc_bitmap_t *set)
     *set = *set ? *set : hwloc_bitmap_alloc();
 }
 
-static bool recall(const char *path, struct inventory *inventory)
+static bool read_cache(const char *path, struct inventory *inventory)
 {
     SCOPED(buffer) content = {0};
-    if (!path || file_read(path, MEMORY_SIZE_LIMIT, &content, &(struct error){0}) < 0)
+    if (!path || file_read(path, CACHE_SIZE_LIMIT, &content, &(struct error){0}) < 0)
         return false;
     struct wire in = WIRE_FROM(&content);
     const struct hardware *hardware = NULL;
@@ -71,7 +70,7 @@ static bool recall(const char *path, struct inventory *inventory)
     return true;
 }
 
-static void write_memory(FILE *out, const void *subject)
+static void write_cache(FILE *out, const void *subject)
 {
     const struct inventory *inventory = subject;
     SCOPED(buffer) content = {0};
@@ -92,17 +91,17 @@ void hardware_remember(const struct run_context *context, const struct inventory
     for (int i = 0; i < inventory->machine_count; i++)
         if (!inventory->machines[i].hardware)
             return;
-    AUTO_FREE char *path = memory_path(context, inventory);
-    AUTO_FREE char *copy = path ? xstrdup(path) : NULL;
+    AUTO_FREE char *path = cache_path(context, inventory);
+    AUTO_FREE char *copy = xstrdup_or_null(path);
     struct error ignored;
     if (path && make_folders(dirname(copy), &ignored) == 0)
-        file_replace(path, write_memory, inventory, &ignored);
+        file_replace(path, write_cache, inventory, &ignored);
 }
 
 bool hardware_guess(const struct run_context *context, struct inventory *inventory)
 {
-    AUTO_FREE char *path = memory_path(context, inventory);
-    return recall(path, inventory) ||
+    AUTO_FREE char *path = cache_path(context, inventory);
+    return read_cache(path, inventory) ||
            hardware_of_this_host(context->job, inventory, &(struct error){0}) == 0;
 }
 

@@ -76,8 +76,7 @@ static int see_through(struct host_pool *pool, struct error *result)
 
 int run_job(struct job *job, struct run_options options, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     if (!options.dry_run && job->hosts.count == 0 && allocation_stand_by(&env))
         return 0;
     bool keeps_logs = job->output.dir && !options.dry_run;

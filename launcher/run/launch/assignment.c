@@ -60,18 +60,12 @@ const char *assignment_address_of(const struct host_link *host)
     return "127.0.0.1";
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 bool assignment_finds_shared_address(const struct host_links *links)
 {
     SCOPED(strlist) all = {0};
     for (int i = 0; i < links->host_count; i++)
         strlist_extend(&all, links->hosts[i]->report.interfaces.addresses.items);
-    if (all.count > 1)
-        qsort(all.items, (size_t)all.count, sizeof(*all.items), compare_texts);
+    strlist_sort(&all, strcmp);
     for (int i = 1; i < all.count; i++)
         if (strcmp(all.items[i - 1], all.items[i]) == 0)
             return true;

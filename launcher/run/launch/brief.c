@@ -80,7 +80,8 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         .host_setup = job->host_setup,
         .host_cleanup = job->host_cleanup,
         .host_setup_timeout = job->host_setup_timeout,
-        .health_check = launch->check_health ? job->health_check : (struct health_check_spec){0},
+        .health_check =
+            launch->kind == LAUNCH_CHECKUP ? job->health_check : (struct health_check_spec){0},
         .container = job->container,
         .may_restart = job->restarts > 0 || job->batch.requeue,
         .shed_binding = launch->hardware_is_guessed && context->launcher->flavour->wants_seats &&

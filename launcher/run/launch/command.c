@@ -16,20 +16,20 @@ static void list_nodes(const struct layout *layout, struct host_set *hosts)
         host_set_add(hosts, layout->nodes[node].host, layout->nodes[node].rank_count);
 }
 
-/* A launcher's policies get the slots that the user stated. Where none were, the forecast stands
- * in, since every flavour has another idea of how many a host has. */
+/* A launcher's policies get the slots that the user stated. Where the user stated none, they get
+ * the counts of our own plan, since each flavour has another idea of how many slots a host has. */
 static void list_candidates(const struct launch_spec *launch, struct host_set *hosts)
 {
     const struct inventory *inventory = launch->inventory;
     const struct job *job = launch->context->job;
-    AUTO_FREE int *forecast = xcalloc((size_t)inventory->machine_count, sizeof(*forecast));
+    AUTO_FREE int *planned = xcalloc((size_t)inventory->machine_count, sizeof(*planned));
     for (int node = 0; node < launch->layout->node_count; node++)
-        forecast[launch->layout->nodes[node].machine] = launch->layout->nodes[node].rank_count;
+        planned[launch->layout->nodes[node].machine] = launch->layout->nodes[node].rank_count;
     for (int i = 0; i < inventory->machine_count; i++) {
         const struct host *host = &inventory->machines[i].host;
         bool stated = host->slots && !job->ranks_per_node && job->placement.map_by.kind != MAP_AUTO;
-        if (stated || forecast[i] > 0)
-            host_set_add(hosts, host->name, stated ? host->slots : forecast[i]);
+        if (stated || planned[i] > 0)
+            host_set_add(hosts, host->name, stated ? host->slots : planned[i]);
     }
 }
 
@@ -153,8 +153,7 @@ void launch_print(FILE *out, const struct launch_command *command)
         SCOPED(buffer) content = {0};
         struct error unreadable;
         file_read(command->files[i].path, SIZE_MAX, &content, &unreadable);
-        SCOPED(strlist) lines = {0};
-        strlist_split(&lines, buffer_text(&content), "\n");
+        SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&content), "\n");
         fprintf(out, "# %s holds:\n", command->files[i].path);
         for (int j = 0; j < lines.count; j++)
             fprintf(out, "#   %s\n", lines.items[j]);

@@ -34,9 +34,8 @@ static bool on_host_report(struct host_link *host, struct wire *body)
 {
     host_report_transfer(body, &host->report);
     if (host->report.problem) {
-        struct error error;
-        fail(&error, EXIT_INTERNAL, "on %s, %s", host->report.name, host->report.problem);
-        run_fail(host->links->run, &error);
+        run_fail(host->links->run, EXIT_INTERNAL, "on %s, %s", host->report.name,
+                 host->report.problem);
     } else if (host->report.hardware_hash) {
         note_hardware(host);
     }
@@ -130,10 +129,8 @@ static bool on_report(struct host_link *host, struct wire *body)
         return false;
     struct check_in *rank = &links->ranks[report.rank];
     if (rank->host && (rank->host != host || report.kind == REPORT_CHECKED_IN)) {
-        struct error error;
-        fail(&error, EXIT_INTERNAL, "the launcher started rank %d twice, on %s and on %s",
-             report.rank, rank->host->report.name, host->report.name);
-        run_fail(links->run, &error);
+        run_fail(links->run, EXIT_INTERNAL, "the launcher started rank %d twice, on %s and on %s",
+                 report.rank, rank->host->report.name, host->report.name);
         return true;
     }
     if (!rank->host) {
@@ -225,19 +222,13 @@ void host_links_add_keepalive(struct host_links *links, int fd)
     *ARRAY_ADD(links->keepalives, links->keepalive_count) = keepalive;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void show_warning(const struct host_links *links, const char *text)
 {
     SCOPED(strlist) names = {0};
     for (int i = 0; i < links->host_count; i++)
         if (strlist_find(&links->hosts[i]->report.warnings, text) >= 0)
             strlist_add(&names, links->hosts[i]->report.name);
-    if (names.count > 1)
-        qsort(names.items, (size_t)names.count, sizeof(*names.items), compare_names);
+    strlist_sort(&names, strverscmp);
     AUTO_FREE char *hosts = hostlist_compress(&names);
     warn_user("on %s, %s", hosts, text);
 }

@@ -34,11 +34,10 @@ static void admit(void *owner, int fd, enum purpose purpose)
 {
     struct launch *launch = owner;
     if (fd < 0) {
-        struct error error;
-        fail(&error, EXIT_INTERNAL,
-             "cannot accept the hosts' connections: %s\n  raise ulimit -n; each host takes a few",
-             strerror(errno));
-        run_fail(launch->run, &error);
+        run_fail(
+            launch->run, EXIT_INTERNAL,
+            "cannot accept the hosts' connections: %s\n  raise ulimit -n; each host takes a few",
+            strerror(errno));
     } else if (purpose == PURPOSE_OUTPUT) {
         output_add(launch->output, fd);
     } else if (purpose == PURPOSE_KEEPALIVE) {
@@ -65,14 +64,13 @@ static void on_output_news(void *owner)
 {
     struct launch *launch = owner;
     for (int reason; read(launch->output_news.fd, &reason, sizeof(reason)) > 0;) {
-        struct error error;
-        fail(&error, EXIT_INTERNAL, "cannot write the job's output: %s", strerror(reason));
         if (reason == OUTPUT_FINISHED)
             stop_output(launch);
         else if (reason == EPIPE)
             ADD_EVENT(launch->run, EVENT_OUTPUT_CLOSED);
         else
-            run_fail(launch->run, &error);
+            run_fail(launch->run, EXIT_INTERNAL, "cannot write the job's output: %s",
+                     strerror(reason));
     }
 }
 
@@ -184,7 +182,7 @@ static void see_through(struct launch *launch)
         ADD_EVENT(run, step.kind, .amount = launch->limits.start);
         struct error error;
         if (carry_out(launch, step.kind, &error) < 0)
-            run_fail(run, &error);
+            run_fail(run, error.exit_code, "%s", error.text);
     }
 }
 
@@ -282,7 +280,7 @@ struct launch *launch_run(struct run *run, struct launch_spec spec, struct launc
     if (earlier_call.kind != EVENT_NONE)
         run_add_event(run, earlier_call);
     else if (begin(launch, &error) < 0)
-        run_fail(run, &error);
+        run_fail(run, error.exit_code, "%s", error.text);
     else
         see_through(launch);
     run->launch = NULL;

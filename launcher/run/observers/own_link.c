@@ -7,13 +7,6 @@ struct own_link {
     bool was_down;
 };
 
-static void note_address(struct own_link *link, const struct host_links *hosts)
-{
-    const char *address = hosts->hosts[hosts->host_count - 1]->front_end_address;
-    if (strlist_find(&link->addresses, address) < 0)
-        strlist_add(&link->addresses, address);
-}
-
 static void look(struct own_link *link, struct run *run)
 {
     bool is_down = false;
@@ -26,12 +19,15 @@ static void look(struct own_link *link, struct run *run)
 
 static void on_event(void *self, struct run *run, const struct event *event)
 {
-    if (event->kind == EVENT_RELAY_JOINED && event->number)
-        note_address(self, &run->launch->links);
+    struct own_link *link = self;
+    if (event->kind == EVENT_RELAY_JOINED && event->number) {
+        const struct host_links *hosts = &run->launch->links;
+        strlist_add_once(&link->addresses, hosts->hosts[hosts->host_count - 1]->front_end_address);
+    }
     /* A launch fails to start if the link is down at its beginning, even for a moment. */
     if (event->kind == EVENT_HOST_LOST || event->kind == EVENT_LAUNCH_BEGAN ||
         (event->kind == EVENT_LAUNCH_ENDED && !run->progress.seen[EVENT_FINISHED]))
-        look(self, run);
+        look(link, run);
 }
 
 static void end(void *self, struct run *run, struct error *result)

@@ -3,7 +3,6 @@
  * end, it tells the batch script whether the job may be queued again. */
 #include "inspect/listing.h"
 #include "inspect/service.h"
-#include "protocol/listener.h"
 #include "run/core/requeue.h"
 #include "run/launch/launch.h"
 #include "util/file.h"
@@ -25,17 +24,12 @@ static void admit(void *owner, int fd, enum purpose purpose)
         service_admit(registration->service, fd);
 }
 
+/* Nobody could get in without the entry, so a run that is not listed opens no port. */
 static void open_to_network(struct registration *registration)
 {
-    const struct run *run = registration->run;
-    struct job_entry *entry = &registration->listing->entry;
-    int port = listener_open_to_network(registration->listener, run->context->address,
-                                        run->job->network.port_range, &(struct error){0});
-    SCOPED(interfaces) interfaces = {0};
-    if (port > 0)
-        interfaces = interfaces_list(run->context->address);
-    strlist_extend(&entry->addresses, interfaces.addresses.items);
-    entry->port = port > 0 ? port : 0;
+    struct listing *listing = registration->listing;
+    if (registration->listener && listing->listed && listing->entry.port == 0)
+        entry_open_to_network(registration->listener, registration->run->job, &listing->entry);
 }
 
 static void publish(struct registration *registration)
@@ -66,8 +60,7 @@ static void take_over_entry(struct registration *registration)
     /* Other jobs open the port when their programs start, which get the first pick of a port_range.
      */
     bool may_start_slowly = run->context->allocation->scheduler || run->job->hosts.count > 1;
-    if (registration->listener && may_start_slowly && !run->job->network.port_range.first &&
-        registration->listing->listed)
+    if (may_start_slowly && !run->job->network.port_range.first)
         open_to_network(registration);
     listing_end_setup(registration->listing);
 }
@@ -78,9 +71,7 @@ static void note_start(struct registration *registration)
     if (entry->ranks <= entry->most_ranks)
         return;
     entry->most_ranks = entry->ranks;
-    /* Nobody could get in without the entry, so then no port is opened. */
-    if (registration->listener && entry->port == 0 && registration->listing->listed)
-        open_to_network(registration);
+    open_to_network(registration);
     publish(registration);
 }
 

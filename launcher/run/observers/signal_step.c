@@ -46,8 +46,7 @@ static void start(struct signal_step *step, struct run *run)
 {
     const struct run_context *context = run->context;
     SCOPED(strlist) argv = {0};
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, context->env.items);
+    SCOPED(strlist) env = strlist_copy(context->env.items);
     context->allocation->scheduler->prepare_idle_step(context->allocation, &argv, &env);
     STRLIST_ADD(&argv, context->shim, REPORT_SIGNALS_OPTION);
     struct child_spec spec = {.argv = argv.items,

@@ -15,18 +15,18 @@ static void on_event(void *self, struct run *run, const struct event *event)
     const struct printout *launcher = &run->launch->launcher.output;
     if (!launcher->has_children || launcher->terminated || !progress_all_succeeded(&run->progress))
         return;
-    struct error error;
     if (WIFSIGNALED(status))
-        fail(&error, EXIT_INTERNAL,
-             "the launcher died of %s, so the end of what MPI_Comm_spawn had started is unknown\n"
-             "  --verbose shows what the launcher said",
-             signal_name(WTERMSIG(status)));
+        run_fail(
+            run, EXIT_INTERNAL,
+            "the launcher died of %s, so the end of what MPI_Comm_spawn had started is unknown\n"
+            "  --verbose shows what the launcher said",
+            signal_name(WTERMSIG(status)));
     else
-        fail(&error, exit_code_of(status),
-             "a process that MPI_Comm_spawn had started failed, and the launcher exited with code "
-             "%d\n  --verbose shows what the launcher says of it",
-             exit_code_of(status));
-    run_fail(run, &error);
+        run_fail(
+            run, exit_code_of(status),
+            "a process that MPI_Comm_spawn had started failed, and the launcher exited with code "
+            "%d\n  --verbose shows what the launcher says of it",
+            exit_code_of(status));
 }
 
 /* After a spawn has been refused, the ranks may wait for ever. */

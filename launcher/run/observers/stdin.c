@@ -59,14 +59,13 @@ static void on_wake(void *self, struct run *run)
 {
     struct input *input = self;
     run_wake_at(run, pump_tick(input->pump));
-    if (!input->pump || !pump_failure(input->pump))
-        return;
-    struct error error;
-    fail(&error, EXIT_INTERNAL, "cannot read stdin: %s\n  if the job needs none, add </dev/null",
-         strerror(pump_failure(input->pump)));
-    stop_copying(input, run);
-    if (!is_dev_null())
-        run_fail(run, &error);
+    int failure = input->pump ? pump_failure(input->pump) : 0;
+    if (failure)
+        stop_copying(input, run);
+    if (failure && !is_dev_null())
+        run_fail(run, EXIT_INTERNAL,
+                 "cannot read stdin: %s\n  if the job needs none, add </dev/null",
+                 strerror(failure));
 }
 
 const struct observer stdin_observer = {sizeof(struct input), .begin = begin, .on_event = on_event,

@@ -1,14 +1,20 @@
 #include "run/prepare/context.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "inspect/registry.h"
 #include "run/prepare/launcher_choice.h"
 #include "run/prepare/mpi_library.h"
 #include "util/address.h"
 #include "util/file.h"
+#include "util/siphash.h"
+
+char *job_id_create(void)
+{
+    return xasprintf("%c%011" PRIx64, 'a' + (int)(random_u64() % 6), random_u64() >> 20);
+}
 
 char *path_of_own_shim(void)
 {
@@ -55,7 +61,7 @@ struct run_context *run_context_create(const struct job *job, const struct alloc
 {
     AUTO(run_context) *context = xcalloc(1, sizeof(*context));
     *context =
-        (struct run_context){.job = job, .allocation = allocation, .job_id = registry_new_id()};
+        (struct run_context){.job = job, .allocation = allocation, .job_id = job_id_create()};
     plug_closed_streams();
     strlist_extend(&context->env, environ);
     forwarding_drop_identity(&context->env);

@@ -22,6 +22,10 @@ struct run_context *run_context_create(const struct job *job, const struct alloc
 void run_context_destroy(struct run_context *context);
 DEFINE_AUTO(run_context)
 
+/* A random id, which starts with a letter so that no scheduler's number can be taken for it. The
+ * caller frees it. */
+char *job_id_create(void);
+
 /* The shim beside this program, or NULL. The caller frees it. */
 char *path_of_own_shim(void);
 

@@ -135,11 +135,15 @@ SCRIPT
   assert_equal "$(<status)" 125
 }
 
+# lost_from LOG: how many of the 48,894 bytes of `seq 10000` the log's gap has. How many fit depends on
+# the room that the run's other files have taken by then.
+lost_from() { sed -n 's/^==== dlaunch: lost at least \([0-9]*\) bytes.*/\1/p' "$1"; }
+
 @test "logging resumes when a full disk has room again, and a line counts what was lost" {
   on_small_disk size=64k -n 1 -- sh -c 'seq 10000; sh await 10000; rm disk/ballast; echo resumed'
-  # 16 KiB of the 48,894 bytes fit, and they end within a line.
-  assert_output "$(seq 10000 | head -c 16k)" \
-    "==== dlaunch: lost at least 32510 bytes here: No space left on device ====" resumed
+  lost=$(lost_from kept/*/rank-0.out)
+  assert_output "$(seq 10000 | head -c "-$lost")" \
+    "==== dlaunch: lost at least $lost bytes here: No space left on device ====" resumed
   assert_stderr_contains "the output of rank 0 is incomplete"
   assert_equal "$(grep -c 'cannot write the logs' said)" 1
 }
@@ -148,14 +152,15 @@ SCRIPT
   # shellcheck disable=SC2016
   on_small_disk size=64k -n 2 --oversubscribe -- \
     sh -c 'if [ $RANK = 0 ]; then seq 10000 >&2; else sh await 10000; rm disk/ballast; echo whole; fi'
-  assert_contains "$(tail -n 1 kept/*/rank-0.err)" "lost at least 32510 bytes here"
+  assert_contains "$(tail -n 1 kept/*/rank-0.err)" "lost at least $(lost_from kept/*/rank-0.err) bytes here"
   assert_stderr_contains "the output of rank 0 is incomplete"
   assert_equal "$(<logs-of-1)" whole
 }
 
 @test "logs that a disk has cut until the run's end are not shown as whole" {
   on_small_disk size=64k -n 1 -- seq 10000
-  assert_output "$(seq 10000 | head -c 16k)"
+  assert_output "$(seq 10000 | head -c "$(stat -c %s kept/*/rank-0.out)")"
+  refute_contains "$output" 10000
   assert_stderr_contains "the output of rank 0 is incomplete"
 }
 

@@ -47,7 +47,7 @@ const struct event *events_add(struct events *events, struct event event)
     if (!event_rows[event.kind].has_rank)
         event.rank = -1;
     event.host = event.host ? keep_host(events, event.host) : NULL;
-    event.text = event.text && *xstrdup_or_null(event.text);
+    event.text = event.text && *event.text ? xstrdup(event.text) : NULL;
     struct event *added = ARRAY_ADD(events->items, events->count);
     *added = event;
     return added;

@@ -91,8 +91,7 @@ static void seat_node(struct layout *layout, const int *ranks, int count,
 {
     AUTO_BITMAP of_job = hwloc_bitmap_alloc();
     for (int i = 0; i < count; i++) {
-        const char *gpus = by_rank[ranks[i]].usable_gpus;
-        AUTO_BITMAP usable = bitmap_parse(gpus);
+        AUTO_BITMAP usable = bitmap_parse(by_rank[ranks[i]].usable_gpus);
         if (usable)
             hwloc_bitmap_or(of_job, of_job, usable);
     }

@@ -59,7 +59,23 @@ static void apply_limits(const void *limits)
     rlimits_apply(limits);
 }
 
-static int start(struct child *child, const struct task *task, struct error *error)
+/* The shell reads the script from a descriptor, so that ps does not show it. It evaluates the text
+ * instead of running it as a file, so that its messages carry the task's name. Returns that
+ * descriptor, or -1. */
+static int add_script(struct strlist *argv, const struct task *task)
+{
+    AUTO_FREE char *path = NULL;
+    int fd = file_in_memory(task->script, &path);
+    if (fd < 0)
+        return -1;
+    strlist_add(argv, "-c");
+    strlist_addf(argv, "dlaunch_lines=$(command -p cat %s) || exit; eval \"$dlaunch_lines\"", path);
+    strlist_add(argv, task->name);
+    return fd;
+}
+
+static int start(struct child *child, const struct task *task, char *const *argv,
+                 struct error *error)
 {
     if (output[0] < 0 &&
         (pipe2(output, O_CLOEXEC) < 0 || fcntl(output[0], F_SETFL, O_NONBLOCK) < 0))
@@ -71,11 +87,10 @@ static int start(struct child *child, const struct task *task, struct error *err
                     task->name, task->argv[0], strerror(errno));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct child_spec spec = {.name = task->name,
-                              .argv = (char *const *)task->argv,
+                              .argv = argv,
                               .path = path,
                               .env = task->env->items,
                               .like_a_shell = true,
-                              .script = task->script,
                               .prepare = apply_limits,
                               .context = task->limits,
                               .streams = (int[]){CHILD_DEV_NULL, output[1], output[1]},
@@ -87,8 +102,12 @@ static int start(struct child *child, const struct task *task, struct error *err
 
 int task_run(const struct task *task, int cancel, struct error *error)
 {
-    SCOPED(child) child = {0};
-    if (start(&child, task, error) < 0)
+    SCOPED(strlist) argv = strlist_copy((char *const *)task->argv);
+    AUTO_CLOSE int script = task->script ? add_script(&argv, task) : -1;
+    if (task->script && script < 0)
+        return fail(error, EXIT_INTERNAL, "cannot start %s: %s", task->name, strerror(errno));
+    struct child child;
+    if (start(&child, task, argv.items, error) < 0)
         return -1;
     SCOPED(buffer) tail = {0};
     enum child_state state = await(&child, cancel, &tail);

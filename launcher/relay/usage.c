@@ -50,6 +50,7 @@ static bool is_helper(const struct process *process)
 struct family {
     pid_t *pids;
     int count;
+    double cpu_before, measured_at;
 };
 
 /* Python's multiprocessing may also start its workers afresh. */
@@ -97,19 +98,16 @@ static double cpu_seconds(const struct family *family)
     return (double)ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
-static void measure_cpu(struct sample *samples, const struct family *families, int count)
+static void measure_cpu(struct sample *samples, struct family *families, int count)
 {
-    AUTO_FREE struct {
-        double used, at;
-    } *before = xcalloc((size_t)count, sizeof(*before));
     for (int i = 0; i < count; i++) {
-        before[i].used = cpu_seconds(&families[i]);
-        before[i].at = clock_now();
+        families[i].cpu_before = cpu_seconds(&families[i]);
+        families[i].measured_at = clock_now();
     }
     poll(NULL, 0, CPU_WINDOW_MS);
     for (int i = 0; i < count; i++) {
-        double used = fmax(0, cpu_seconds(&families[i]) - before[i].used);
-        samples[i].cpu = (int)lround(100 * used / (clock_now() - before[i].at));
+        double used = fmax(0, cpu_seconds(&families[i]) - families[i].cpu_before);
+        samples[i].cpu = (int)lround(100 * used / (clock_now() - families[i].measured_at));
     }
 }
 

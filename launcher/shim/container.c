@@ -197,7 +197,7 @@ int container_enclose(struct preparation *preparation, struct error *error)
     STRLIST_ADD(&argv, "/bin/sh", path);
     strlist_extend(&argv, command->argv.items);
     rank_command_clear(command);
-    strlist_extend(&command->argv, argv.items);
+    command->argv = strlist_copy(argv.items);
     command->path = xstrdup(argv.items[0]);
     command->mark = xasprintf("DLAUNCH_CONTAINER=%s", path);
     return 0;

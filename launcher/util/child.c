@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -10,29 +11,13 @@
 #include <unistd.h>
 
 #include "util/clock.h"
-#include "util/file.h"
 #include "util/process.h"
-#include "util/strlist.h"
 
 /* SIGCHLD belongs to the caller's event loop, and many clusters' kernels have no pidfd. So a wait
  * looks for the child's end after pauses that grow from the first to the longest. */
 static const double FIRST_PAUSE = 0.001, LONGEST_PAUSE = 0.02;
 
 static const double KILL_PATIENCE = 1;
-
-/* The shell evaluates the text instead of running it as a file, so that its messages carry the
- * child's name. Returns the descriptor that holds the text, or -1. */
-static int add_script(struct strlist *argv, const char *script, const char *name)
-{
-    AUTO_FREE char *path = NULL;
-    int fd = file_in_memory(script, &path);
-    if (fd < 0)
-        return -1;
-    strlist_add(argv, "-c");
-    strlist_addf(argv, "dlaunch_lines=$(command -p cat %s) || exit; eval \"$dlaunch_lines\"", path);
-    strlist_add(argv, name);
-    return fd;
-}
 
 static void set_up_process(const struct child_spec *spec, pid_t parent, int socket)
 {
@@ -51,7 +36,7 @@ static void set_up_process(const struct child_spec *spec, pid_t parent, int sock
     }
 }
 
-static int execute(const struct child_spec *spec, const char *path, char *const *argv)
+static int execute(const struct child_spec *spec, const char *path)
 {
     if (spec->prepare)
         spec->prepare(spec->context);
@@ -62,7 +47,7 @@ static int execute(const struct child_spec *spec, const char *path, char *const 
     if (spec->blocked_signal)
         sigaddset(&blocked, spec->blocked_signal);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    (spec->like_a_shell ? execvpe : execve)(path, argv, spec->env ? spec->env : environ);
+    (spec->like_a_shell ? execvpe : execve)(path, spec->argv, spec->env ? spec->env : environ);
     int reason = errno;
     dprintf(STDERR_FILENO, "%s: cannot run %s: %s\n", program_invocation_short_name, path,
             strerror(reason));
@@ -73,12 +58,9 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
 {
     const char *path = spec->path || spec->function ? spec->path : spec->argv[0];
     const char *name = spec->name ? spec->name : path;
-    SCOPED(strlist) argv = strlist_copy(spec->argv);
-    AUTO_CLOSE int script = spec->script ? add_script(&argv, spec->script, name) : -1;
     int ends[2] = {-1, -1};
     bool is_ready =
-        (!spec->script || script >= 0) &&
-        (!spec->socket_type || socketpair(AF_UNIX, spec->socket_type | SOCK_CLOEXEC, 0, ends) == 0);
+        !spec->socket_type || socketpair(AF_UNIX, spec->socket_type | SOCK_CLOEXEC, 0, ends) == 0;
     AUTO_CLOSE int our_end = ends[0];
     AUTO_CLOSE int its_end = ends[1];
     /* With SIGCHLD ignored, as a caller may leave it, children vanish without a status. */
@@ -92,15 +74,13 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
     if (pid == 0) {
         close_on_return(&our_end);
         set_up_process(spec, parent, its_end);
-        _exit(spec->function ? spec->function(spec->context, its_end)
-                             : execute(spec, path, argv.items));
+        _exit(spec->function ? spec->function(spec->context, its_end) : execute(spec, path));
     }
     /* Both sides make the group, so that it exists whichever of them runs first. */
     if (spec->grouping == CHILD_IN_NEW_GROUP)
         setpgid(pid, pid);
     *child = (struct child){.pid = pid,
                             .socket = take_fd(&our_end),
-                            .script = take_fd(&script),
                             .leads_group = spec->grouping == CHILD_IN_NEW_GROUP,
                             .deadline = clock_now() + spec->time_limit};
     return 0;
@@ -133,12 +113,4 @@ void child_kill(struct child *child)
         kill(child->pid, SIGKILL);
     child->deadline = clock_now() + KILL_PATIENCE;
     child_wait(child, NULL, 0);
-}
-
-void child_clear(struct child *child)
-{
-    if (child->pid <= 0)
-        return;
-    close_on_return(&child->socket);
-    close_on_return(&child->script);
 }

@@ -1,5 +1,5 @@
-/* Starts a child process, waits for it within a time limit, and kills it. The child is a program,
- * a shell with a script, or a function of this program. */
+/* Starts a child process, waits for it within a time limit, and kills it. The child is a program
+ * or a function of this program. */
 #pragma once
 
 #include <poll.h>
@@ -21,8 +21,6 @@ struct child_spec {
     bool like_a_shell; /* search this process's PATH, and give a file without #! to /bin/sh */
     bool keeps_ignored_signals; /* those that this process ignores, as under nohup */
     int blocked_signal;         /* one that it is to start with blocked after all, or 0 */
-    /* Text for the shell in `argv` to run. It goes by a descriptor, so ps does not show it. */
-    const char *script;
     /* Called in the child, just before the program is executed. */
     void (*prepare)(const void *context);
 
@@ -39,8 +37,7 @@ struct child_spec {
 
 struct child {
     pid_t pid;  /* 0 if it has not been started */
-    int socket; /* this process's end, or -1 */
-    int script; /* the descriptor that holds the script, or -1 */
+    int socket; /* this process's end, which the caller closes; or -1 */
     bool leads_group;
     double deadline;
     bool ended;
@@ -56,6 +53,3 @@ enum child_state child_wait(struct child *child, struct pollfd *sources, int cou
 /* Kills the child, with its process group if it was started in CHILD_IN_NEW_GROUP, and reaps it. A
  * child that is stuck in the kernel is given up after a moment, and then `ended` stays false. */
 void child_kill(struct child *child);
-
-/* Closes this process's descriptors for the child, and leaves the child as it is. */
-void child_clear(struct child *child);

@@ -55,13 +55,6 @@ static int read_dynamic(const char *program, ElfW(Sxword) tag, size_t *value)
     return found;
 }
 
-/* Shells and wrappers need nothing else, and are not worth a run of the loader. */
-static bool needs_more_than_libc(const char *program)
-{
-    size_t name;
-    return read_dynamic(program, DT_NEEDED, &name) > 1;
-}
-
 /* A line is "NAME => PATH (ADDRESS)" or "NAME => not found". */
 static void add_library(char *line, struct strlist *libraries)
 {
@@ -78,13 +71,13 @@ static void add_library(char *line, struct strlist *libraries)
 void linkage_list_libraries(const char *program, const struct strlist *env,
                             struct strlist *libraries)
 {
+    /* Shells and wrappers need only libc, and are not worth a run of the loader. */
+    if (read_dynamic(program, DT_NEEDED, &(size_t){0}) <= 1)
+        return;
     /* Our own loader is asked, since the one that a file names could be any program. */
     char loader[PATH_MAX] = {0};
-    if (!needs_more_than_libc(program) ||
-        !read_segment("/proc/self/exe", PT_INTERP, 0, loader, sizeof(loader) - 1))
-        return;
     AUTO_FREE char *resolved = realpath(program, NULL); /* $ORIGIN starts at the real file */
-    if (!resolved)
+    if (!resolved || !read_segment("/proc/self/exe", PT_INTERP, 0, loader, sizeof(loader) - 1))
         return;
     SCOPED(strlist) tracing = strlist_copy(env->items);
     env_set(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
@@ -94,8 +87,7 @@ void linkage_list_libraries(const char *program, const struct strlist *env,
                                 .time_limit = LOADER_TIME_LIMIT,
                                 .out = &listing,
                                 .err = &listing};
-    struct error ignored;
-    program_run(&call, &ignored);
+    program_run(&call, &(struct error){0});
 
     SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&listing), "\n");
     for (int i = 0; i < lines.count; i++)

@@ -9,6 +9,8 @@
 #include "util/proc.h"
 #include "util/program.h"
 
+#include "protocol/rlimits.h"
+#include "relay/task.h"
 #include "text_asserts.h"
 
 enum { SECONDS_FOR_ALL_TESTS = 60 };
@@ -58,15 +60,32 @@ static void a_missing_tool_is_named(void **state)
 static void a_script_is_run_but_not_shown(void **state)
 {
     (void)state;
-    struct child_spec spec = {.name = "greeting",
-                              .argv = (char *[]){"/bin/sh", NULL},
-                              .env = (char *[]){"WORD=hello", NULL},
-                              .script = "echo $0 $WORD; read secret",
-                              .streams = (int[]){CHILD_SOCKET, CHILD_SOCKET, CHILD_DEV_NULL},
-                              .socket_type = SOCK_STREAM,
-                              .grouping = CHILD_IN_NEW_GROUP,
-                              .time_limit = NEVER};
-    SCOPED(child) child = {0};
+    uint64_t limits[LIMIT_COUNT];
+    rlimits_choose(limits, &(struct job){0});
+    SCOPED(strlist) env = strlist_copy((char *[]){"WORD=hello", "PATH=/usr/bin:/bin", NULL});
+    struct task task = {.name = "greeting",
+                        .argv = (const char *[]){"/bin/sh", NULL},
+                        .script = "echo $0 $WORD; cat /proc/$$/cmdline; exit 1 # secret",
+                        .env = &env,
+                        .limits = limits,
+                        .time_limit = NEVER};
+    struct error error;
+    assert_int_equal(task_run(&task, -1, &error), -1);
+    assert_non_null(strstr(error.text, "greeting hello\n    /bin/sh?-c?"));
+    assert_null(strstr(error.text, "secret"));
+}
+
+static void a_program_is_heard_inspected_and_killed(void **state)
+{
+    (void)state;
+    struct child_spec spec = {
+        .argv = (char *[]){"/bin/sh", "-c", "echo $0 $WORD; read line", "greeting", NULL},
+        .env = (char *[]){"WORD=hello", NULL},
+        .streams = (int[]){CHILD_SOCKET, CHILD_SOCKET, CHILD_DEV_NULL},
+        .socket_type = SOCK_STREAM,
+        .grouping = CHILD_IN_NEW_GROUP,
+        .time_limit = NEVER};
+    struct child child;
     struct error error;
     assert_int_equal(child_start(&child, &spec, &error), 0);
     assert_int_equal(child_wait(&child, &(struct pollfd){child.socket, POLLIN, 0}, 1),
@@ -77,7 +96,6 @@ static void a_script_is_run_but_not_shown(void **state)
 
     SCOPED(buffer) words = proc_read_file(child.pid, "cmdline");
     assert_string_equal(buffer_text(&words), "/bin/sh");
-    assert_null(memmem(words.data, words.length, "secret", strlen("secret")));
     assert_true(proc_has_variable(child.pid, "WORD=hel"));
     assert_false(proc_has_variable(child.pid, "ORD="));
     assert_int_equal(proc_read(child.pid).group, child.pid);
@@ -113,7 +131,7 @@ static void a_function_runs_in_a_copy_of_this_process(void **state)
     assert_int_equal(descendants[0], child.pid);
     assert_true(proc_read(child.pid).is_copy);
 
-    child_clear(&child);
+    close(child.socket);
     child.deadline = NEVER;
     assert_int_equal(child_wait(&child, NULL, 0), CHILD_ENDED);
     assert_int_equal(exit_code_of(child.status), 7);
@@ -127,6 +145,7 @@ int main(void)
         cmocka_unit_test(a_tool_that_hangs_is_given_up),
         cmocka_unit_test(a_missing_tool_is_named),
         cmocka_unit_test(a_script_is_run_but_not_shown),
+        cmocka_unit_test(a_program_is_heard_inspected_and_killed),
         cmocka_unit_test(a_function_runs_in_a_copy_of_this_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

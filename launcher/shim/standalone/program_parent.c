@@ -125,8 +125,9 @@ int program_parent_run(struct preparation *preparation, struct error *error)
                               .context = &(struct inheritance){preparation, signals, getpgrp()},
                               .socket_type = SOCK_SEQPACKET,
                               .grouping = CHILD_IN_NEW_GROUP};
-    SCOPED(child) parent = {0};
+    struct child parent;
     if (child_start(&parent, &spec, error) < 0)
         return -1;
-    return pass_signals_on(parent.pid, signals, parent.socket);
+    AUTO_CLOSE int orders = parent.socket;
+    return pass_signals_on(parent.pid, signals, orders);
 }

@@ -165,13 +165,6 @@ static int add_programs(struct bare_line *bare, const struct job *job, char *con
     return 0;
 }
 
-/* DIR/job.mpich for job.yaml. The caller frees it. */
-static char *name_files(const char *folder, const char *source, const struct exporter *exporter)
-{
-    AUTO_FREE char *name = xstrndup(basename(source), strcspn(basename(source), "."));
-    return xasprintf("%s/%s.%s", folder, *name ? name : "layout", exporter->name);
-}
-
 static bool file_holds(const char *path, const char *text)
 {
     struct stat status;
@@ -196,21 +189,23 @@ static int write_unless_taken(const char *path, const char *text, struct error *
     return -1;
 }
 
-/* An earlier line may still need its files, so none is ever replaced. Returns the stem under which
- * the files were written, such as DIR/job.mpich.2; the caller frees it. */
-static char *write_files(const struct bare_line *bare, struct error *error)
+/* Builds the line, and writes its files under a stem such as DIR/job.mpich.2. An earlier line may
+ * still need its files, so none is ever replaced: the next number is tried instead. */
+static int write_files(struct bare_line *bare, const char *folder, const char *source,
+                       struct error *error)
 {
+    AUTO_FREE char *name = xstrndup(basename(source), strcspn(basename(source), "."));
     for (int number = 1;; number++) {
-        AUTO_FREE char *stem =
-            number == 1 ? xstrdup(bare->stem) : xasprintf("%s.%d", bare->stem, number);
+        free(bare->stem);
+        bare->stem = xasprintf(number == 1 ? "%s/%s.%s" : "%s/%s.%s.%d", folder,
+                               *name ? name : "layout", bare->exporter->name, number);
+        if (export_build(bare, error) < 0 || make_folders(folder, error) < 0)
+            return -1;
         int written = 1;
-        for (int i = 0; written > 0 && i < bare->paths.count; i++) {
-            AUTO_FREE char *path =
-                xasprintf("%s%s", stem, bare->paths.items[i] + strlen(bare->stem));
-            written = write_unless_taken(path, bare->contents.items[i], error);
-        }
+        for (int i = 0; written > 0 && i < bare->paths.count; i++)
+            written = write_unless_taken(bare->paths.items[i], bare->contents.items[i], error);
         if (written != 0)
-            return written > 0 ? TAKE(stem) : NULL;
+            return written > 0 ? 0 : -1;
     }
 }
 
@@ -221,19 +216,8 @@ static void print_redirection(char direction, const char *path)
         printf(" %c%s", direction, quoted);
 }
 
-static int print(struct bare_line *bare, const char *folder, struct error *error)
+static void print(const struct bare_line *bare)
 {
-    if (export_build(bare, error) < 0 || make_folders(folder, error) < 0)
-        return -1;
-    AUTO_FREE char *stem = write_files(bare, error);
-    if (!stem)
-        return -1;
-    /* The line is built again, with the names that its files got. */
-    bare->stem = stem;
-    int status = export_build(bare, error);
-    bare->stem = NULL;
-    if (status < 0)
-        return -1;
     if (bare->warning)
         warn_user("%s", bare->warning);
     AUTO_FREE char *line = shell_join(&bare->line);
@@ -241,7 +225,6 @@ static int print(struct bare_line *bare, const char *folder, struct error *error
     print_redirection('<', bare->input);
     print_redirection('>', bare->output);
     putchar('\n');
-    return 0;
 }
 
 static struct layout *plan_job(struct job *job, const char *topology, struct error *error)
@@ -277,12 +260,9 @@ static int export_line(const struct invocation *invocation, struct error *error)
     if (!as_it_is && !planned)
         return -1;
 
-    const char *folder = invocation_flag(invocation, "dir");
-    AUTO_FREE char *stem = name_files(folder ? folder : ".", source, exporter);
     SCOPED(bare_line)
     bare = {.exporter = exporter,
             .layout = as_it_is ? recorded : planned,
-            .stem = stem,
             .is_planned = !recorded,
             .inherits_threads = job && job->placement.omp_threads == OMP_THREADS_INHERIT};
     SCOPED(strlist) left_out = {0};
@@ -296,7 +276,11 @@ static int export_line(const struct invocation *invocation, struct error *error)
     AUTO_FREE char *keys = strlist_join(&left_out, ", ");
     if (left_out.count > 0)
         warn_user("the line leaves out the job's %s", keys);
-    return print(&bare, folder ? folder : ".", error);
+    const char *folder = invocation_flag(invocation, "dir");
+    if (write_files(&bare, folder ? folder : ".", source, error) < 0)
+        return -1;
+    print(&bare);
+    return 0;
 }
 
 const struct command export_command = {

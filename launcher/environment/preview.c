@@ -1,6 +1,5 @@
 #include "environment/preview.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "environment/identity.h"

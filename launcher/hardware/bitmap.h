@@ -2,7 +2,6 @@
 #pragma once
 
 #include <hwloc.h>
-#include <stdbool.h>
 
 /* No set holds a larger number. */
 enum { BITMAP_LIMIT = 1 << 16 };

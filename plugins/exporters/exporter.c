@@ -72,5 +72,6 @@ void bare_line_clear(struct bare_line *bare)
         free(bare->programs[i].workdir);
     }
     free(bare->programs);
+    free(bare->stem);
     forget_line(bare);
 }

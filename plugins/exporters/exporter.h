@@ -15,7 +15,7 @@ struct export_program {
 struct bare_line {
     const struct exporter *exporter;
     const struct layout *layout;
-    const char *stem; /* what the files' paths begin with */
+    char *stem; /* what the files' paths begin with */
     struct export_program *programs;
     int program_count;
     bool is_planned; /* the seats are a job's, whose ranks get a thread count and a GPU mask */

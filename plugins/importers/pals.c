@@ -1,5 +1,4 @@
 /* The mpiexec of HPE Cray's PALS, from its manual. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "importers/hydra.h"

@@ -1,5 +1,4 @@
 /* `flux run`, inside a Flux instance. */
-#include <string.h>
 #include <sys/param.h>
 
 #include "launchers/launcher.h"

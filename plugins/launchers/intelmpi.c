@@ -1,6 +1,4 @@
 /* Intel MPI. */
-#include <string.h>
-
 #include "launchers/hydra.h"
 #include "launchers/rank_map.h"
 #include "util/env.h"

@@ -1,7 +1,6 @@
 /* The table of flavours, and what their plugins have in common. */
 #include "launchers/launcher.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -1,6 +1,4 @@
 /* Hydra, the launcher of MPICH and MVAPICH. */
-#include <string.h>
-
 #include "launchers/hydra.h"
 #include "launchers/rank_map.h"
 #include "util/env.h"

@@ -1,7 +1,4 @@
 /* The mpiexec of PALS, the launcher on HPE Cray machines that run PBS. */
-#include <ctype.h>
-#include <string.h>
-
 #include "launchers/launcher.h"
 #include "launchers/rank_map.h"
 #include "util/env.h"

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "schedulers/batch.h"
 #include "util/env.h"

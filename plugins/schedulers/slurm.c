@@ -192,16 +192,15 @@ static void mend_launcher_env(struct strlist *env)
     /* A job also inherits these from the job that submitted it, and srun refuses two at once. A
      * step that is told of no memory gets all that the job has. */
     env_unset_matching(env, NAMES("SLURM_MEM_PER_*"));
-    /* Otherwise  srun looks for this job's hosts in the heterogeneous job that submitted it. */
+    /* Otherwise srun looks for this job's hosts in the heterogeneous job that submitted it. */
     if (count_other_components(env) == 0)
         env_unset_matching(env, NAMES("SLURM_HET_SIZE", "SLURM_PACK_SIZE", "SLURM_*_HET_GROUP_*",
                                       "SLURM_*_PACK_GROUP_*"));
     env_set(env, "SLURM_CPU_BIND", "none");
     drop_hydra_defaults(env);
-    /* Otherwise  srun waits for the step that dlaunch may be running in, or for one on a dead host.
-     */
+    /* Otherwise srun waits for the step that dlaunch may be in, or for one on a dead host. */
     env_set(env, "SLURM_OVERLAP", "1");
-    /* Otherwise  Slurm kills every rank when a host dies, and hides which one it was. */
+    /* Otherwise Slurm kills every rank when a host dies, and hides which one it was. */
     env_set(env, "SLURM_NO_KILL", "set");
     /* After `sbatch --export=NONE`, srun would pass no variable on. */
     env_set(env, "SLURM_EXPORT_ENV", "ALL");

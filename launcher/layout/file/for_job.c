@@ -1,6 +1,5 @@
 /* The layout file that a job replays. A run plans several times, and a large file takes seconds to
  * read, so it is read once. Then it may also be a pipe, or be rewritten while the job runs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "layout/file/file.h"

@@ -1,6 +1,5 @@
 /* Layouts that the policies did not make: one from a file, or the one that a launcher chose. */
 #include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "layout/host_plan.h"

@@ -17,7 +17,7 @@ static bool is_between_tries(const struct run *run)
 static const char *phase_of(const struct run *run)
 {
     if (!run->launch && is_between_tries(run))
-        return "waiting to restart";
+        return run->recovery.stage == TRY_RESTARTING ? "waiting to restart" : "ending";
     if (!run->launch || !run->launch->limits.starts_programs)
         return "checking the hosts";
     return run->progress.ending                ? "ending"

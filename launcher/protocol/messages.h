@@ -17,6 +17,9 @@
 /* How a shim that cannot report opens its complaint, on the launcher's stderr. */
 #define SHIM_COMPLAINT "dlaunch-shim on "
 
+/* What a shim says there if the launcher has not passed its briefing on. */
+#define SHIM_LACKS_COMMAND "the shim was given no command"
+
 enum message_type {
     /* Towards the front-end. */
     MESSAGE_HOST,     /* struct host_report */

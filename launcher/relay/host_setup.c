@@ -65,7 +65,8 @@ static char *stated_tmpdir(const struct role *role, const struct strlist *env)
 {
     const char *value = env_get(&role->env, "TMPDIR");
     struct error unknown;
-    AUTO_FREE char *known = value ? expansion_apply_to_text(value, "", env, &unknown) : NULL;
+    bool is_stated = value && strcmp(value, "${TMPDIR}") != 0; /* which is what -x TMPDIR gives */
+    AUTO_FREE char *known = is_stated ? expansion_apply_to_text(value, "", env, &unknown) : NULL;
     const char *folder = env_get(env, "TMPDIR");
     return known && folder && *folder ? path_join(role->workdir, folder) : NULL;
 }

@@ -14,6 +14,7 @@
 #include "util/clock.h"
 #include "util/env.h"
 #include "util/file.h"
+#include "util/process.h"
 #include "util/program.h"
 
 enum { TAIL_SIZE = 2048, TAIL_LINES = 10 };
@@ -32,10 +33,13 @@ static void read_output(struct buffer *tail)
 /* Returns CHILD_RUNNING if `cancel` has become readable. */
 static enum child_state await(struct child *child, int cancel, struct buffer *tail)
 {
+    AUTO_CLOSE int ends = signals_watch((int[]){SIGCHLD, 0});
     for (;;) {
         struct pollfd sources[] = {{.fd = cancel, .events = POLLIN},
-                                   {.fd = output[0], .events = POLLIN}};
+                                   {.fd = output[0], .events = POLLIN},
+                                   {.fd = ends, .events = POLLIN}};
         enum child_state state = child_wait(child, sources, LENGTH_OF(sources));
+        signals_next(ends);
         read_output(tail);
         if (state != CHILD_RUNNING || sources[0].revents)
             return state;

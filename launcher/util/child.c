@@ -14,8 +14,8 @@
 #include "util/process.h"
 
 /* SIGCHLD belongs to the caller's event loop, and many clusters' kernels have no pidfd. So a wait
- * looks for the child's end after pauses that grow from the first to the longest. */
-static const double FIRST_PAUSE = 0.001, LONGEST_PAUSE = 0.02;
+ * looks for the child's end after pauses that double, starting with this one. */
+static const double FIRST_PAUSE = 0.001;
 
 static const double KILL_PATIENCE = 1;
 
@@ -89,7 +89,7 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
 enum child_state child_wait(struct child *child, struct pollfd *sources, int count)
 {
     bool is_ready = false;
-    for (double pause = FIRST_PAUSE;; pause = fmin(2 * pause, LONGEST_PAUSE)) {
+    for (double pause = FIRST_PAUSE;; pause *= 2) {
         child->ended = child->ended || waitpid(child->pid, &child->status, WNOHANG) != 0;
         if (child->ended)
             return CHILD_ENDED;

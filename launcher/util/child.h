@@ -46,7 +46,8 @@ struct child {
 
 int child_start(struct child *child, const struct child_spec *spec, struct error *error);
 
-/* Waits until the child has ended, its deadline has come, or one of `sources` is ready. */
+/* Waits until the child has ended, its deadline has come, or one of `sources` is ready. The end is
+ * noticed late, by up to the time waited so far, unless a source becomes ready with it. */
 enum child_state { CHILD_RUNNING, CHILD_ENDED, CHILD_TIMED_OUT };
 enum child_state child_wait(struct child *child, struct pollfd *sources, int count);
 

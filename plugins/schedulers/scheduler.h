@@ -102,9 +102,9 @@ struct scheduler {
      * or 0 if it is not taking the job away. `signalled` says that the TERM is known to be its own.
      */
     double (*time_to_save)(const struct allocation *allocation, double elapsed, bool signalled);
-    /* If the allocation is over, returns a message that says why; else NULL. The caller frees it.
-     */
-    char *(*explain_end)(const struct allocation *allocation);
+    /* If the allocation has ended within the last `seconds`, returns a clause that says why. The
+     * caller frees it. Otherwise returns NULL. */
+    char *(*explain_end)(const struct allocation *allocation, double seconds);
     const char *const *launcher_must_not_see; /* variables that would mislead it */
     void (*mend_launcher_env)(struct strlist *env);
     void (*mend_rank_env)(struct strlist *env);

@@ -11,6 +11,9 @@
 /* In seconds. The ranks go on saving while Slurm is asked. */
 static const double QUERY_TIME_LIMIT = 3;
 
+/* Slurm gives whole seconds, by the clock of another host. */
+static const double CLOCK_SLACK = 2;
+
 /* Returns what scontrol shows, or NULL. The caller frees it. */
 static char *show(const char *subject, const char *id)
 {
@@ -73,21 +76,20 @@ double slurm_time_to_save(const struct allocation *allocation, double elapsed, b
 }
 
 /* While a job's processes are being ended, its state is COMPLETING, and only other fields say why.
- * Slurm itself calls a job that is requeued "cancelled". */
-char *slurm_explain_end(const struct allocation *allocation)
+ */
+char *slurm_explain_end(const struct allocation *allocation, double seconds)
 {
     AUTO_FREE char *job = show("job", allocation->job_id);
     const char *state = job ? text_after(job, " JobState=") : NULL;
-    bool is_over = false;
-    for (const char *const *end =
-             NAMES("COMPLET", "CANCELLED", "TIMEOUT", "PREEMPTED", "NODE_FAIL");
-         state && *end; end++)
-        is_over |= text_starts_with(state, *end);
-    if (!is_over)
+    if (!state || !text_matches_any(state, NAMES("COMPLET*", "CANCELLED*", "TIMEOUT*", "PREEMPTED*",
+                                                 "NODE_FAIL*")))
+        return NULL;
+    double end = time_after(job, " EndTime=");
+    if (end > 0 && end < (double)time(NULL) - seconds - CLOCK_SLACK)
         return NULL;
     const char *why = strstr(job, " Reason=TimeLimit ")      ? "ran out of time"
-                      : strstr(job, " Reason=NodeDown ")     ? "was ended because a host failed"
                       : time_after(job, " PreemptTime=") > 0 ? "was preempted"
-                                                             : "was cancelled";
-    return xasprintf("the allocation, Slurm job %s, %s", allocation->job_id, why);
+                      : strstr(job, " Reason=None ")         ? "was cancelled"
+                                                             : "was taken away";
+    return xasprintf("the allocation (Slurm job %s) %s", allocation->job_id, why);
 }

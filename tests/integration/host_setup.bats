@@ -124,6 +124,8 @@ SCRIPT
 @test "a TMPDIR may be missing at first if it is inherited, made by host_setup, or named after a rank" {
   on_this_host env TMPDIR="$PWD/absent" dlaunch --launcher "$LAUNCHER" -n 1 -- sh -c 'echo ${DLAUNCH_SCRATCH%/*}'
   assert_output /tmp
+  on_this_host env TMPDIR="$PWD/absent" dlaunch --launcher "$LAUNCHER" -n 1 -x TMPDIR -- true
+  assert_success
   for folder in "$PWD/made" '${DLAUNCH_SCRATCH}/tmp'; do
     write_job "command: mktemp" "env: {TMPDIR: '$folder'}" 'host_setup: mkdir -p "$TMPDIR"'
     on_hosts 2 dlaunch job.yaml

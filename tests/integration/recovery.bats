@@ -99,12 +99,44 @@ SCRIPT
   TIME_LIMIT=180 on_hosts 4 sh scene dlaunch --launcher "$LAUNCHER" --set output.dir=logs --set host_timeout=2 \
     -H "$2" --set spares=1 --set restarts=4 -- sh -c "$(breaks_host 0)"
   assert_success
-  assert_stderr_contains "the network link of dlaunch's own host is down"
+  assert_stderr_contains "the network link of dlaunch's own host went down"
   assert_equal "$(summary 's["retired_hosts"], s["restarts"]')" "[] 1"
 }
 
 @test "no host is retired while dlaunch's own link is down" { check_own_link mpich4 'node[0-3]:1'; }
 @test "nor is the only other host" { check_own_link openmpi4 'node[0-2]:1'; }
+
+# cut_own_link_during KEY: the link goes down while the hosts run that key's lines for the first time.
+cut_own_link_during() {
+  cat >scene <<'SCRIPT'
+"$@" 2>said &
+until [ -e up.node1 ] && [ -e up.node2 ]; do sleep 0.02; done
+break-host node0 cut
+until grep -q 'waiting for it' said || ! kill -0 $!; do sleep 0.1; done
+touch mended
+break-host node0 mend
+wait $!
+SCRIPT
+  TIME_LIMIT=180 on_hosts 4 sh scene dlaunch --launcher "$LAUNCHER" --set output.dir=logs --set host_timeout=2 \
+    -H 'node[0-3]:1' --set spares=1 --set "$1"'=touch up.$(hostname); [ -e mended ] || [ $(hostname) = node0 ] || sleep 50' \
+    -- hostname
+  assert_success
+  assert_sorted_output node0 node1 node2
+  assert_equal "$(summary 's["retired_hosts"], s["restarts"]')" "[] 0"
+}
+
+@test "a link that goes down during a check costs no host" { cut_own_link_during health_check; }
+@test "a link that goes down during the start costs no restart" { cut_own_link_during host_setup; }
+
+@test "two hosts that crash at once are not mistaken for the network" {
+  on_hosts 3 sh -c '"$@" & until [ -e up.1 ] && [ -e up.2 ]; do sleep 0.02; done
+    kill -STOP $!; break-host node1 crash; break-host node2 crash; kill -CONT $!; wait $!' sh \
+    dlaunch --launcher "$LAUNCHER" -H 'node[0-2]:1' --bind-to none --set min_nodes=1 --set restarts=1 -- \
+    sh -c '[ $DLAUNCH_RESTART_COUNT = 1 ] && exec hostname; touch up.$RANK; exec sleep 1000'
+  assert_success
+  assert_output node0
+  refute_contains "$stderr" network
+}
 
 @test "a host that fails its check before the first try costs no restart" {
   job 'node[0-2]:1' spares=1 'health_check=test $(hostname) != node1 || { echo ECC errors; exit 3; }' -- '. ./describe'

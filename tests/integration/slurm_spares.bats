@@ -115,7 +115,8 @@ wait
 await queue_is_empty
 SCRIPT
   assert_output "exit 143"
-  assert_contains "$(<said)" "the allocation, Slurm job 1, was cancelled"
+  assert_contains "$(<said)" "the allocation (Slurm job 1) was cancelled"
+  assert grep -q '"cause": "[^"]*was cancelled' logs/*/summary.json
   refute_contains "$(<said)" retired
   assert grep -q '"retired_hosts": \[\]' logs/*/summary.json
 }
@@ -126,4 +127,17 @@ SCRIPT
 
 @test "so is one that is cancelled between two tries" {
   for name in srun mpich4; do cancel_salloc $name 'exit 1' 'again in 1.6 s'; done
+}
+
+@test "the variables of an allocation that is long over do not explain a crash" {
+  under slurm 1 <<'SCRIPT'
+salloc -Q -N1 bash -c 'export -p | grep " SLURM_" >stale'
+await queue_is_empty
+sleep 4
+source stale
+for signal in SEGV KILL; do
+  dlaunch --launcher local -n 1 -H localhost -- sh -c "kill -$signal \$\$" || echo $?
+done
+SCRIPT
+  assert_output 139 137
 }

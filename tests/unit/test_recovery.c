@@ -13,11 +13,12 @@
  *   ok             the job succeeds
  *   exit[@HOST]    a rank exits with code 1 after a second, first on that host or alike on all
  *   long, 75       the same after an hour, or with code 75
- *   stall, timeout, daemon, usage
+ *   stall, timeout, daemon, crash, usage
  *   lost@HOSTS     those hosts stop answering
  *   nostart        the launcher cannot start the job
  *   well           every host passes the check
  *   down@HOSTS     the check cannot reach those hosts
+ *   cut@HOSTS      those hosts join the check, and then stop answering
  *   sick@HOSTS     those hosts fail health_check
  *
  * These add an event to the result that follows: link, stdin, interrupt, cancel. */
@@ -78,7 +79,16 @@ static const struct story {
      "lost@bc down@bc down@bc ok",
      "launch check check+1 retire:b retire:c replace:b replace:c again launch", "urr"},
     {"a network that goes down between tries retires nobody", "restarts: 2, spares: 1",
-     "exit nostart down@bc well ok", "launch again launch check check+1 again+0.2 launch", "uus"},
+     "exit nostart down@bc well ok", "launch again launch check check+1 launch", "uus"},
+    {"a link that goes down in the first start costs no restart", "",
+     "link nostart down@bc well ok", "launch check check+1 launch", "uuu"},
+    {"but not again and again", "",
+     "link nostart well link nostart well link nostart well link nostart well",
+     "launch check launch check launch check launch check", "uuu"},
+    {"hosts that joined a check before the link went down prove nothing",
+     "spares: 1, health_check: x", "cut@bc down@bc well ok", "check check+1 check+1 launch", "uus"},
+    {"hosts that crash are not waited for", "restarts: 1, min_nodes: 1", "crash down@bc ok",
+     "launch check retire:b retire:c replace:b replace:c again launch", "urr"},
     {"hosts that were never reached are not waited for", "min_nodes: 1", "nostart down@bc ok",
      "launch check retire:b retire:c replace:b replace:c launch", "urr"},
     {"a cancelled allocation blames no host", "restarts: 9, spares: 1", "cancel lost@b", "launch",
@@ -143,11 +153,13 @@ static void launch(void)
                 {"stall", EVENT_STALLED, EXIT_TIMEOUT, 1},
                 {"timeout", EVENT_TIMED_OUT, EXIT_TIMEOUT, 1},
                 {"daemon", EVENT_SHIM_ORPHANED, EXIT_INTERNAL, 1},
+                {"crash", EVENT_RELAY_LOST, EXIT_INTERNAL, 1},
                 {"lost", EVENT_HOST_LOST, EXIT_INTERNAL, 1},
                 {"usage", EVENT_FAILED, EXIT_USAGE, 0},
                 {"nostart", EVENT_LAUNCHER_ENDED, EXIT_INTERNAL, 0}};
-    bool starts = run.results.count == 0 || (strcmp(run.results.items[0], "usage") != 0 &&
-                                             strcmp(run.results.items[0], "nostart") != 0);
+    bool starts = true;
+    for (int i = 0; i < run.results.count && i <= (strcmp(run.results.items[0], "link") == 0); i++)
+        starts = !text_is_one_of(run.results.items[i], NAMES("usage", "nostart"));
     ADD(EVENT_LAUNCH_BEGAN);
     FOR_EACH_HOST (host, &run.recovery.hosts)
         if (starts && host->status == HOST_IN_USE)
@@ -164,6 +176,8 @@ static void launch(void)
                                    .seconds = ends[end].seconds,
                                    .doubts_hosts = cause_is_symptom(row->cause),
                                    .error.exit_code = ends[end].exit_code};
+    if (row->cause == CAUSE_RELAY_LOST)
+        ADD(EVENT_RELAY_LEFT, .number = EVENT_RELAY_LOST);
     run.blamed = NULL;
     FOR_EACH_HOST (host, &run.recovery.hosts) {
         if (names(result, host) && row->cause == CAUSE_HOST_LOST)
@@ -183,8 +197,11 @@ static void check(void)
         if (host_is_available(host) && !is_down)
             ADD(EVENT_RELAY_JOINED, .number = host != run.recovery.hosts.items);
         if (names(result, host))
-            ADD(EVENT_HOST_FAULTY, .host = host->host->name, .number = is_down, .text = result);
+            ADD(EVENT_HOST_FAULTY, .host = host->host->name,
+                .number = !text_starts_with(result, "sick"), .text = result);
     }
+    if (text_starts_with(result, "cut"))
+        ADD(EVENT_RELAY_LEFT, .number = EVENT_HOST_LOST);
     run.now += 1;
     ADD(EVENT_CHECK_ENDED);
 }

@@ -201,13 +201,13 @@ static void explain_signal(const struct facts *facts, struct error *error)
          facts->cause->kind == CAUSE_WARNED ? "warned by %s that time is short"
                                             : "interrupted by %s",
          signal_name(signal));
+    if (facts->progress->seen[EVENT_ALLOCATION_ENDED])
+        error_append(error, ": %s", history_text(facts->history, EVENT_ALLOCATION_ENDED));
     add_consequences(facts, -1, true, error);
     if (facts->cause->kind == CAUSE_WARNED) {
         add_unheeded_warning(facts, error);
         add_doubtful_save(facts->progress, signal, error);
     }
-    if (facts->progress->seen[EVENT_ALLOCATION_ENDED])
-        error_append(error, "\n  %s", history_text(facts->history, EVENT_ALLOCATION_ENDED));
 }
 
 /* The event of any limit but the job's timeout has the words in its text. */
@@ -364,7 +364,7 @@ struct outcome outcome_of(const struct history *history)
                      "program does so without MPI_Finalize",
                      cause->early_leaver);
     if (error->text[0] && progress.seen[EVENT_OWN_LINK_DOWN])
-        error_append(error, "\n  the network link of dlaunch's own host is down");
+        error_append(error, "\n  the network link of dlaunch's own host went down");
     if (error->text[0] && progress_gave_up_on_reader(&progress))
         error_append(error, "\n  the last of the output is %s, since its reader did not take it",
                      progress.seen[EVENT_OUTPUT_ABANDONED] ? "lost" : "only in the logs");

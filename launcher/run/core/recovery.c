@@ -8,6 +8,9 @@ static const double QUICK_FAILURE = 10;
 static const double FIRST_DELAY = 0.2, LONGEST_DELAY = 60;
 static const double RECHECK_DELAY = 1;
 
+/* If the network fails more often than this in the start of one try, the job may be the cause. */
+enum { OUTAGES_IN_A_START = 3 };
+
 /* How much later than dlaunch a relay may find that the two have lost each other. */
 static const double LOSS_LAG = 1.5, ABANDONMENT_LAG = 3.5;
 
@@ -61,12 +64,13 @@ static void doubt_own_network(struct recovery *recovery, double time)
 static enum check_state judge_check(struct recovery *recovery, double time)
 {
     int unreachable = count_unreachable(recovery);
-    if (!recovery->remote_answered && unreachable > 1 && recovery->has_started)
+    if (!recovery->remote_answered && unreachable > 1 && recovery->expects_answers)
         doubt_own_network(recovery, time);
     bool was_in_doubt = unreachable > 0 && recovery->cut_off_since < NEVER;
     if (was_in_doubt && !recovery->remote_answered &&
         time < recovery->cut_off_since + recovery->job->start_timeout)
         return CHECK_TO_REPEAT;
+    recovery->network_is_back |= recovery->cut_off_since < NEVER && recovery->remote_answered;
     recovery->cut_off_since = NEVER;
     /* The network may have come back in the middle of the check. */
     if (was_in_doubt && recovery->remote_answered)
@@ -81,7 +85,8 @@ static void add_judgement(struct recovery *recovery, double time)
         doubt_own_network(recovery, time);
     recovery->stage = TRY_JUDGED;
     recovery->check = CHECK_NOT_DONE;
-    recovery->hosts_changed = false;
+    recovery->hosts_changed = recovery->network_is_back = false;
+    recovery->launches++;
 }
 
 static void add_end_of_try(struct recovery *recovery, const struct event *ended)
@@ -108,6 +113,9 @@ static void add_departure(struct recovery *recovery, const struct event *left)
 {
     const struct job *job = recovery->job;
     enum event_kind loss = (enum event_kind)left->number;
+    /* A host whose processes die says so over the network, which shows that the network works. */
+    recovery->expects_answers &= loss != EVENT_RELAY_LOST;
+    recovery->remote_answered &= loss != EVENT_HOST_LOST;
     double cleanup = job->host_cleanup.count > 0 ? job->grace : 0;
     if (recovery->is_placed && loss != EVENT_NONE)
         recovery->quiet_by =
@@ -121,6 +129,7 @@ void recovery_add(struct recovery *recovery, const struct event *event)
     case EVENT_TRY_BEGAN:
         recovery->try = event->try;
         recovery->stage = TRY_NEW;
+        recovery->launches = 0;
         break;
     case EVENT_LAUNCH_BEGAN:
         recovery->remote_relays = 0;
@@ -129,6 +138,7 @@ void recovery_add(struct recovery *recovery, const struct event *event)
     case EVENT_RELAY_JOINED:
         recovery->remote_relays += event->number;
         recovery->remote_answered |= event->number;
+        recovery->expects_answers |= event->number;
         break;
     case EVENT_TRY_PLACED:
         recovery->is_placed = true;
@@ -146,6 +156,7 @@ void recovery_add(struct recovery *recovery, const struct event *event)
             fmax(recovery->ranks_end_by, event->time + time_to_notice(recovery->job, event->kind));
         break;
     case EVENT_OWN_LINK_DOWN:
+        recovery->remote_answered = false;
         doubt_own_network(recovery, event->time);
         break;
     case EVENT_JUDGED:
@@ -232,16 +243,18 @@ static struct decision after_launch(const struct recovery *recovery, const struc
     int code = outcome->error.exit_code;
     if (outcome->started || code == EXIT_USAGE || code == EXIT_TIMEOUT || recovery->must_end)
         return decide(DECIDE_END_TRY);
-    /* A check could change nothing here, and the launcher has said which host is at fault. */
-    bool has_begun_review = recovery->hosts_changed || recovery->check != CHECK_NOT_DONE;
-    if (recovery->try == 0 && !has_begun_review && host_states_slack(&recovery->hosts) == 0 &&
-        !outcome->hides_bad_host)
+    /* With no host to lose, a check could only repeat what the launcher has said. */
+    bool check_is_useless = recovery->try == 0 && host_states_slack(&recovery->hosts) == 0 &&
+                            !outcome->hides_bad_host && recovery->cut_off_since == NEVER;
+    if (check_is_useless && !recovery->hosts_changed && recovery->check == CHECK_NOT_DONE)
         return decide(DECIDE_END_TRY);
     struct decision next = put_hosts_in_order(recovery, !recovery->hosts_changed);
     /* What fails on every host is no host's fault, and the launch's own message says what it is. */
     if (next.kind != DECIDE_NOTHING && next.kind != DECIDE_STOP_NO_HOST_WELL)
         return next;
-    return decide(recovery->hosts_changed ? DECIDE_LAUNCH : DECIDE_END_TRY);
+    bool may_go_better = recovery->hosts_changed ||
+                         (recovery->network_is_back && recovery->launches <= OUTAGES_IN_A_START);
+    return decide(may_go_better ? DECIDE_LAUNCH : DECIDE_END_TRY);
 }
 
 /* The suspect whose spare has just failed in the same way, or NULL. */

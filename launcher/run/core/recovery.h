@@ -34,8 +34,11 @@ struct recovery {
 
     /* The network. */
     int remote_relays;    /* that have joined the latest launch */
-    bool remote_answered; /* during the latest check */
+    bool remote_answered; /* during the latest check, with no sign of silence after that */
+    bool expects_answers; /* other hosts have answered before, and none was seen to crash since */
     double cut_off_since; /* from when dlaunch's own host may have been cut off; or NEVER */
+    bool network_is_back; /* since the try was last judged */
+    int launches;         /* that have been judged in this try */
 
     /* The tries so far. */
     struct event last_end;       /* the latest EVENT_TRY_ENDED, without its text */

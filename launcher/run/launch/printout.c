@@ -126,7 +126,7 @@ void printout_open(struct printout *printout, struct loop *loop, const struct fl
 
 void printout_drain(struct printout *printout)
 {
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; printout->loop && i < 2; i++) {
         struct printout_stream *stream = &printout->streams[i];
         if (stream->source.fd >= 0)
             take_in(stream); /* one read holds all that a pipe can */
@@ -142,7 +142,7 @@ void printout_drain(struct printout *printout)
 
 void printout_close(struct printout *printout)
 {
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; printout->loop && i < 2; i++) {
         struct printout_stream *stream = &printout->streams[i];
         loop_watch(stream->printout->loop, &stream->user, 0);
         loop_close(stream->printout->loop, &stream->source);

@@ -71,8 +71,7 @@ bool launcher_process_is_doomed(const struct launcher_process *process,
                                 const struct flavour *flavour)
 {
     return printout_has_line_with(&process->output, flavour->start_failures) ||
-           printout_has_line_with(&process->output,
-                                  NAMES(SHIM_COMPLAINT, "the shim was given no command"));
+           printout_has_line_with(&process->output, NAMES(SHIM_COMPLAINT, SHIM_LACKS_COMMAND));
 }
 
 static bool in_sessions(const struct process *process, const void *owner)

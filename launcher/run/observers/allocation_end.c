@@ -1,8 +1,11 @@
 /* Asks the scheduler whether the allocation still exists, when a launch is slow to start or ends in
  * a way that the scheduler could have caused. Under salloc, dlaunch outlives an allocation that is
  * cancelled, and would otherwise blame the hosts. */
+#include <sys/wait.h>
+
 #include "run/launch/launch.h"
 #include "schedulers/scheduler.h"
+#include "util/clock.h"
 
 /* Hydra waits for ever for an srun that has been refused. The wait between questions doubles. */
 static const double SLOW_START = 3;
@@ -27,14 +30,20 @@ static bool may_be_schedulers_doing(const struct launch *launch)
      * first. */
     if (cause.kind == CAUSE_INTERRUPTED)
         return cause.event.number != SIGINT && !progress.killed;
-    unsigned classes = RESTART_ON_SIGNAL | RESTART_ON_HOST | RESTART_ON_LAUNCHER;
-    return cause.restart_on & classes;
+    if (cause.kind != CAUSE_RANK_FAILED)
+        return cause.restart_on & RESTART_ON_LOSS;
+    int status = cause.event.number;
+    return WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
 }
 
+/* A shell may still have the variables of an allocation that ended long ago. If the run or its
+ * programs have started since then, that end explains nothing. */
 static void ask(struct run *run)
 {
+    const struct event *started = events_last(&run->events, EVENT_STARTED);
+    double seconds = clock_now() - (started ? started->time : run->options.began_at);
     const struct allocation *allocation = run->context->allocation;
-    AUTO_FREE char *why = allocation->scheduler->explain_end(allocation);
+    AUTO_FREE char *why = allocation->scheduler->explain_end(allocation, seconds);
     if (why)
         ADD_EVENT(run, EVENT_ALLOCATION_ENDED, .number = SIGTERM, .text = why);
 }

@@ -14,6 +14,7 @@
 #include "frameworks/framework.h"
 #include "lib/taskmap.h"
 #include "libraries/library.h"
+#include "protocol/messages.h"
 #include "shim/preparation.h"
 #include "shim/standalone/exchange.h"
 #include "shim/standalone/program_parent.h"
@@ -121,7 +122,8 @@ static int read_options(struct standalone *self, char **arguments, struct error 
     self->record = record;
     if (!*arguments && !record)
         return fail(error, EXIT_USAGE,
-                    "the shim was given no command\n"
+                    SHIM_LACKS_COMMAND
+                    "\n"
                     "  name one, as in: mpirun -n 8 dlaunch-shim python train.py");
     self->role.args = strlist_copy(arguments);
     return choose_frameworks(self, framework_list, error);

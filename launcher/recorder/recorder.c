@@ -37,7 +37,8 @@ struct recorder {
     const struct recording *recording;
     struct loop *loop;
     struct listener *listener;
-    struct launcher_process launcher;
+    struct launcher_process launcher; /* unless the programs are run too */
+    struct child foreground;          /* the launcher, if they are */
     struct watch signals;
     struct connection **connections;
     int connection_count;
@@ -119,13 +120,16 @@ static void on_signal(void *owner)
         return;
     if (info.ssi_signo == SIGPIPE) /* the record is wanted even if stderr has no reader */
         return;
-    if (info.ssi_signo == SIGCHLD) {
+    if (info.ssi_signo == SIGCHLD && recorder->recording->run) {
+        if (child_wait(&recorder->foreground, NULL, 0) == CHILD_ENDED)
+            recorder->launcher_status = recorder->foreground.status;
+    } else if (info.ssi_signo == SIGCHLD) {
         if (launcher_process_reap(&recorder->launcher, &status))
             recorder->launcher_status = status;
     } else if (!recorder->recording->run) {
         recorder->interruption = (int)info.ssi_signo;
     } else if (info.ssi_code != SI_KERNEL) { /* the terminal's reach the launcher anyway */
-        kill(recorder->launcher.pid, (int)info.ssi_signo);
+        kill(recorder->foreground.pid, (int)info.ssi_signo);
     }
 }
 
@@ -136,12 +140,9 @@ static int start_in_foreground(struct recorder *recorder, const struct launch_co
                               .argv = command->argv.items,
                               .env = command->env.items,
                               .keeps_ignored_signals = true,
-                              .death_signal = SIGTERM};
-    struct child child;
-    if (child_start(&child, &spec, recorder->error) < 0)
-        return -1;
-    recorder->launcher = (struct launcher_process){.pid = child.pid, .input = -1};
-    return 0;
+                              .death_signal = SIGTERM,
+                              .time_limit = 0 /* so child_wait() only looks */};
+    return child_start(&recorder->foreground, &spec, recorder->error);
 }
 
 static bool has_nothing_to_add(const struct recorder *recorder)
@@ -249,7 +250,7 @@ int recorder_run(const struct recording *recording, struct error *error)
     process_raise_file_limit(); /* only now, so that the ranks inherit the usual one */
     if (!recording->run)
         await_probes(&recorder);
-    while (recording->run && !recorder.launcher.ended)
+    while (recording->run && !recorder.foreground.ended)
         loop_turn(recorder.loop, NEVER);
     return conclude(&recorder);
 }

@@ -38,6 +38,7 @@ static void transfer_host_work(struct wire *wire, struct briefing *briefing)
     wire_strlist(wire, &briefing->host_setup);
     wire_strlist(wire, &briefing->host_cleanup);
     wire_double(wire, &briefing->host_setup_timeout);
+    wire_bool(wire, &briefing->inherits_tmpdir);
     wire_optional_text(wire, &briefing->health_check.command);
     wire_double(wire, &briefing->health_check.timeout);
 }

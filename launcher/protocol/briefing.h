@@ -30,6 +30,7 @@ struct briefing {
     struct network_spec network;
     struct strlist host_setup, host_cleanup;
     double host_setup_timeout;
+    bool inherits_tmpdir; /* env.TMPDIR is the caller's own, as -x TMPDIR makes it */
     struct health_check_spec health_check; /* with no command, unless this launch is to run it */
     struct container_spec container;
     uint64_t limits[LIMIT_COUNT];

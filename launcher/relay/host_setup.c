@@ -65,8 +65,7 @@ static char *stated_tmpdir(const struct role *role, const struct strlist *env)
 {
     const char *value = env_get(&role->env, "TMPDIR");
     struct error unknown;
-    bool is_stated = value && strcmp(value, "${TMPDIR}") != 0; /* which is what -x TMPDIR gives */
-    AUTO_FREE char *known = is_stated ? expansion_apply_to_text(value, "", env, &unknown) : NULL;
+    AUTO_FREE char *known = value ? expansion_apply_to_text(value, "", env, &unknown) : NULL;
     const char *folder = env_get(env, "TMPDIR");
     return known && folder && *folder ? path_join(role->workdir, folder) : NULL;
 }
@@ -93,7 +92,8 @@ static char *make_scratch(struct host_plan *plan, struct error *error)
     const struct briefing *briefing = plan->briefing;
     SCOPED(strlist) env = {0};
     host_environment(&env, briefing, briefing->roles, &plan->own_variables);
-    AUTO_FREE char *stated = stated_tmpdir(briefing->roles, &env);
+    AUTO_FREE char *stated =
+        briefing->inherits_tmpdir ? NULL : stated_tmpdir(briefing->roles, &env);
     const char *folders[] = {stated ? stated : env_get(&env, "TMPDIR"), "/tmp", "/dev/shm"};
     for (size_t i = 0; i < LENGTH_OF(folders); i++) {
         char *scratch = folders[i] && folders[i][0] == '/' ? make_scratch_in(folders[i]) : NULL;

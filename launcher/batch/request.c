@@ -33,7 +33,7 @@ static int take_shape_of_layout(struct batch_request *request, struct error *err
 static int nodes_for_roles(const struct job *job)
 {
     int nodes = 0;
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++)
+    FOR_EACH (role, job->roles, job->role_count)
         if (role->ranks_per_node)
             nodes = MAX(nodes, howmany(role->ranks, role->ranks_per_node));
     return nodes;

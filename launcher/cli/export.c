@@ -142,7 +142,7 @@ static int add_programs(struct bare_line *bare, const struct job *job, char *con
         bare->output = job->output.file;
     }
     AUTO_FREE char *here = getcwd(NULL, 0);
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+    FOR_EACH (role, job->roles, job->role_count) {
         struct export_program *program = ARRAY_ADD(bare->programs, bare->program_count);
         program->ranks = job->role_count > 1 ? role->ranks : bare->layout->rank_count;
         if (add_variables(program, job, role, error) < 0)

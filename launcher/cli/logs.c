@@ -45,8 +45,7 @@ struct reader {
 
 static void reader_clear(struct reader *reader)
 {
-    for (int i = 0; i < reader->source_count; i++) {
-        struct log_source *source = &reader->sources[i];
+    FOR_EACH (source, reader->sources, reader->source_count) {
         free(source->name);
         hwloc_bitmap_free(source->ranks);
         display_destroy(source->display);

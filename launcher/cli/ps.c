@@ -22,7 +22,7 @@ static void write_json(struct buffer *out, const struct registry *jobs)
 {
     buffer_add_text(out, "{\"jobs\": [");
     const char *separator = "\n  ";
-    for (const struct job_entry *job = jobs->entries; job < jobs->entries + jobs->count; job++) {
+    FOR_EACH (job, jobs->entries, jobs->count) {
         if (job->hidden)
             continue;
         bool ended = job->state == JOB_ENDED;

@@ -72,7 +72,7 @@ static int signal_job(const struct invocation *invocation, struct error *error)
     if (!job)
         return -1;
     int tried = 0, result = 0;
-    for (const struct job_entry *run = jobs.entries; run < jobs.entries + jobs.count; run++) {
+    FOR_EACH (run, jobs.entries, jobs.count) {
         SCOPED(client) client = {0};
         if (can_take(run, signal)) {
             tried++;
@@ -183,7 +183,7 @@ static int stop_until_ended(struct stopping *stopping, const struct job_entry *j
 static int forget(struct registry *jobs, const struct job_entry *job, struct error *error)
 {
     int forgotten = 0;
-    for (struct job_entry *entry = jobs->entries; entry < jobs->entries + jobs->count; entry++) {
+    FOR_EACH (entry, jobs->entries, jobs->count) {
         if (entry->state != JOB_UNREACHABLE || entry->stands_for_task)
             continue;
         entry->ended = registry_now();

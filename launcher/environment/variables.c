@@ -54,8 +54,8 @@ static void add_frameworks_defaults(struct strlist *env, const struct world *wor
                                     const struct identity *identity)
 {
     for (int i = 0; i < world->frameworks.count; i++) {
-        struct error unknown;
-        const struct framework *framework = framework_find(world->frameworks.items[i], &unknown);
+        const struct framework *framework =
+            framework_find(world->frameworks.items[i], &(struct error){0});
         if (framework && framework->add_defaults)
             framework->add_defaults(identity, env);
     }
@@ -140,7 +140,7 @@ int variables_add_rank(struct strlist *env, const struct strlist *job_env,
 /* The name of the first entry in any role's `env` that matches, or NULL. The caller frees it. */
 static char *find_in_job_env(const struct job *job, const char *const *patterns)
 {
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++)
+    FOR_EACH (role, job->roles, job->role_count)
         for (int i = 0; i < role->env.count; i++)
             if (env_matches(role->env.items[i], patterns))
                 return env_name(role->env.items[i]);
@@ -183,7 +183,7 @@ static int check_framework(const struct job *job, const char *name, struct error
 /* The job's `env` wins, although the cores and DLAUNCH_GPUS were chosen for other GPUs. */
 static void warn_of_replaced_gpu_mask(const struct job *job)
 {
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+    FOR_EACH (role, job->roles, job->role_count) {
         bool has_gpus = role->gpus_per_rank || placement_states_gpus(&job->placement);
         for (enum gpu_vendor vendor = GPU_NVIDIA; has_gpus && vendor <= GPU_INTEL; vendor++) {
             if (!env_get(&role->env, gpu_mask_name(vendor)))

@@ -28,18 +28,13 @@ struct world *world_create(const struct job *job, const struct layout *layout, c
 {
     SCOPED(strlist) hosts = {0};
     layout_list_hosts(layout, &hosts);
-    struct world *world = xcalloc(1, sizeof(*world));
-    *world = (struct world){
-        .job_id = xstrdup(job_id),
-        .size = layout->rank_count,
-        .taskmap = taskmap_of(layout),
-        .hosts = hostlist_compress(&hosts),
-        .max_restarts = job->restarts,
-        .frameworks_stated = job->frameworks_stated,
-        .inherits_threads = job->placement.omp_threads == OMP_THREADS_INHERIT,
-        .omp_places = xstrdup_or_null(job->placement.omp_places),
-        .omp_proc_bind = xstrdup_or_null(job->placement.omp_proc_bind),
-    };
+    struct world *world =
+        NEW(world, .job_id = xstrdup(job_id), .size = layout->rank_count,
+            .taskmap = taskmap_of(layout), .hosts = hostlist_compress(&hosts),
+            .max_restarts = job->restarts, .frameworks_stated = job->frameworks_stated,
+            .inherits_threads = job->placement.omp_threads == OMP_THREADS_INHERIT,
+            .omp_places = xstrdup_or_null(job->placement.omp_places),
+            .omp_proc_bind = xstrdup_or_null(job->placement.omp_proc_bind));
     strlist_extend(&world->frameworks, job->frameworks.items);
     for (int i = 0; i < job->role_count; i++)
         *ARRAY_ADD(world->roles, world->role_count) = (struct world_role){

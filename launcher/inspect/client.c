@@ -56,8 +56,8 @@ static void ask_states(struct job_entry *jobs, int count)
                                       .context = &jobs[next],
                                       .death_signal = SIGKILL,
                                       .time_limit = ANSWER_SECONDS};
-            struct error ignored;
-            if (has_live_dlaunch(&jobs[next]) && child_start(&askers[next], &spec, &ignored) == 0)
+            if (has_live_dlaunch(&jobs[next]) &&
+                child_start(&askers[next], &spec, &(struct error){0}) == 0)
                 begun++;
         }
         for (int i = first; i < next; i++) {

@@ -26,8 +26,7 @@ static char *find_first_round(const struct job_entry *run)
     SCOPED(registry) jobs = {0};
     SCOPED(strlist) continued = {0};
     registry_read(&jobs);
-    for (int i = 0; i < jobs.count; i++) {
-        const struct job_entry *other = &jobs.entries[i];
+    FOR_EACH (other, jobs.entries, jobs.count) {
         if (other->batch_system || other->nested)
             continue;
         if (!other->scheduler_id || strcmp(other->name, run->name) != 0 ||

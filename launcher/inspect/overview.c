@@ -76,8 +76,7 @@ void overview_write_text(struct buffer *out, const struct run *run)
 void overview_write_json(struct buffer *out, const struct run *run)
 {
     json_t *hosts = json_array();
-    for (int i = 0; i < run->events.count; i++) {
-        const struct event *event = &run->events.items[i];
+    FOR_EACH (event, run->events.items, run->events.count) {
         if (host_news(event))
             json_array_append_new(hosts,
                                   json_pack("{ss so so}", "event", event_rows[event->kind].name,

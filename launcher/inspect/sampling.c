@@ -92,12 +92,9 @@ void sampling_begin(struct run *run, enum sample_depth depth, double time_limit,
                     snapshot_taken *taken, void *owner)
 {
     struct sampling *sampling = run_find_observer(run, &sampling_observer);
-    struct round *round = xcalloc(1, sizeof(*round));
-    *round = (struct round){.id = sampling->next_id++,
-                            .depth = depth,
-                            .due = clock_now() + time_limit + TRAVEL_TIME,
-                            .taken = taken,
-                            .owner = owner};
+    struct round *round =
+        NEW(round, .id = sampling->next_id++, .depth = depth,
+            .due = clock_now() + time_limit + TRAVEL_TIME, .taken = taken, .owner = owner);
     LIST_INSERT_HEAD(&sampling->rounds, round, link);
     if (run->launch && run->launch->limits.starts_programs)
         ask_hosts(round, run->launch, (struct sample_request){round->id, depth, time_limit});
@@ -127,7 +124,7 @@ static bool on_message(void *self, struct host_link *host, int type, struct wire
         for (int j = 0; j < host->rank_count; j++)
             round->snapshot->ranks[host->ranks[j]].state = STATE_STARTING;
         snapshot_add(round->snapshot, body);
-        if (round->depth == SAMPLE_PROGRESS)
+        if (round->depth == SAMPLE_ACTIVITY)
             host->files = header.files;
         stop_awaiting(round, i);
     }

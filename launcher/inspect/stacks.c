@@ -8,9 +8,9 @@
 enum {
     LIST_WIDTH = 32,
     DIGEST_GROUPS = 8,
-    REPORTED_FRAMES = 5,
-    REPORTED_FRAME_WIDTH = 64,
-    REPORTED_OBSTACLES = 3,
+    DIGEST_FRAMES = 5,
+    DIGEST_FRAME_WIDTH = 64,
+    DIGEST_OBSTACLES = 3,
 };
 
 /* Ranks are alike if their steady frames and their conditions are. */
@@ -110,7 +110,7 @@ static void list_frames(struct strlist *frames, const struct group *group,
 static void list_obstacles(struct strlist *obstacles, const struct group *group,
                            const struct snapshot *snapshot)
 {
-    for (int i = 0; i < group->count && obstacles->count < REPORTED_OBSTACLES; i++) {
+    for (int i = 0; i < group->count && obstacles->count < DIGEST_OBSTACLES; i++) {
         const char *obstacle = snapshot->ranks[group->ranks[i]].obstacle;
         if (*obstacle && strlist_find(obstacles, obstacle) < 0)
             strlist_add(obstacles, obstacle);
@@ -237,8 +237,8 @@ static void write_path(struct buffer *out, const struct place *place, const stru
     if (condition)
         buffer_printf(out, "%s%s", condition, count > 0 ? ", in " : "");
     for (int i = 0; i < count; i++) {
-        buffer_printf(out, "%s%.*s", i > 0 ? " < " : "", REPORTED_FRAME_WIDTH, frames.items[i]);
-        if (count > REPORTED_FRAMES && i == REPORTED_FRAMES - 3) {
+        buffer_printf(out, "%s%.*s", i > 0 ? " < " : "", DIGEST_FRAME_WIDTH, frames.items[i]);
+        if (count > DIGEST_FRAMES && i == DIGEST_FRAMES - 3) {
             buffer_add_text(out, " < ...");
             i = count - 3;
         }

@@ -111,7 +111,7 @@ void status_write_table(struct buffer *out, const struct snapshot *snapshot, boo
     SCOPED(strlist) cells = {0};
     STRLIST_ADD(&cells, "RANKS", "HOSTS", "PID", "STATE", "CPU", "MEMORY", "SILENT");
     int column_count = cells.count;
-    for (const struct group *group = groups.items; group < groups.items + groups.count; group++) {
+    FOR_EACH (group, groups.items, groups.count) {
         const struct sample *first = &snapshot->ranks[group->ranks[0]];
         bool live = sample_is_live(first);
         strlist_add_owned(&cells, group_ranks(*group, LIST_WIDTH));

@@ -84,10 +84,8 @@ static int deal_listed_ranks(struct deal *deal, struct error *error)
 {
     if (stated_list_ranks(deal, error) < 0)
         return -1;
-    for (struct role_group *group = deal->role_groups;
-         group < deal->role_groups + deal->role_group_count; group++) {
-        for (int i = 0; i < deal->candidate_count; i++) {
-            struct candidate *candidate = &deal->candidates[i];
+    FOR_EACH (group, deal->role_groups, deal->role_group_count) {
+        FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
             int count = candidate->host_class->plan.count;
             while (count < candidate->listed_count &&
                    candidate->listed[count].rank < group->first_rank + group->ranks)

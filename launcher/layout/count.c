@@ -103,8 +103,7 @@ static int count_ranks(struct deal *deal, struct error *error)
 {
     const struct job *job = deal->job;
     long total = 0;
-    for (struct candidate *candidate = deal->candidates;
-         candidate < deal->candidates + deal->candidate_count; candidate++) {
+    FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
         long quota = job->ranks_per_node ? job->ranks_per_node
                      : job->ranks        ? INT_MAX
                                          : natural_count(deal, candidate);
@@ -129,8 +128,7 @@ static void group_roles(struct deal *deal)
 {
     struct role_group *group = NULL;
     int first_rank = 0;
-    for (int i = 0; i < deal->job->role_count; i++) {
-        const struct role *role = &deal->job->roles[i];
+    FOR_EACH (role, deal->job->roles, deal->job->role_count) {
         const struct role *confined = role_is_confined(role) ? role : NULL;
         if (!group || confined || group->confined || group->cpus_per_rank != role->cpus_per_rank ||
             group->gpus_per_rank != role->gpus_per_rank) {

@@ -216,8 +216,7 @@ int deal_ranks(struct deal *deal, struct error *error)
     if (deal->job->placement.map_by.kind == MAP_AUTO && deal->role_group_count > 1 &&
         deal_in_blocks(deal))
         return 0;
-    for (struct role_group *group = deal->role_groups;
-         group < deal->role_groups + deal->role_group_count; group++) {
+    FOR_EACH (group, deal->role_groups, deal->role_group_count) {
         int placed = group->ranks - deal_group(deal, group, group->ranks);
         if (placed > 0 && deal->count_is_flexible)
             deal->rank_count = group->ranks = placed;

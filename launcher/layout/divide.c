@@ -65,8 +65,7 @@ typedef hwloc_bitmap_t finder(struct division *division, int package);
 static hwloc_bitmap_t within_one_domain(struct division *division, int package)
 {
     struct region *best = NULL;
-    for (int i = 0; i < division->domains.count; i++) {
-        struct region *domain = &division->domains.items[i];
+    FOR_EACH (domain, division->domains.items, division->domains.count) {
         if (domain->package == package && (!best || domain->shares < best->shares) &&
             bitmap_count_common(division->free, domain->cpus) >= division->size)
             best = domain;
@@ -82,8 +81,7 @@ static hwloc_bitmap_t whole_regions(struct division *division, const struct regi
 {
     AUTO_BITMAP share = hwloc_bitmap_alloc();
     int missing = division->size;
-    for (int i = 0; i < regions->count; i++) {
-        const struct region *region = &regions->items[i];
+    FOR_EACH (region, regions->items, regions->count) {
         if (region->package == package && hwloc_bitmap_weight(region->cpus) <= missing &&
             hwloc_bitmap_isincluded(region->cpus, division->free)) {
             hwloc_bitmap_or(share, share, region->cpus);

@@ -85,8 +85,7 @@ void layout_warn(struct layout *layout, const char *format, ...)
 void layout_number_nodes(struct layout *layout, const struct inventory *inventory)
 {
     AUTO_FREE int *nodes_up_to = xcalloc((size_t)inventory->machine_count, sizeof(*nodes_up_to));
-    for (struct layout_rank *rank = layout->ranks; rank < layout->ranks + layout->rank_count;
-         rank++) {
+    FOR_EACH (rank, layout->ranks, layout->rank_count) {
         int machine = rank->node;
         if (nodes_up_to[machine] == 0) {
             *ARRAY_ADD(layout->nodes, layout->node_count) = (struct layout_node){

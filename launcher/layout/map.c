@@ -28,14 +28,10 @@ static void account_for(struct mapper *mapper, const struct placed_process *proc
 struct mapper *mapper_create(const struct host_plan *start, const struct role_group *group,
                              const struct placement *placement, bool overload)
 {
-    struct mapper *mapper = xcalloc(1, sizeof(*mapper));
-    *mapper = (struct mapper){
-        .placement = placement,
-        .group = group,
-        .overload = overload,
-        .plan = host_plan_copy(start, start->count),
-        .free_cpus = start->view ? hwloc_bitmap_dup(start->view->cpus) : NULL,
-    };
+    struct mapper *mapper =
+        NEW(mapper, .placement = placement, .group = group, .overload = overload,
+            .plan = host_plan_copy(start, start->count),
+            .free_cpus = start->view ? hwloc_bitmap_dup(start->view->cpus) : NULL);
     FOR_EACH_PROCESS (process, start)
         account_for(mapper, process);
     return mapper;

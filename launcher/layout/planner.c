@@ -95,8 +95,7 @@ static void warn_about_units(const struct deal *deal, const struct view *view,
     if (bound < OBJECT_CORE || bound == view->cpu_type ||
         view->objects[bound].count == view->cpu_count)
         return;
-    for (const struct role_group *group = deal->role_groups;
-         group < deal->role_groups + deal->role_group_count; group++) {
+    FOR_EACH (group, deal->role_groups, deal->role_group_count) {
         if (group->cpus_per_rank > 1)
             layout_warn(layout,
                         "a rank of %d CPUs gets %d %ss, although placement.bind_to is %s\n"
@@ -146,8 +145,7 @@ static struct layout *plan_assuming(const struct job *job, const struct inventor
         return NULL;
     part_listed_hosts(&deal);
     AUTO(layout) *layout = layout_create(deal.rank_count);
-    for (const struct candidate *candidate = deal.candidates;
-         candidate < deal.candidates + deal.candidate_count; candidate++) {
+    FOR_EACH (candidate, deal.candidates, deal.candidate_count) {
         struct host_plan *plan = &candidate->host_class->plan;
         if (plan->count > 0 && !plan->finished &&
             finish_host(candidate, &job->placement, layout, error) < 0)

@@ -37,8 +37,7 @@ static void measure_objects(struct totals *totals, const struct view *view, enum
 static struct totals add_up(const struct deal *deal, const struct role_group *refused)
 {
     struct totals totals = {.all_known = true};
-    for (const struct candidate *candidate = deal->candidates;
-         candidate < deal->candidates + deal->candidate_count; candidate++) {
+    FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
         const struct view *view = candidate->host_class->plan.view;
         enum shortage shortage = candidate->shortage;
         if (shortage == SHORT_OF_SLOTS && !candidate->machine->host.slots &&

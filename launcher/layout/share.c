@@ -176,8 +176,7 @@ static void share_whole_host(struct sharing *sharing)
 static void share_objects(struct sharing *sharing)
 {
     serve_at_home(sharing, sharing->cpus, sharing->view->cpu_count);
-    for (int i = 0; i < sharing->count; i++) {
-        struct claim *claim = &sharing->claims[i];
+    FOR_EACH (claim, sharing->claims, sharing->count) {
         claim->process->binding = BINDING_SHARE;
         if (!claim->process->cpus)
             claim->process->cpus = bitmap_common(sharing->view->cpus, claim->home);

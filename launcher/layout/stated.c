@@ -129,8 +129,7 @@ static int refuse(const struct request *request, hwloc_const_bitmap_t choices, s
 static struct span span_of_package(const struct view *view, int package)
 {
     struct span span = {package, -1, -1};
-    for (const struct pu *pu = view->hardware->pus;
-         pu < view->hardware->pus + view->hardware->pu_count; pu++) {
+    FOR_EACH (pu, view->hardware->pus, view->hardware->pu_count) {
         if (package != WHOLE_HOST && pu->object[OBJECT_PACKAGE] != package)
             continue;
         span.last = pu->object[view->cpu_type];

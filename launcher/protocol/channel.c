@@ -80,8 +80,7 @@ static void on_ready(void *owner)
 struct channel *channel_create(struct loop *loop, int fd, const struct channel_handlers *handlers,
                                void *owner)
 {
-    struct channel *channel = xcalloc(1, sizeof(*channel));
-    *channel = (struct channel){.loop = loop, .handlers = handlers, .owner = owner};
+    struct channel *channel = NEW(channel, .loop = loop, .handlers = handlers, .owner = owner);
     loop_add(loop, &channel->watch, fd, on_ready, channel);
     return channel;
 }

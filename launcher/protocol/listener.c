@@ -128,13 +128,9 @@ struct listener *listener_create(struct loop *loop, const struct secret *secret,
         fail(error, EXIT_INTERNAL, "cannot open a local socket: %s", strerror(errno));
         return NULL;
     }
-    struct listener *listener = xcalloc(1, sizeof(*listener));
-    *listener = (struct listener){.loop = loop,
-                                  .secret = secret,
-                                  .network.watch.fd = -1,
-                                  .room = 3 * relay_count + SPARE_PEERS,
-                                  .admit = admit,
-                                  .owner = owner};
+    struct listener *listener =
+        NEW(listener, .loop = loop, .secret = secret, .network.watch.fd = -1,
+            .room = 3 * relay_count + SPARE_PEERS, .admit = admit, .owner = owner);
     TAILQ_INIT(&listener->peers);
     watch_socket(listener, &listener->local, fd);
     return listener;

@@ -5,7 +5,7 @@
 #include "util/wire.h"
 
 enum sample_depth {
-    SAMPLE_PROGRESS, /* only the silences and the files */
+    SAMPLE_ACTIVITY, /* only the silences and the files */
     SAMPLE_USAGE,    /* also each program's state, CPU use and memory */
     SAMPLE_STACKS,   /* its stack in place of the CPU use */
 };

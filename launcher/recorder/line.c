@@ -200,8 +200,7 @@ static int probe_file(struct launch_command *command, const struct probing *prob
 /* The word that names a file of programs, or NO_PROGRAM. */
 static int find_file(const struct probing *probing, const struct strlist *part)
 {
-    struct error ignored;
-    int program = skip_options(probing->dialect, part, 0, &ignored);
+    int program = skip_options(probing->dialect, part, 0, &(struct error){0});
     for (int at = 0; at < part->count && (program < 0 || at < program); at++) {
         const struct import_option *option = dialect_option(probing->dialect, part->items[at]);
         if (!option || !option->lists_programs)

@@ -211,13 +211,9 @@ static void on_uplink_ready(void *owner)
 struct collector *collector_create(struct loop *loop, int fd, const struct briefing *briefing,
                                    const struct collector_handlers *handlers, void *owner)
 {
-    struct collector *collector = xcalloc(1, sizeof(*collector));
-    *collector = (struct collector){.loop = loop,
-                                    .reading = loop_create(),
-                                    .next_tick = NEVER,
-                                    .briefing = briefing,
-                                    .handlers = handlers,
-                                    .owner = owner};
+    struct collector *collector =
+        NEW(collector, .loop = loop, .reading = loop_create(), .next_tick = NEVER,
+            .briefing = briefing, .handlers = handlers, .owner = owner);
     loop_add(loop, &collector->uplink, fd, on_uplink_ready, collector);
     loop_add(loop, &collector->reading_watch, loop_fd(collector->reading), on_any_stream_ready,
              collector);
@@ -243,9 +239,8 @@ void collector_disconnect(struct collector *collector)
 void collector_add(struct collector *collector, int rank, const int streams[2])
 {
     for (int stream = STREAM_ERR; stream >= STREAM_OUT; stream--) {
-        struct stream_reader *reader = xcalloc(1, sizeof(*reader));
-        *reader = (struct stream_reader){
-            .collector = collector, .rank = rank, .stream = stream, .show_at = NEVER};
+        struct stream_reader *reader = NEW(stream_reader, .collector = collector, .rank = rank,
+                                           .stream = stream, .show_at = NEVER);
         fcntl(streams[stream], F_SETFL, O_NONBLOCK);
         loop_add(collector->reading, &reader->watch, streams[stream], on_stream_ready, reader);
         LIST_INSERT_HEAD(&collector->readers, reader, link);

@@ -64,8 +64,8 @@ static bool has_setup(const struct briefing *briefing)
 static char *stated_tmpdir(const struct role *role, const struct strlist *env)
 {
     const char *value = env_get(&role->env, "TMPDIR");
-    struct error unknown;
-    AUTO_FREE char *known = value ? expansion_apply_to_text(value, "", env, &unknown) : NULL;
+    AUTO_FREE char *known =
+        value ? expansion_apply_to_text(value, "", env, &(struct error){0}) : NULL;
     const char *folder = env_get(env, "TMPDIR");
     return known && folder && *folder ? path_join(role->workdir, folder) : NULL;
 }

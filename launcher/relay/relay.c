@@ -289,8 +289,8 @@ static void on_shim_arrival(void *owner)
         }
         return;
     }
-    struct member *member = xcalloc(1, sizeof(*member));
-    *member = (struct member){.relay = relay, .streams = {streams[0], streams[1]}, .rank = -1};
+    struct member *member =
+        NEW(member, .relay = relay, .streams = {streams[0], streams[1]}, .rank = -1);
     member->channel = channel_create(relay->loop, take_fd(&fd), &handlers, member);
     LIST_INSERT_HEAD(&relay->members, member, link);
     relay->members_left++;

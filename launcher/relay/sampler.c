@@ -56,8 +56,7 @@ struct sampler {
 struct sampler *sampler_create(struct loop *loop, const struct briefing *briefing,
                                struct collector *collector, struct channel *const *front_end)
 {
-    struct sampler *sampler = xcalloc(1, sizeof(*sampler));
-    *sampler = (struct sampler){loop, briefing, collector, .front_end = front_end};
+    struct sampler *sampler = NEW(sampler, loop, briefing, collector, .front_end = front_end);
     return sampler;
 }
 
@@ -211,7 +210,7 @@ static int write_samples(const void *context, int fd)
         await_previous_tracer(sampler, deadline);
     }
     struct samples_header header = {.id = request->asked.id};
-    if (depth == SAMPLE_PROGRESS)
+    if (depth == SAMPLE_ACTIVITY)
         header.files = fingerprint(&sampler->briefing->progress_files);
     else
         usage_measure(sampler->programs, sampler->count, depth == SAMPLE_USAGE);

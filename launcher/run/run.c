@@ -210,15 +210,10 @@ static void begin_observer(struct run *run, const struct observer *observer)
 struct run *run_create(const struct run_context *context, struct run_options options,
                        struct logs *logs, const struct observer *const *observers)
 {
-    struct run *run = xcalloc(1, sizeof(*run));
-    *run = (struct run){.context = context,
-                        .job = context->job,
-                        .options = options,
-                        .progress.job = context->job,
-                        .logs = logs,
-                        .recent_output = recent_output_create(),
-                        .deadline = options.began_at + context->job->timeout,
-                        .loop = loop_create()};
+    struct run *run =
+        NEW(run, .context = context, .job = context->job, .options = options,
+            .progress.job = context->job, .logs = logs, .recent_output = recent_output_create(),
+            .deadline = options.began_at + context->job->timeout, .loop = loop_create());
     recovery_init(&run->recovery, run->job);
     process_raise_file_limit();
     run->notices = notices_create(run->loop);

@@ -132,8 +132,7 @@ void signal_targets_warn(const struct rank_processes *rank, int signal)
 {
     SCOPED(members) members = list_members(rank);
     bool handled = is_handled(&members, signal);
-    for (int i = 0; i < members.count; i++) {
-        const struct process *member = &members.items[i];
+    FOR_EACH (member, members.items, members.count) {
         bool is_worker = asks_to_stop(signal) ? works_for_a_handler(&members, member, signal)
                                               : inherited_handler(&members, member, signal);
         bool would_die_in_vain =
@@ -148,8 +147,7 @@ void signal_targets_stop(const struct rank_processes *rank, int signal)
     SCOPED(members) members = list_members(rank);
     bool handled = is_handled(&members, signal);
     ino_t rank_input = input_pipe(members.leader);
-    for (int i = 0; i < members.count; i++) {
-        const struct process *member = &members.items[i];
+    FOR_EACH (member, members.items, members.count) {
         ino_t input = input_pipe(member->pid);
         bool reads_pipeline = input != 0 && input != rank_input;
         if (catches(member, signal) || !handled || !reads_pipeline)

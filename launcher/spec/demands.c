@@ -36,7 +36,7 @@ static int most_of_roles(const struct job *job)
     tally.takes_positions = true;
     struct error within_limits;
     int anywhere = 0, most = 0;
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+    FOR_EACH (role, job->roles, job->role_count) {
         int share = most_of_role(role, nodes);
         anywhere += role->hosts.count ? 0 : share;
         for (int i = 0; i < role->hosts.count; i++)

@@ -161,7 +161,7 @@ static int apply_file(struct draft *draft, const struct document *file, enum lay
 
 static int check_commands(const struct job *job, const struct source *file, struct error *error)
 {
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+    FOR_EACH (role, job->roles, job->role_count) {
         if (role->script || (role->args.count > 0 && *role->args.items[0]))
             continue;
         if (role->ranks > 0)

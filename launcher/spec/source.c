@@ -75,8 +75,7 @@ struct source *source_decode(const char *name, const char *bytes, size_t length,
         fail(error, EXIT_USAGE, "%s is not a text file in UTF-8 or UTF-16", name);
         return NULL;
     }
-    struct source *source = xcalloc(1, sizeof(*source));
-    *source = (struct source){xstrdup(name), buffer_take(&text)};
+    struct source *source = NEW(source, xstrdup(name), buffer_take(&text));
     normalise_lines(source->text);
     return source;
 }

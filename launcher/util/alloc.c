@@ -27,6 +27,11 @@ void *xreallocarray(void *array, size_t count, size_t size)
     return or_die(reallocarray(array, count ? count : 1, size));
 }
 
+void *xmemdup(const void *data, size_t size)
+{
+    return memcpy(or_die(malloc(size)), data, size);
+}
+
 char *xstrdup(const char *text)
 {
     return or_die(strdup(text));

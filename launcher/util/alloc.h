@@ -15,6 +15,10 @@ char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull))
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
+/* `NEW(loop, .fd = fd)` allocates a struct loop with those fields, and zeros in the rest. */
+#define NEW(noun, ...) ((struct noun *)xmemdup(&(struct noun){__VA_ARGS__}, sizeof(struct noun)))
+void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
+
 /* A copy of `text`, or NULL for NULL. */
 char *xstrdup_or_null(const char *text);
 
@@ -27,6 +31,10 @@ void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_
 /* Adds a zeroed element to `array`, counts it, and yields a pointer to it. */
 #define ARRAY_ADD(array, count)                                                                    \
     ((array) = array_grow((array), (size_t)(count), sizeof(*(array))), &(array)[(count)++])
+
+/* Points `item` at each element in turn. The array must not grow meanwhile, since it could move. */
+#define FOR_EACH(item, array, count)                                                               \
+    for (__typeof__(*(array)) *item = (array); item && item < (array) + (count); item++)
 
 void free_on_return(void *pointer);
 void close_on_return(int *fd);

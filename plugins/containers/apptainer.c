@@ -20,8 +20,7 @@ static int add_arguments(const struct container *container, struct strlist *argv
         strlist_add(argv, "--nv");
     else if (container->has_amd_gpus)
         strlist_add(argv, "--rocm");
-    for (int i = 0; i < container->mount_count; i++) {
-        const struct mount *mount = &container->mounts[i];
+    FOR_EACH (mount, container->mounts, container->mount_count) {
         SCOPED(buffer) line = {0};
         buffer_add_text(&line, mount->read_only ? "type=bind,ro" : "type=bind");
         add_field(&line, "source", mount->source);

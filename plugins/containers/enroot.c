@@ -11,8 +11,7 @@ static int add_arguments(const struct container *container, struct strlist *argv
     if (container->has_nvidia_gpus)
         STRLIST_ADD(argv, "--env", "NVIDIA_VISIBLE_DEVICES=all", "--env",
                     "NVIDIA_DRIVER_CAPABILITIES=compute,utility");
-    for (int i = 0; i < container->mount_count; i++) {
-        const struct mount *mount = &container->mounts[i];
+    FOR_EACH (mount, container->mounts, container->mount_count) {
         /* A mount is a line of fstab, in which it expands variables. */
         if (container_refuse_characters(mount, ": \t\n\\$", "Enroot", error) < 0)
             return -1;

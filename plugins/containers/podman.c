@@ -26,8 +26,7 @@ static int add_arguments(const struct container *container, struct strlist *argv
     add_device(argv, "/dev/kfd");
     add_device(argv, "/dev/dri");
     add_device(argv, "/dev/infiniband");
-    for (int i = 0; i < container->mount_count; i++) {
-        const struct mount *mount = &container->mounts[i];
+    FOR_EACH (mount, container->mounts, container->mount_count) {
         if (container_refuse_characters(mount, ":", "Podman", error) < 0)
             return -1;
         strlist_addf(argv, "--volume=%s:%s:%s", mount->source, mount->target,

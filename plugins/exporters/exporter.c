@@ -22,8 +22,7 @@ const char *export_add_file(struct bare_line *bare, const char *kind, char *cont
 bool export_list_local_cpus(const struct bare_line *bare, struct strlist *cpus)
 {
     const struct layout *layout = bare->layout;
-    for (const struct layout_rank *rank = layout->ranks; rank < layout->ranks + layout->rank_count;
-         rank++) {
+    FOR_EACH (rank, layout->ranks, layout->rank_count) {
         if (!rank->seat->pus)
             return false;
         if (rank->local_rank == cpus->count)

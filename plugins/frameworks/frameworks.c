@@ -21,9 +21,8 @@ const struct framework *framework_find(const char *name, struct error *error)
 
 bool frameworks_want_endpoints(const struct strlist *names, int rank_count)
 {
-    struct error ignored;
     for (int i = 0; i < names->count; i++) {
-        const struct framework *framework = framework_find(names->items[i], &ignored);
+        const struct framework *framework = framework_find(names->items[i], &(struct error){0});
         if (framework && framework->wants_endpoints)
             return rank_count <= ENDPOINT_LIMIT;
     }

@@ -45,8 +45,7 @@ static json_t *configure_roles(const struct identity *identity)
 {
     json_t *cluster = json_object();
     char *const *endpoints = identity->endpoints->items;
-    for (int i = 0; i < identity->role_count; i++) {
-        const struct world_role *role = &identity->roles[i];
+    FOR_EACH (role, identity->roles, identity->role_count) {
         if (is_task_type(role->name))
             json_object_set_new(cluster, role->name, list_endpoints(endpoints, role->ranks));
         endpoints += role->ranks;

@@ -29,11 +29,10 @@ static void find_hosts(const struct import *import, const struct job *job, struc
 {
     struct host_set *hosts = &trial->forecast.hosts;
     SCOPED(allocation) allocation = {0};
-    struct error unreadable;
     SCOPED(strlist) env = strlist_copy(environ);
     trial->hosts_named = job->hosts.count > 0;
     if (!trial->hosts_named && !import->script)
-        allocation_read(&allocation, &env, &unreadable);
+        allocation_read(&allocation, &env, &(struct error){0});
     const struct host_set *known = trial->hosts_named ? &job->hosts : &allocation.hosts;
     int count = job->nodes > 0 ? job->nodes : known->count;
     if (count == 0 && job->ranks_per_node > 0 && (import->script || !import->dialect->one_host))
@@ -326,8 +325,7 @@ static bool knows_hardware(const struct import *import, const struct job *job, c
 
 static bool depends_on_hardware(const struct import *import, struct trials *trials)
 {
-    for (struct trial *trial = trials->items; trial < trials->items + LENGTH_OF(trials->items);
-         trial++)
+    FOR_EACH (trial, trials->items, LENGTH_OF(trials->items))
         if (trial_differs(import, trial) ||
             (trial->forecast.cpus_unknown && !trial->forecast.refused))
             return true;

@@ -36,14 +36,13 @@ static char *const *read_program(struct import *import, char *const *words, stru
 static void unwrap_shell(const struct strlist *command, struct strlist *words)
 {
     SCOPED(shell_command) inner = {0};
-    struct error unreadable;
     const char *name = basename(command->items[0]), *script = command->items[command->count - 1];
     bool unwrapped = (strcmp(name, "bash") == 0 || strcmp(name, "sh") == 0) &&
                      command->count == 3 && strcmp(command->items[1], "-c") == 0;
     AUTO_FREE char *text = word_as_script(script);
     const char *rest = text;
     unwrapped = unwrapped &&
-                shell_read_command(&rest, &(struct strlist){0}, &inner, &unreadable) == 0 &&
+                shell_read_command(&rest, &(struct strlist){0}, &inner, &(struct error){0}) == 0 &&
                 !rest[strspn(rest, " \t\n")] && inner.redirections.count == 0;
     strlist_extend(words, unwrapped ? inner.words.items : command->items);
 }

@@ -119,8 +119,7 @@ static struct node *describe_job(const struct import *import)
         return root;
     }
     struct node *roles = node_add(root, "roles", node_create(NODE_MAPPING));
-    for (int i = 0; i < import->program_count; i++) {
-        const struct imported_program *program = &import->programs[i];
+    FOR_EACH (program, import->programs, import->program_count) {
         AUTO_FREE char *name = role_name(roles, program->command.items[0]);
         struct node *role = node_add(roles, name, node_create(NODE_MAPPING));
         put_program(role, import, program);

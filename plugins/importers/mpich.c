@@ -37,8 +37,8 @@ static bool read_extent(const char *text, struct extent *extent)
     const char *colon = strchrnul(text, ':');
     AUTO_FREE char *name = xstrndup(text, (size_t)(colon - text));
     struct bind_policy policy;
-    struct error unknown;
-    if (bind_policy_parse(strcmp(name, "rr") == 0 ? "hwthread" : name, &policy, &unknown) < 0)
+    if (bind_policy_parse(strcmp(name, "rr") == 0 ? "hwthread" : name, &policy,
+                          &(struct error){0}) < 0)
         return false;
     extent->type = policy.object;
     return policy.kind == BIND_OBJECT &&

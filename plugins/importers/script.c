@@ -332,8 +332,7 @@ static void import_setup(const struct job_script *script, struct import *import,
 static void export_what_is_deferred(const struct job_script *script, struct import *import)
 {
     AUTO_FREE char *line = words_as_shell(&script->statements[script->launch].launch);
-    for (int i = 0; i < script->launch; i++) {
-        const struct statement *statement = &script->statements[i];
+    FOR_EACH (statement, script->statements, script->launch) {
         AUTO_FREE char *text =
             xstrndup(statement->start, (size_t)(statement->end - statement->start));
         SCOPED(strlist) words = strlist_of_pieces(text, " \t\n;&|");

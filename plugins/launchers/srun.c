@@ -18,8 +18,7 @@ static bool offers_mpi_type(const struct launcher *launcher, const char *type)
                                 .time_limit = LIST_SECONDS,
                                 .out = &list,
                                 .err = &list};
-    struct error ignored;
-    return program_run(&call, &ignored) == 0 && strstr(buffer_text(&list), type);
+    return program_run(&call, &(struct error){0}) == 0 && strstr(buffer_text(&list), type);
 }
 
 /* Slurm's plugin for HPE Cray machines is not installed at every site. */

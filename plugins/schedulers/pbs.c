@@ -93,8 +93,7 @@ static void grant_whole_hosts(struct allocation *allocation)
 static void guess_grants(struct allocation *allocation, const struct strlist *env)
 {
     int guessed = 0;
-    for (int i = 0; i < allocation->hosts.count; i++) {
-        struct host *host = &allocation->hosts.items[i];
+    FOR_EACH (host, allocation->hosts.items, allocation->hosts.count) {
         if (host->slots == 1 && text_to_int(env_get(env, "NCPUS"), 1, RANK_LIMIT, &guessed))
             host->granted_cpus = guessed;
     }

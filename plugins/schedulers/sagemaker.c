@@ -120,9 +120,8 @@ static void mend_rank_env(struct strlist *env)
     const char *list = env_get(env, "DLAUNCH_HOSTS");
     const char *callers = env_get(env, "SM_CURRENT_HOST");
     SCOPED(strlist) hosts = {0};
-    struct error ignored;
     int node;
-    if (!list || !callers || hostlist_expand(list, &hosts, &ignored) < 0 ||
+    if (!list || !callers || hostlist_expand(list, &hosts, &(struct error){0}) < 0 ||
         !text_to_int(env_get(env, "NODE_RANK"), 0, hosts.count - 1, &node))
         return;
     const char *host = hosts.items[node];

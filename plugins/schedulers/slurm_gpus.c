@@ -68,8 +68,7 @@ static void read_hosts_line(struct allocation *allocation, const struct strlist 
     AUTO_FREE char *resources = field(line, " GRES=");
     AUTO_BITMAP gpus = parse_gpus(resources);
     SCOPED(strlist) names = {0};
-    struct error ignored;
-    if (hwloc_bitmap_iszero(gpus) || hostlist_expand(list, &names, &ignored) < 0)
+    if (hwloc_bitmap_iszero(gpus) || hostlist_expand(list, &names, &(struct error){0}) < 0)
         return;
     if (!allocation->granted_gpus)
         allocation->granted_gpus = xcalloc((size_t)allocation->hosts.count, sizeof(int));

@@ -181,8 +181,7 @@ static int seat_ranks(struct adoption adoption, const struct inventory *inventor
     AUTO_FREE int *all_ranks = layout_ranks_by_node(layout);
     const int *ranks = all_ranks;
     const struct view *last_view = NULL;
-    for (const struct layout_node *node = layout->nodes; node < layout->nodes + layout->node_count;
-         node++) {
+    FOR_EACH (node, layout->nodes, layout->node_count) {
         const struct view *view = view_of(&views, &inventory->machines[node->machine]);
         bool alike = view && view == last_view && node->rank_count == node[-1].rank_count;
         if (view && !(alike && reuse_seats(&adoption, ranks, node->rank_count)) &&
@@ -244,8 +243,7 @@ static int check_counts(const struct layout *recorded, const struct job *job,
 static int check_slots(const struct layout *layout, const struct inventory *inventory,
                        struct error *error)
 {
-    for (const struct layout_node *node = layout->nodes; node < layout->nodes + layout->node_count;
-         node++) {
+    FOR_EACH (node, layout->nodes, layout->node_count) {
         int slots = inventory->machines[node->machine].host.slots;
         if (slots && node->rank_count > slots)
             return fail(error, EXIT_USAGE,

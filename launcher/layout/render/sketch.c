@@ -115,7 +115,7 @@ static void draw_cores(struct sketch *sketch, const struct occupancy *occupancy)
     const struct hardware *hardware = occupancy->machine->hardware;
     struct sketch_domain *domain = NULL;
     struct owners *core = NULL;
-    for (const struct pu *pu = hardware->pus; pu < hardware->pus + hardware->pu_count; pu++) {
+    FOR_EACH (pu, hardware->pus, hardware->pu_count) {
         int package = pu->object[OBJECT_PACKAGE];
         int number = pu->object[OBJECT_CORE];
         if (!domain || domain->package != package || domain->numa != pu->numa_os_index) {
@@ -217,8 +217,7 @@ static void domain_clear(struct sketch_domain *domain)
 
 void sketchbook_clear(struct sketchbook *book)
 {
-    for (int i = 0; i < book->count; i++) {
-        struct sketch *sketch = &book->sketches[i];
+    FOR_EACH (sketch, book->sketches, book->count) {
         for (int domain = 0; domain < sketch->domain_count; domain++)
             domain_clear(&sketch->domains[domain]);
         free(sketch->domains);
@@ -249,8 +248,7 @@ int sketch_row_length(const struct sketch_domain *domain, int most)
 int sketch_core_width(const struct sketch *sketch, int narrowest, int character_width, int margin)
 {
     int width = narrowest;
-    for (int i = 0; i < sketch->domain_count; i++) {
-        const struct sketch_domain *domain = &sketch->domains[i];
+    FOR_EACH (domain, sketch->domains, sketch->domain_count) {
         for (int core = 0, run; core < domain->core_count; core += run) {
             run = sketch_run_length(domain, core, domain->core_count);
             const char *label = domain->cores[core].label;

@@ -118,8 +118,7 @@ static void measure(struct pen *pen, const struct sketch *sketch)
 {
     pen->core_width = sketch_core_width(sketch, NARROWEST_CORE, 1, (int)strlen("[]"));
     pen->package_digits = pen->numa_digits = pen->core_digits = 0;
-    for (int i = 0; i < sketch->domain_count; i++) {
-        const struct sketch_domain *domain = &sketch->domains[i];
+    FOR_EACH (domain, sketch->domains, sketch->domain_count) {
         widen(&pen->package_digits, domain->package);
         widen(&pen->numa_digits, domain->numa);
         widen(&pen->core_digits, domain->first_core + domain->core_count - 1);
@@ -153,8 +152,7 @@ void layout_render_map(FILE *out, const struct layout *layout, const struct inve
 {
     SCOPED(sketchbook) book = sketchbook_of(layout, inventory, true);
     struct pen pen = {.out = out, .in_colour = in_colour};
-    for (int i = 0; i < book.count; i++) {
-        const struct sketch *sketch = &book.sketches[i];
+    FOR_EACH (sketch, book.sketches, book.count) {
         measure(&pen, sketch);
         name_node(out, &book, sketch->nodes[0]);
         for (int domain = 0; domain < sketch->domain_count; domain++)

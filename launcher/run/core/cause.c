@@ -94,8 +94,7 @@ static struct cause cause_of_event(const struct event *event)
 static struct cause find_seen_cause(const struct history *history, struct progress *progress)
 {
     struct cause cause = {.rank = -1, .early_leaver = -1};
-    for (const struct event *event = history->events; event < history->events + history->count;
-         event++) {
+    FOR_EACH (event, history->events, history->count) {
         if (progress_add(progress, event) &&
             (cause.kind == CAUSE_NONE || overrules(event, &cause, progress)))
             cause = cause_of_event(event);
@@ -137,8 +136,7 @@ static bool could_be_a_reaction(const struct history *history, const struct prog
 static bool find_librarys_notice(const struct history *history, struct abort_notice *notice)
 {
     SCOPED(buffer) notices = {0};
-    for (int i = 0; i < history->count; i++) {
-        const struct event *event = &history->events[i];
+    FOR_EACH (event, history->events, history->count) {
         if (event->kind == EVENT_RANK_GONE && event->text && mpi_read_abort(event->text, notice))
             return true;
         if (event->kind == EVENT_LAUNCHER_NOTICE)

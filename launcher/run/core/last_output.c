@@ -51,8 +51,7 @@ bool history_shares_failure(const struct history *history, int rank)
     const struct layout_rank *ranks = history->layout->ranks;
     AUTO_FREE int *statuses = xcalloc((size_t)history->layout->rank_count, sizeof(*statuses));
     AUTO_FREE const char **texts = xcalloc((size_t)history->layout->rank_count, sizeof(*texts));
-    for (const struct event *event = history->events; event < history->events + history->count;
-         event++) {
+    FOR_EACH (event, history->events, history->count) {
         if (event->kind == EVENT_RANK_EXITED || event->kind == EVENT_RANK_STOPPED)
             statuses[event->rank] = event->number;
         else if (event->kind == EVENT_RANK_GONE)
@@ -68,8 +67,7 @@ bool history_shares_failure(const struct history *history, int rank)
 static int gather(const struct history *history, int culprit, double since, struct group *groups)
 {
     int count = 0;
-    for (int i = 0; i < history->count; i++) {
-        const struct event *event = &history->events[i];
+    FOR_EACH (event, history->events, history->count) {
         double written_at = event->time - event->amount;
         if (event->kind != EVENT_RANK_GONE || !event->text ||
             (event->rank != culprit && written_at < since))

@@ -107,8 +107,7 @@ static bool a_rank_died_of(const struct progress *progress, int signal)
 
 static void add_unheeded_warning(const struct facts *facts, struct error *error)
 {
-    for (int i = 0; i < facts->history->count; i++) {
-        const struct event *event = &facts->history->events[i];
+    FOR_EACH (event, facts->history->events, facts->history->count) {
         if (event->kind != EVENT_WARNED)
             continue;
         bool unheeded = facts->cause->kind == CAUSE_WARNED

@@ -11,7 +11,7 @@
 static const struct event *find_start_of_saving(const struct events *events)
 {
     const struct event *start = events_last(events, EVENT_STARTED);
-    for (const struct event *event = events->items; event < events->items + events->count; event++)
+    FOR_EACH (event, events->items, events->count)
         if (event->kind == EVENT_WARNED)
             return start && event > start ? event : start;
     return start;

@@ -11,8 +11,7 @@
 static void note_findings(const struct launch *launch, struct host_findings *const *hosts)
 {
     struct history history = launch_history(launch);
-    for (const struct event *event = history.events; event < history.events + history.count;
-         event++) {
+    FOR_EACH (event, history.events, history.count) {
         if (event->kind != EVENT_READY)
             continue;
         struct host_findings *host = hosts[event->rank];
@@ -150,8 +149,7 @@ void findings_add_host(struct findings *findings, const char *name)
 
 void findings_clear(struct findings *findings)
 {
-    for (int i = 0; i < findings->count; i++) {
-        struct host_findings *host = &findings->hosts[i];
+    FOR_EACH (host, findings->hosts, findings->count) {
         free(host->name);
         free(host->unreachable);
         free(host->address);

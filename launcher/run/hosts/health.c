@@ -13,8 +13,7 @@ static double start_limit_of(const struct run *run)
 {
     const struct event *began = NULL;
     double needed = 0;
-    for (int i = 0; i < run->events.count; i++) {
-        const struct event *event = &run->events.items[i];
+    FOR_EACH (event, run->events.items, run->events.count) {
         began = event->kind == EVENT_LAUNCH_BEGAN ? event : began;
         if (event->kind == EVENT_ASSIGNED && began)
             needed = fmax(needed, event->time - began->time);
@@ -36,8 +35,7 @@ int health_check_hosts(struct run *run, struct error *error)
         *error = interruption;
         return -1;
     }
-    for (const struct host_findings *host = findings.hosts; host < findings.hosts + findings.count;
-         host++)
+    FOR_EACH (host, findings.hosts, findings.count)
         if (host->unreachable || host->problem)
             ADD_EVENT(run, EVENT_HOST_FAULTY, .host = host->name, .number = !host->problem,
                       .text = host->problem ? host->problem : host->unreachable);

@@ -15,8 +15,7 @@ static void warn_of_leftovers(const struct launch *launch)
 {
     struct history history = launch_history(launch);
     int lowest = INT_MAX;
-    for (int i = 0; i < history.count; i++) {
-        const struct event *event = &history.events[i];
+    FOR_EACH (event, history.events, history.count) {
         if (event->kind == EVENT_RANK_GONE && event->number && event->rank < lowest)
             lowest = event->rank;
     }
@@ -44,8 +43,7 @@ static int print_command(struct planning *planning, struct error *error)
 
 static int check_arguments(const struct job *job, struct error *error)
 {
-    for (int i = 0; i < job->role_count; i++) {
-        const struct role *role = &job->roles[i];
+    FOR_EACH (role, job->roles, job->role_count) {
         SCOPED(script) script;
         script_read(&script, role->script ? role->script : "");
         if (role->script && role->args.count > 0 && !script.takes_arguments)

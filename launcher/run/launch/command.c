@@ -151,8 +151,7 @@ void launch_print(FILE *out, const struct launch_command *command)
     fprintf(out, "%s\n", line);
     for (int i = 0; i < command->file_count; i++) {
         SCOPED(buffer) content = {0};
-        struct error unreadable;
-        file_read(command->files[i].path, SIZE_MAX, &content, &unreadable);
+        file_read(command->files[i].path, SIZE_MAX, &content, &(struct error){0});
         SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&content), "\n");
         fprintf(out, "# %s holds:\n", command->files[i].path);
         for (int j = 0; j < lines.count; j++)

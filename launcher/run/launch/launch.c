@@ -263,13 +263,8 @@ struct launch *launch_run(struct run *run, struct launch_spec spec, struct launc
     spec.context = run->context;
     spec.restart_count = run->try;
     spec.secret = (struct secret){{random_u64(), random_u64()}};
-    struct launch *launch = xcalloc(1, sizeof(*launch));
-    *launch = (struct launch){.run = run,
-                              .spec = spec,
-                              .limits = limits,
-                              .answer = answer,
-                              .owner = owner,
-                              .first_event = run->events.count};
+    struct launch *launch = NEW(launch, .run = run, .spec = spec, .limits = limits,
+                                .answer = answer, .owner = owner, .first_event = run->events.count);
     const struct event *call = run_call_to_end(run);
     struct event earlier_call = call ? *call : (struct event){0};
     ADD_EVENT(run, EVENT_LAUNCH_BEGAN, .number = spec.layout->rank_count);

@@ -103,7 +103,7 @@ static void note_sessions(struct launcher_process *launcher)
     AUTO_FREE struct process *processes = proc_list(&count);
     for (int known = -1; known != launcher->session_count;) {
         known = launcher->session_count;
-        for (const struct process *child = processes; child < processes + count; child++) {
+        FOR_EACH (child, processes, count) {
             if (child->pid != child->session || in_sessions(child, launcher) || is_shim(child))
                 continue;
             struct process parent = {.session = getsid(child->parent)};

@@ -56,8 +56,7 @@ static void start(struct signal_step *step, struct run *run)
                               .socket_type = SOCK_STREAM,
                               .grouping = CHILD_IN_NEW_SESSION};
     step->run = run;
-    struct error ignored;
-    if (child_start(&step->child, &spec, &ignored) < 0)
+    if (child_start(&step->child, &spec, &(struct error){0}) < 0)
         return;
     step->reports =
         (struct watch){.fd = take_fd(&step->child.socket), .ready = on_reports, .owner = step};

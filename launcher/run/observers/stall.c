@@ -93,7 +93,7 @@ static void on_wake(void *self, struct run *run)
     if (watch->asked_at > watch->due + SUSPENSION)
         watch->active_at = watch->asked_at;
     watch->due = NEVER;
-    sampling_begin(run, SAMPLE_PROGRESS, USAGE_SECONDS, on_activity, watch);
+    sampling_begin(run, SAMPLE_ACTIVITY, USAGE_SECONDS, on_activity, watch);
 }
 
 static void on_event(void *self, struct run *run, const struct event *event)

@@ -50,8 +50,7 @@ static json_t *describe_tries(const struct events *events)
     json_t *tries = json_array();
     double began_at = 0;
     const char *hosts = NULL;
-    for (const struct event *event = events->items; event < events->items + events->count;
-         event++) {
+    FOR_EACH (event, events->items, events->count) {
         began_at = event->kind == EVENT_TRY_BEGAN ? event->time : began_at;
         if (event->kind == EVENT_TRY_BEGAN || event->kind == EVENT_TRY_PLACED)
             hosts = event->text;

@@ -66,7 +66,7 @@ static void list_needed_files(const struct job *job, struct strlist *files)
     strlist_extend(files, job->source_files.items);
     STRLIST_ADD(files, job->input ? job->input : "/dev/stdin");
     STRLIST_ADD(files, job->container.image);
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+    FOR_EACH (role, job->roles, job->role_count) {
         SCOPED(script) script;
         script_read(&script, role->script ? role->script : "");
         const char *program = role->script ? script.program : role->args.items[0];
@@ -163,7 +163,7 @@ static void describe_overwrite(const struct overwrite *file, int writers, struct
 int redirection_check_commands(const struct job *job, const struct layout *layout,
                                struct error *error)
 {
-    for (const struct role *role = job->roles; role < job->roles + job->role_count; role++) {
+    FOR_EACH (role, job->roles, job->role_count) {
         SCOPED(overwrite) file;
         overwrite_find(&file, role);
         int writers = file.word ? count_writers(job, role, layout, file.path) : 0;

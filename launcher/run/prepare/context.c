@@ -59,9 +59,8 @@ void plug_closed_streams(void)
 struct run_context *run_context_create(const struct job *job, const struct allocation *allocation,
                                        struct error *error)
 {
-    AUTO(run_context) *context = xcalloc(1, sizeof(*context));
-    *context =
-        (struct run_context){.job = job, .allocation = allocation, .job_id = job_id_create()};
+    AUTO(run_context) *context =
+        NEW(run_context, .job = job, .allocation = allocation, .job_id = job_id_create());
     plug_closed_streams();
     strlist_extend(&context->env, environ);
     forwarding_drop_identity(&context->env);

@@ -132,15 +132,13 @@ static int check_total(const struct job *job, const struct allocation *allocatio
     long cpus = 0;
     bool cpus_known = true;
     struct host_set in_use = {job->hosts.items, job->hosts.count - job->spares};
-    for (int i = 0; i < in_use.count; i++) {
-        const struct host *host = &in_use.items[i];
+    FOR_EACH (host, in_use.items, in_use.count) {
         slots += host->slots ? host->slots : RANK_LIMIT;
         cpus += host->granted_cpus;
         cpus_known &= host->granted_cpus > 0;
     }
     long cpus_wanted = 0;
-    for (int i = 0; i < job->role_count; i++) {
-        const struct role *role = &job->roles[i];
+    FOR_EACH (role, job->roles, job->role_count) {
         int ranks = job->role_count == 1 ? job->ranks : role->ranks;
         cpus_wanted += (long)ranks * (role->cpus_per_rank > 0 ? role->cpus_per_rank : 1);
     }
@@ -329,8 +327,7 @@ static struct launcher *find_reader(const struct job *job, const struct strlist 
     AUTO(launcher) *found = launcher_choose(&spec, &library, &(struct allocation){0}, &ignored);
     if (found && (!major || found->major == major))
         return TAKE(found);
-    struct launcher *absent = xcalloc(1, sizeof(*absent));
-    *absent = (struct launcher){.flavour = flavour_named(spec.name), .major = major};
+    struct launcher *absent = NEW(launcher, .flavour = flavour_named(spec.name), .major = major);
     return absent;
 }
 

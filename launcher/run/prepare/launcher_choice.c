@@ -74,10 +74,9 @@ struct launcher *launcher_identify(const char *path, struct error *error)
 
 static struct launcher *launcher_of_fixed_program(const struct flavour *flavour)
 {
-    struct launcher *launcher = xcalloc(1, sizeof(*launcher));
-    *launcher = (struct launcher){.flavour = flavour,
-                                  .path = xstrdup(flavour->fixed_program),
-                                  .version = xstrdup(PACKAGE_VERSION)};
+    struct launcher *launcher =
+        NEW(launcher, .flavour = flavour, .path = xstrdup(flavour->fixed_program),
+            .version = xstrdup(PACKAGE_VERSION));
     return launcher;
 }
 

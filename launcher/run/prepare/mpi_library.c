@@ -135,8 +135,7 @@ static void examine_mpi4py(struct search *search)
                                 .time_limit = PYTHON_TIME_LIMIT,
                                 .out = &origin,
                                 .err = &complaints};
-    struct error ignored;
-    if (program_run(&call, &ignored) != 0)
+    if (program_run(&call, &(struct error){0}) != 0)
         return;
     const char *path = buffer_text(&origin);
     AUTO_FREE char *pattern = xasprintf("%.*sMPI.*so", (int)(basename(path) - path), path);

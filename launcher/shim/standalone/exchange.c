@@ -154,7 +154,7 @@ static void place_on_real_hosts(struct jobmap *map, const struct peer *ranks)
 
 static void list_endpoints(struct world *world, const struct peer *ranks)
 {
-    for (const struct peer *rank = ranks; rank < ranks + world->size; rank++) {
+    FOR_EACH (rank, ranks, world->size) {
         if (!rank->endpoint_port) {
             strlist_clear(&world->endpoints);
             return;

@@ -16,8 +16,7 @@ struct observer {
     bool (*begin)(void *self, struct run *run);
     /* The event is already part of run->events, run->progress and run->recovery. */
     void (*on_event)(void *self, struct run *run, const struct event *event);
-    /* Takes a relay's message that is not about the launch itself. Returns whether it was its own.
-     */
+    /* Is offered each message from a relay that the launch has no use for. True takes it. */
     bool (*on_message)(void *self, struct host_link *host, int type, struct wire *body);
     /* Called each time that the run is about to sleep. Ask for the next wake-up here, with
      * run_wake_at(), because earlier requests are forgotten. */

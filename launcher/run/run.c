@@ -1,7 +1,5 @@
 #include "run/run.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,10 +13,6 @@
 /* Hosts that never fall silent must not hold off a timer for ever. */
 enum { CATCH_UP_TURNS = 4096 };
 
-#define FOR_EACH_OBSERVER(active, run)                                                             \
-    for (const struct active_observer *active = (run)->observers;                                  \
-         active < (run)->observers + (run)->observer_count; active++)
-
 /* An event that an observer adds waits for its turn, so that all observers see the same order. */
 void run_add_event(struct run *run, struct event event)
 {
@@ -31,26 +25,26 @@ void run_add_event(struct run *run, struct event event)
         return;
     for (; run->unannounced > 0; run->unannounced--) {
         struct event next = run->events.items[run->events.count - run->unannounced];
-        FOR_EACH_OBSERVER(active, run)
-        if (active->observer->on_event)
-            active->observer->on_event(active->self, run, &next);
+        FOR_EACH (active, run->observers, run->observer_count)
+            if (active->observer->on_event)
+                active->observer->on_event(active->self, run, &next);
     }
 }
 
 bool run_offer_message(struct run *run, struct host_link *host, int type, struct wire *body)
 {
-    FOR_EACH_OBSERVER(active, run)
-    if (active->observer->on_message &&
-        active->observer->on_message(active->self, host, type, body))
-        return true;
+    FOR_EACH (active, run->observers, run->observer_count)
+        if (active->observer->on_message &&
+            active->observer->on_message(active->self, host, type, body))
+            return true;
     return false;
 }
 
 void *run_find_observer(const struct run *run, const struct observer *observer)
 {
-    FOR_EACH_OBSERVER(active, run)
-    if (active->observer == observer)
-        return active->self;
+    FOR_EACH (active, run->observers, run->observer_count)
+        if (active->observer == observer)
+            return active->self;
     return NULL;
 }
 
@@ -64,12 +58,11 @@ void run_add_failure(struct error *result, const struct error *failure)
 
 void run_fail(struct run *run, int exit_code, const char *format, ...)
 {
-    struct error error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error.text, sizeof(error.text), format, arguments);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    ADD_EVENT(run, EVENT_FAILED, .rank = -1, .number = exit_code, .text = error.text);
+    ADD_EVENT(run, EVENT_FAILED, .rank = -1, .number = exit_code, .text = text);
 }
 
 const struct event *run_call_to_end(const struct run *run)
@@ -158,9 +151,9 @@ void run_wait(struct run *run, double (*due)(void *owner), void *owner)
 {
     for (;;) {
         run->wake_at = NEVER;
-        FOR_EACH_OBSERVER(active, run)
-        if (active->observer->on_wake)
-            active->observer->on_wake(active->self, run);
+        FOR_EACH (active, run->observers, run->observer_count)
+            if (active->observer->on_wake)
+                active->observer->on_wake(active->self, run);
         if (run_is_due(run, due(owner)))
             return;
         turn(run);
@@ -191,13 +184,6 @@ bool run_wait_patiently(struct run *run, bool (*is_done)(void *owner), void *own
     return is_done(owner);
 }
 
-/* PIPE, TTIN and XFSZ are blocked so that they turn into errors of write and read. */
-static int watch_signals(void)
-{
-    return signals_watch((int[]){SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGCONT, SIGPIPE,
-                                 SIGTTIN, SIGXFSZ, SIGQUIT, SIGALRM, hangup_unless_ignored(), 0});
-}
-
 static void begin_observer(struct run *run, const struct observer *observer)
 {
     void *self = xcalloc(1, observer->size);
@@ -218,8 +204,11 @@ struct run *run_create(const struct run_context *context, struct run_options opt
     process_raise_file_limit();
     run->notices = notices_create(run->loop);
     sigprocmask(SIG_BLOCK, NULL, &run->signal_mask);
-    run->signals = (struct watch){.fd = watch_signals(), .ready = on_signal, .owner = run};
-    loop_watch(run->loop, &run->signals, EPOLLIN);
+    /* PIPE, TTIN and XFSZ are blocked so that they turn into errors of write and read. */
+    int signals =
+        signals_watch((int[]){SIGCHLD, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGCONT, SIGPIPE, SIGTTIN,
+                              SIGXFSZ, SIGQUIT, SIGALRM, hangup_unless_ignored(), 0});
+    loop_add(run->loop, &run->signals, signals, on_signal, run);
     while (*observers)
         begin_observer(run, *observers++);
     return run;

@@ -31,8 +31,7 @@ void host_states_init(struct host_states *hosts, const struct job *job);
 void host_states_clear(struct host_states *hosts);
 void host_states_add(struct host_states *hosts, const struct event *event);
 
-#define FOR_EACH_HOST(host, hosts)                                                                 \
-    for (struct host_state *host = (hosts)->items; host < (hosts)->items + (hosts)->count; host++)
+#define FOR_EACH_HOST(host, hosts) FOR_EACH (host, (hosts)->items, (hosts)->count)
 
 /* Returns NULL for a name that is NULL or unknown. */
 struct host_state *host_states_find(const struct host_states *hosts, const char *name);

@@ -51,12 +51,11 @@ bool history_shares_failure(const struct history *history, int rank)
     const struct layout_rank *ranks = history->layout->ranks;
     AUTO_FREE int *statuses = xcalloc((size_t)history->layout->rank_count, sizeof(*statuses));
     AUTO_FREE const char **texts = xcalloc((size_t)history->layout->rank_count, sizeof(*texts));
-    FOR_EACH (event, history->events, history->count) {
+    FOR_EACH (event, history->events, history->count)
         if (event->kind == EVENT_RANK_EXITED || event->kind == EVENT_RANK_STOPPED)
             statuses[event->rank] = event->number;
         else if (event->kind == EVENT_RANK_GONE)
             texts[event->rank] = event->text;
-    }
     for (int other = 0; other < history->layout->rank_count; other++)
         if (ranks[other].node != ranks[rank].node && statuses[other] == statuses[rank] &&
             same_but_for_numbers(texts[other] ? texts[other] : "", texts[rank] ? texts[rank] : ""))

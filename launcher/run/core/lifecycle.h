@@ -6,8 +6,7 @@
  *                                                      output       should return
  *
  * Trouble before STARTED, and a job that ends by itself, skip to RELEASED. Ranks that outlast the
- * grace lead to SURVIVORS_KILLED. If a scheduler takes the job away, its limit replaces the grace.
- */
+ * grace lead to SURVIVORS_KILLED. If a scheduler ends the job, its limit replaces the grace. */
 #pragma once
 
 #include "run/core/progress.h"

@@ -41,8 +41,7 @@ struct outcome outcome_of(const struct history *history);
 /* Whether the cause is the deed of `cause->rank`'s program. */
 bool cause_blames_rank(const struct cause *cause);
 
-/* Whether the cause may be the mere symptom of an MPI_Abort, or of a scheduler that ends the job.
- */
+/* Whether the cause may be only a symptom of MPI_Abort, or of a scheduler that ends the job. */
 bool cause_is_symptom(enum cause_kind kind);
 
 /* For outcome_of(). Adds the events to `progress`, which is empty. */

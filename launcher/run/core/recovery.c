@@ -236,8 +236,7 @@ static struct decision before_launch(const struct recovery *recovery)
     return next.kind != DECIDE_NOTHING ? next : decide(DECIDE_LAUNCH);
 }
 
-/* Hosts that keep the programs from starting are replaced within the try, at no cost of a restart.
- */
+/* Hosts that keep the programs from starting are replaced. That costs no restart. */
 static struct decision after_launch(const struct recovery *recovery, const struct outcome *outcome)
 {
     int code = outcome->error.exit_code;

@@ -6,8 +6,7 @@
 #include "util/process.h"
 #include "util/program.h"
 
-/* Only what became of the ranks after the warning counts: an earlier try may have ended in any way.
- */
+/* Only the ranks' ends after the warning count, since earlier tries may have been killed. */
 static const struct event *find_start_of_saving(const struct events *events)
 {
     const struct event *start = events_last(events, EVENT_STARTED);

@@ -15,10 +15,9 @@ static void warn_of_leftovers(const struct launch *launch)
 {
     struct history history = launch_history(launch);
     int lowest = INT_MAX;
-    FOR_EACH (event, history.events, history.count) {
+    FOR_EACH (event, history.events, history.count)
         if (event->kind == EVENT_RANK_GONE && event->number && event->rank < lowest)
             lowest = event->rank;
-    }
     if (lowest < INT_MAX)
         warn_user("rank %d exited while processes that it had started were still running; they "
                   "were ended",

@@ -179,8 +179,7 @@ void tries_run(struct tries *tries, struct error *result)
         continue;
     if (recovery->stage == TRY_NEW || recovery->stage == TRY_JUDGED)
         end_try(tries, run, result);
-    /* The next round is another dlaunch, which knows nothing of the hosts that this one has lost.
-     */
+    /* The next round is another dlaunch, which does not know of the hosts that were lost. */
     if (run->job->batch.requeue)
         outwait_lost_hosts(run);
 }

@@ -4,8 +4,7 @@
 #include "run/launch/host_links.h"
 #include "run/launch/spec.h"
 
-/* Checks where the ranks are, and gives the inventory what the hosts have said of their hardware.
- */
+/* Checks where the ranks are, and adds the hardware that the hosts report to the inventory. */
 int assignment_learn(struct host_links *links, const struct launch_spec *launch,
                      struct error *error);
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "environment/world.h"
+#include "frameworks/framework.h"
 #include "protocol/rlimits.h"
 #include "run/output/redirection.h"
 #include "util/address.h"

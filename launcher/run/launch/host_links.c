@@ -7,7 +7,6 @@
 #include "hardware/bitmap.h"
 #include "util/hostlist.h"
 #include "util/net.h"
-#include "util/text.h"
 
 enum { LAST_OUTPUTS_KEPT = 2048 };
 
@@ -164,7 +163,7 @@ static int find_straggler(const struct host_link *host)
     return -1;
 }
 
-/* No more will be heard of the host. If that is too soon, it is an event of the kind `loss`. */
+/* Closes the link. If the host still had work to do, this adds an event of the kind `loss`. */
 static void hang_up(struct host_link *host, enum event_kind loss)
 {
     struct run *run = host->links->run;

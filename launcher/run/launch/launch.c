@@ -213,9 +213,7 @@ static int begin(struct launch *launch, struct error *error)
     launch->launcher.output.echo = run->options.verbose;
     launch->output = output_create(&run->job->output, launch->spec.layout->rank_count, run->logs,
                                    run->notices, run->recent_output);
-    launch->output_news =
-        (struct watch){.fd = output_news(launch->output), .ready = on_output_news, .owner = launch};
-    loop_watch(run->loop, &launch->output_news, EPOLLIN);
+    loop_add(run->loop, &launch->output_news, output_news(launch->output), on_output_news, launch);
     return launcher_process_start(&launch->launcher, run->loop, &launch->command, error);
 }
 

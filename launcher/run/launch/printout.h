@@ -35,8 +35,7 @@ struct printout {
 void printout_open(struct printout *printout, struct loop *loop, const struct flavour *flavour,
                    int out, int err);
 
-/* Reads what an ended launcher has left in the pipes. Both accept a printout that was never opened.
- */
+/* Reads what an ended launcher has left in the pipes. Both accept an unopened printout. */
 void printout_drain(struct printout *printout);
 void printout_close(struct printout *printout);
 

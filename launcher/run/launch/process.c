@@ -13,9 +13,7 @@
 #include "protocol/messages.h"
 #include "util/child.h"
 #include "util/env.h"
-#include "util/file.h"
 #include "util/process.h"
-#include "util/program.h"
 #include "util/tree.h"
 
 static int end_signal_of(const struct launch_command *command)

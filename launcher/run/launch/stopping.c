@@ -2,8 +2,7 @@
 
 #include "util/clock.h"
 
-/* dlaunch ends the ranks this long before the scheduler would, to clean up and write its summary.
- */
+/* dlaunch ends the ranks this long before the scheduler would, so it can write its summary. */
 static const double TIME_TO_CLEAN_UP = 1;
 
 /* Whether the stop may have come from a scheduler that signals the shims itself. */

@@ -3,7 +3,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "util/file.h"
 #include "util/process.h"
 
 static const double PATIENCE = 2, PATIENCE_ONCE_BLOCKED = 0.5;

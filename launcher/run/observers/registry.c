@@ -9,8 +9,7 @@
 #include "util/siphash.h"
 
 struct registration {
-    struct run *run;
-    struct listing *listing;
+
     struct secret secret;
     struct listener *listener; /* or NULL */
     struct service *service;
@@ -25,92 +24,68 @@ static void admit(void *owner, int fd, enum purpose purpose)
 }
 
 /* Nobody could get in without the entry, so a run that is not listed opens no port. */
-static void open_to_network(struct registration *registration)
+static void open_to_network(const struct registration *registration, const struct run *run)
 {
-    struct listing *listing = registration->listing;
+    struct listing *listing = run->options.listing;
     if (registration->listener && listing->listed && listing->entry.port == 0)
-        entry_open_to_network(registration->listener, registration->run->job, &listing->entry);
+        entry_open_to_network(registration->listener, run->job, &listing->entry);
 }
 
-static void publish(struct registration *registration)
+/* From now on the entry leads here, and no longer to the service that answers during `setup`. */
+static void take_over_entry(const struct registration *registration, const struct run *run)
 {
-    if (!registration->listing->entry.setting_up)
-        listing_publish(registration->listing);
-}
-
-static void note_size(struct registration *registration, int ranks, int hosts)
-{
-    struct job_entry *entry = &registration->listing->entry;
-    if (ranks == entry->ranks && hosts == entry->hosts)
-        return;
-    entry->ranks = ranks;
-    entry->hosts = hosts;
-    publish(registration);
-}
-
-/* The entry leads to this observer from now on, and no longer to the service that answers during
- * `setup`. */
-static void take_over_entry(struct registration *registration)
-{
-    const struct run *run = registration->run;
-    struct job_entry *entry = &registration->listing->entry;
+    struct job_entry *entry = &run->options.listing->entry;
     entry->secret = registration->secret;
     entry->port = 0;
     strlist_clear(&entry->addresses);
-    /* Other jobs open the port when their programs start, which get the first pick of a port_range.
-     */
+    /* Otherwise the port opens later, so that the programs get the first pick of a port_range. */
     bool may_start_slowly = run->context->allocation->scheduler || run->job->hosts.count > 1;
     if (may_start_slowly && !run->job->network.port_range.first)
-        open_to_network(registration);
-    listing_end_setup(registration->listing);
-}
-
-static void note_start(struct registration *registration)
-{
-    struct job_entry *entry = &registration->listing->entry;
-    if (entry->ranks <= entry->most_ranks)
-        return;
-    entry->most_ranks = entry->ranks;
-    open_to_network(registration);
-    publish(registration);
+        open_to_network(registration, run);
+    listing_end_setup(run->options.listing);
 }
 
 static bool begin(void *self, struct run *run)
 {
     struct registration *registration = self;
     struct listing *listing = run->options.listing;
-    *registration = (struct registration){.run = run,
-                                          .listing = listing,
-                                          .secret = {{random_u64(), random_u64()}},
-                                          .service = service_create(run, &listing->told_to_end)};
+    registration->secret = (struct secret){{random_u64(), random_u64()}};
+    registration->service = service_create(run, &listing->told_to_end);
     listing->entry.logs = run->logs ? xstrdup(logs_folder(run->logs)) : NULL;
     registration->listener = listener_create(run->loop, &registration->secret, 0, admit,
                                              registration, &(struct error){0});
     /* The port that was open during `setup` goes back to the range before the launch picks one. */
     if (run->job->network.port_range.first)
-        take_over_entry(registration);
+        take_over_entry(registration, run);
     return true;
 }
 
 /* The entry is first written here, while the launcher starts, so that it delays nothing. */
 static void on_wake(void *self, struct run *run)
 {
-    struct registration *registration = self;
-    if (run->launch && registration->listing->entry.setting_up)
-        take_over_entry(registration);
+    if (run->launch && run->options.listing->entry.setting_up)
+        take_over_entry(self, run);
 }
 
+/* The entry is written again only when it has changed. */
 static void on_event(void *self, struct run *run, const struct event *event)
 {
-    struct registration *registration = self;
-    if (event->kind == EVENT_LAUNCH_BEGAN && registration->listing->entry.ranks == 0) {
-        registration->listing->entry.ranks = event->number;
-        registration->listing->entry.hosts = run->job->hosts.count;
+    struct job_entry *entry = &run->options.listing->entry;
+    if (event->kind == EVENT_LAUNCH_BEGAN && entry->ranks == 0) {
+        entry->ranks = event->number;
+        entry->hosts = run->job->hosts.count;
+    } else if (event->kind == EVENT_TRY_PLACED) {
+        int hosts = run->launch->final->node_count;
+        if (event->number == entry->ranks && hosts == entry->hosts)
+            return;
+        entry->ranks = event->number;
+        entry->hosts = hosts;
+        listing_publish(run->options.listing);
+    } else if (event->kind == EVENT_STARTED && entry->ranks > entry->most_ranks) {
+        entry->most_ranks = entry->ranks;
+        open_to_network(self, run);
+        listing_publish(run->options.listing);
     }
-    if (event->kind == EVENT_TRY_PLACED)
-        note_size(registration, event->number, run->launch->final->node_count);
-    if (event->kind == EVENT_STARTED)
-        note_start(registration);
 }
 
 /* Returns the reason against queueing the job again, or NULL. The caller frees it. */
@@ -137,7 +112,7 @@ static void advise_batch_script(const struct listing *listing, const char *obsta
 static void end(void *self, struct run *run, struct error *result)
 {
     struct registration *registration = self;
-    struct listing *listing = registration->listing;
+    struct listing *listing = run->options.listing;
     listing->entry.warned = events_last(&run->events, EVENT_WARNED) != NULL;
     listing->interrupted = events_last(&run->events, EVENT_INTERRUPTED) != NULL;
     AUTO_FREE char *obstacle =

@@ -56,11 +56,8 @@ static void start(struct signal_step *step, struct run *run)
                               .socket_type = SOCK_STREAM,
                               .grouping = CHILD_IN_NEW_SESSION};
     step->run = run;
-    if (child_start(&step->child, &spec, &(struct error){0}) < 0)
-        return;
-    step->reports =
-        (struct watch){.fd = take_fd(&step->child.socket), .ready = on_reports, .owner = step};
-    loop_watch(run->loop, &step->reports, EPOLLIN);
+    if (child_start(&step->child, &spec, &(struct error){0}) == 0)
+        loop_add(run->loop, &step->reports, take_fd(&step->child.socket), on_reports, step);
 }
 
 static void on_wake(void *self, struct run *run)

@@ -1,14 +1,12 @@
 /* stall_timeout: ends a try that shows no activity for that long. Activity is output, a rank's
- * exit, or a change to one of progress_files. The hosts are asked only when the time could be up.
- */
+ * exit, or a change to one of progress_files. The hosts are asked only if time could be up. */
 #include "inspect/sampling.h"
 #include "inspect/stacks.h"
 #include "run/output/recent_output.h"
 #include "util/clock.h"
 #include "util/duration.h"
 
-/* A file's time is not by our clock, so the files are looked at this often in each stall_timeout.
- */
+/* A file's time is by another clock, so the files are checked this often in a stall_timeout. */
 enum { FILE_CHECKS = 10 };
 
 /* A wake-up that comes this late shows that the job was suspended, which is no stall. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "batch/script.h"
+#include "util/file.h"
 #include "util/proc.h"
 
 /* The program before a `|` starts at the same time as this one, and needs a moment to write. */
@@ -114,9 +115,8 @@ static int adopt_stdin(struct job *job, const char *job_file, struct error *erro
 static int check_readable(const struct job *job, const struct batch_system *system,
                           struct error *error)
 {
-    struct stat status;
     int obstacle = access(job->input, R_OK) < 0 ? errno : 0;
-    if (!obstacle && stat(job->input, &status) == 0 && S_ISDIR(status.st_mode))
+    if (!obstacle && path_is_folder(job->input))
         obstacle = EISDIR;
     bool may_appear = job->setup.count || job->batch.setup.count ||
                       batch_find_extra(job, system->deferring_options);

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "batch/request.h"
 #include "schedulers/scheduler.h"
@@ -50,16 +49,10 @@ static char *id_word(const struct batch_script *script)
                             : xasprintf("\"$%s\"", script->system->id_variable);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
-}
-
 char *batch_script_output_stem(const struct batch_script *script)
 {
     const char *stated = script->job->batch.output;
-    if (stated && !is_folder(stated))
+    if (stated && stated[strlen(stated) - 1] != '/' && !path_is_folder(stated))
         return NULL;
     const char *folder = stated ? stated : script->folder;
     AUTO_FREE char *name = batch_plain_name(script->job);

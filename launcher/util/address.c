@@ -101,17 +101,19 @@ char *interfaces_explain_lack(const char *choice)
     return buffer_take(&text);
 }
 
-void address_resolve(const char *name, struct strlist *addresses)
+struct strlist address_resolve(const char *name)
 {
+    struct strlist addresses = {0};
     struct addrinfo *found;
     if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
-        return;
+        return addresses;
     for (const struct addrinfo *entry = found; entry; entry = entry->ai_next) {
         char *address = address_text(entry->ai_addr);
         if (address)
-            strlist_add_owned(addresses, address);
+            strlist_add_owned(&addresses, address);
     }
     freeaddrinfo(found);
+    return addresses;
 }
 
 bool address_is_loopback(const char *address)
@@ -129,8 +131,7 @@ char *address_of_socket(int fd)
 
 bool host_name_is_unusable(const char *name)
 {
-    SCOPED(strlist) addresses = {0};
-    address_resolve(name, &addresses);
+    SCOPED(strlist) addresses = address_resolve(name);
     return addresses.count == 0 || address_is_loopback(addresses.items[0]);
 }
 
@@ -156,8 +157,7 @@ bool is_this_host(const char *name)
 {
     if (host_names_match(name, this_host_name()))
         return true;
-    SCOPED(strlist) addresses = {0};
-    address_resolve(name, &addresses);
+    SCOPED(strlist) addresses = address_resolve(name);
     SCOPED(interfaces) own = interfaces_list(NULL);
     for (int i = 0; i < addresses.count; i++)
         if (address_is_loopback(addresses.items[i]) ||

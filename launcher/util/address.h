@@ -20,8 +20,8 @@ bool address_has_link(const char *address);
 /* A message for when `choice` covers none. The caller frees it. */
 char *interfaces_explain_lack(const char *choice);
 
-/* Adds the addresses of `name`: none if it does not resolve. */
-void address_resolve(const char *name, struct strlist *addresses);
+/* The addresses of `name`: none if it does not resolve. The caller clears the list. */
+struct strlist address_resolve(const char *name);
 bool address_is_loopback(const char *address);
 
 /* Whether the name leads nowhere, or to loopback, so that other hosts cannot use its address. */

@@ -140,6 +140,12 @@ void write_what_fits(int fd, struct buffer *pending)
     }
 }
 
+bool path_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 int make_folders(const char *path, struct error *error)
 {
     for (const char *end = path; *end;) {

@@ -42,6 +42,8 @@ int write_fully(int fd, const void *data, size_t length);
  * takes at once and unmixed. What cannot be written is dropped. */
 void write_what_fits(int fd, struct buffer *pending);
 
+bool path_is_folder(const char *path);
+
 /* Like mkdir -p. */
 int make_folders(const char *path, struct error *error);
 

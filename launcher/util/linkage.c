@@ -68,8 +68,7 @@ static void add_library(char *line, struct strlist *libraries)
     strlist_add(libraries, address ? arrow + strlen(" => ") : line + strspn(line, "\t "));
 }
 
-void linkage_list_libraries(const char *program, const struct strlist *env,
-                            struct strlist *libraries)
+void linkage_list_libraries(const char *program, char *const *env, struct strlist *libraries)
 {
     /* Shells and wrappers need only libc, and are not worth a run of the loader. */
     if (read_dynamic(program, DT_NEEDED, &(size_t){0}) <= 1)
@@ -79,7 +78,7 @@ void linkage_list_libraries(const char *program, const struct strlist *env,
     AUTO_FREE char *resolved = realpath(program, NULL); /* $ORIGIN starts at the real file */
     if (!resolved || !read_segment("/proc/self/exe", PT_INTERP, 0, loader, sizeof(loader) - 1))
         return;
-    SCOPED(strlist) tracing = strlist_copy(env->items);
+    SCOPED(strlist) tracing = strlist_copy(env);
     env_set(&tracing, "LD_TRACE_LOADED_OBJECTS", "1");
     SCOPED(buffer) listing = {0};
     struct program_call call = {.argv = (char *[]){loader, resolved, NULL},

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/env.h"
+#include "util/file.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -16,15 +16,9 @@ static const struct container_runtime *const runtimes[] = {&apptainer_runtime, &
                                                            &enroot_runtime, &charliecloud_runtime,
                                                            &podman_runtime};
 
-static bool is_folder(const char *path)
-{
-    struct stat status;
-    return path && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static bool takes(const struct container_runtime *runtime, const char *image)
 {
-    AUTO_FREE char *name = xasprintf("%s%s", image, is_folder(image) ? "/" : "");
+    AUTO_FREE char *name = xasprintf("%s%s", image, path_is_folder(image) ? "/" : "");
     for (const char *const *pattern = runtime->images; *pattern; pattern++)
         if (fnmatch(*pattern, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0)
             return true;
@@ -89,7 +83,7 @@ static void add_mount(struct container *container, struct mount mount)
 
 static void add_own_folder(struct container *container, const char *path, int reason)
 {
-    if (path && strcmp(path, "/") != 0 && (reason == MOUNT_NEEDED || is_folder(path)))
+    if (path && strcmp(path, "/") != 0 && (reason == MOUNT_NEEDED || path_is_folder(path)))
         add_mount(container, (struct mount){(char *)path, (char *)path, false, reason});
 }
 

@@ -234,12 +234,10 @@ static const char *domain_of(const char *name)
 static bool short_name_leads_there(const char *name)
 {
     AUTO_FREE char *short_name = xstrndup(name, strcspn(name, "."));
-    SCOPED(strlist) meant = {0};
-    SCOPED(strlist) reached = {0};
-    address_resolve(short_name, &reached);
+    SCOPED(strlist) reached = address_resolve(short_name);
     if (reached.count == 0)
         return false;
-    address_resolve(name, &meant);
+    SCOPED(strlist) meant = address_resolve(name);
     return meant.count == 0 || strlist_find(&meant, reached.items[0]) >= 0;
 }
 

@@ -10,8 +10,7 @@ static bool speaks_pmix(const struct mpi_library *library)
     if (library->kind == &openmpi_library)
         return library->major >= 5;
     SCOPED(strlist) files = {0};
-    SCOPED(strlist) env = strlist_copy(environ);
-    linkage_list_libraries(library->path, &env, &files);
+    linkage_list_libraries(library->path, environ, &files);
     return library_named(&files, NAMES("libpmix.so")) >= 0;
 }
 

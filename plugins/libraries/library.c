@@ -80,9 +80,8 @@ unsigned mpi_calls_of_python(const char *text)
 
 bool program_uses_mpi(const char *program)
 {
-    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(strlist) files = {0};
-    linkage_list_libraries(program, &env, &files);
+    linkage_list_libraries(program, environ, &files);
     SCOPED(mpi_library) library = {0};
     return mpi_library_recognise(&library, &files) ||
            library_named(&files, NAMES("libmpi.so")) >= 0;

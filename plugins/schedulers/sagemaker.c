@@ -57,8 +57,7 @@ static void hold_copies(void)
 
 static int connect_once(const char *host)
 {
-    SCOPED(strlist) addresses = {0};
-    address_resolve(host, &addresses);
+    SCOPED(strlist) addresses = address_resolve(host);
     for (int i = 0; i < addresses.count; i++) {
         struct pollfd attempt = {net_connect(addresses.items[i], STAND_BY_PORT), POLLOUT, 0};
         if (attempt.fd >= 0 && poll(&attempt, 1, ATTEMPT_MILLISECONDS) > 0 &&

@@ -13,8 +13,7 @@ static enum match match(const struct host_link *host, const char *name)
 {
     if (host_names_match(name, host->report.name))
         return MATCH_YES;
-    SCOPED(strlist) addresses = {0};
-    address_resolve(name, &addresses);
+    SCOPED(strlist) addresses = address_resolve(name);
     for (int i = 0; i < addresses.count; i++) {
         const char *address = addresses.items[i];
         if (address_is_loopback(address)

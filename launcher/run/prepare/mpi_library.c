@@ -39,7 +39,7 @@ static void search_clear(struct search *search)
 static void examine_linkage(struct search *search, const char *file, bool guessed)
 {
     SCOPED(strlist) files = {0};
-    linkage_list_libraries(file, &search->env, &files);
+    linkage_list_libraries(file, search->env.items, &files);
     if (mpi_library_recognise(search->library, &files))
         search->library->guessed = guessed;
 }

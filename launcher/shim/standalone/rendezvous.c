@@ -121,13 +121,10 @@ static int knock(const struct rendezvous *rendezvous, const char *address, doubl
 
 int rendezvous_connect(const struct rendezvous *rendezvous, char **address, struct error *error)
 {
-    SCOPED(strlist) addresses = {0};
-    if (rendezvous->is_local || host_names_match(rendezvous->host, this_host_name()))
-        strlist_add(&addresses, LOOPBACK);
-    else
-        address_resolve(rendezvous->host, &addresses);
+    bool is_here = rendezvous->is_local || host_names_match(rendezvous->host, this_host_name());
+    SCOPED(strlist) addresses = address_resolve(is_here ? LOOPBACK : rendezvous->host);
     if (addresses.count == 0 && rendezvous->alias)
-        address_resolve(rendezvous->alias, &addresses);
+        addresses = address_resolve(rendezvous->alias);
     if (addresses.count == 0)
         return fail(error, EXIT_INTERNAL,
                     "%s cannot resolve %s, where the ranks meet\n"

@@ -56,15 +56,12 @@ static bool differs_by_host(const char *entry, const struct scheduler *scheduler
            (env_matches(entry, device_lists) || env_matches(entry, scheduler->host_variables));
 }
 
-static bool is_always_wanted(const char *entry, const struct scheduler *scheduler)
-{
-    return env_matches(entry, scheduler ? scheduler->job_variables : device_lists);
-}
-
 void forwarding_select(struct forwarding *forwarding, const struct job *job,
                        const struct allocation *allocation, const struct strlist *env)
 {
     const char *const *wanted = (const char *const *)job->forward_env.items;
+    const char *const *always_wanted =
+        allocation->scheduler ? allocation->scheduler->job_variables : device_lists;
     forwarding->origin = xstrdup(this_host_name());
     for (int i = 0; i < env->count; i++) {
         const char *entry = env->items[i];
@@ -74,8 +71,8 @@ void forwarding_select(struct forwarding *forwarding, const struct job *job,
         AUTO_FREE char *name = env_name(entry);
         bool unasked =
             allocation->unasked_variable && strcmp(name, allocation->unasked_variable) == 0;
-        bool is_wanted = !unasked && (env_matches(entry, wanted) ||
-                                      is_always_wanted(entry, allocation->scheduler));
+        bool is_wanted =
+            !unasked && (env_matches(entry, wanted) || env_matches(entry, always_wanted));
         bool is_named = strlist_find(&job->forward_env, name) >= 0;
         if (is_wanted && !is_named && env_matches(entry, host_variables))
             strlist_add(&forwarding->at_origin, entry);
@@ -91,8 +88,7 @@ void forwarding_clear(struct forwarding *forwarding)
     strlist_clear(&forwarding->variables);
     strlist_clear(&forwarding->withheld);
     strlist_clear(&forwarding->at_origin);
-    free(forwarding->origin);
-    forwarding->origin = NULL;
+    free(TAKE(forwarding->origin));
 }
 
 /* Whether a launcher or a scheduler may have set the variable for this very rank. */

@@ -143,8 +143,7 @@ static void open_command(struct search *search, const char *name, const char *re
         search->steers = true;
     }
     search->redirects_others = text_is_one_of(name, NAMES("exec", "}", "done", "fi", "esac"));
-    bool is_prefix = text_is_one_of(name, SHELL_PREFIXES);
-    if (is_prefix || search->redirects_others || strchr(name, '='))
+    if (text_is_one_of(name, SHELL_PREFIXES) || search->redirects_others || strchr(name, '='))
         return;
     if (text_is_one_of(name, NAMES("cd", "pushd"))) {
         search->command = CD;

@@ -44,8 +44,7 @@ static bool only_prints_variable(const char *line)
     SCOPED(strlist) commands = strlist_of_pieces(line, ";&|");
     for (int i = 0; i < commands.count; i++) {
         const char *command = commands.items[i] + strspn(commands.items[i], " \t");
-        bool prints = text_starts_with(command, "echo ") || text_starts_with(command, "printf ") ||
-                      text_starts_with(command, "print(");
+        bool prints = text_matches_any(command, NAMES("echo *", "printf *", "print(*"));
         if (strstr(command, "OMP_NUM_THREADS") && (!prints || strstr(command, "-nt")))
             return false;
     }

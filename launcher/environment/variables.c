@@ -75,15 +75,13 @@ static int add_job_env(struct strlist *env, const struct strlist *job_env, struc
 void variables_add_guess(struct strlist *env, const struct strlist *job_env)
 {
     for (int i = 0; i < job_env->count; i++) {
-        struct error undefined;
-        AUTO_FREE char *entry = expansion_apply(job_env->items[i], env, &undefined);
+        AUTO_FREE char *entry = expansion_apply(job_env->items[i], env, &(struct error){0});
         if (entry)
             env_put(env, entry);
     }
 }
 
-/* The names of the variables that dlaunch may fit to the rank's host, since the user has not set
- * them. */
+/* Lists the variables that dlaunch may fit to the rank's host, since the user has not set them. */
 static void list_open_choices(const struct strlist *env, const struct strlist *job_env,
                               struct strlist *names)
 {

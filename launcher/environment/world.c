@@ -33,9 +33,9 @@ struct world *world_create(const struct job *job, const struct layout *layout, c
             .taskmap = taskmap_of(layout), .hosts = hostlist_compress(&hosts),
             .max_restarts = job->restarts, .frameworks_stated = job->frameworks_stated,
             .inherits_threads = job->placement.omp_threads == OMP_THREADS_INHERIT,
+            .frameworks = strlist_copy(job->frameworks.items),
             .omp_places = xstrdup_or_null(job->placement.omp_places),
             .omp_proc_bind = xstrdup_or_null(job->placement.omp_proc_bind));
-    strlist_extend(&world->frameworks, job->frameworks.items);
     for (int i = 0; i < job->role_count; i++)
         *ARRAY_ADD(world->roles, world->role_count) = (struct world_role){
             .name = xstrdup(job->roles[i].name),

@@ -148,12 +148,10 @@ struct nic_device {
 static int find_fastest_nics(hwloc_topology_t topology, const char *root, struct nic_device **nics)
 {
     int count = 0;
-    for (enum network_grade grade = FABRIC; grade > NO_NETWORK && count == 0; grade--) {
-        for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));) {
+    for (enum network_grade grade = FABRIC; grade > NO_NETWORK && count == 0; grade--)
+        for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));)
             if (grade_of(device, root) == grade)
                 ARRAY_ADD(*nics, count)->device = device;
-        }
-    }
     return count;
 }
 
@@ -173,10 +171,9 @@ static struct locality locality_of(hwloc_topology_t topology, hwloc_obj_t device
 static int common_ancestors(hwloc_obj_t a, hwloc_obj_t b)
 {
     int count = 0;
-    for (; a; a = a->parent) {
+    for (; a; a = a->parent)
         for (hwloc_obj_t ancestor = b; ancestor; ancestor = ancestor->parent)
             count += ancestor == a;
-    }
     return count;
 }
 

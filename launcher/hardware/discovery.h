@@ -20,9 +20,7 @@ hwloc_topology_t discover_topology(bool with_devices, struct error *error);
 /* False if hwloc has been told to pretend. */
 bool discovery_is_real(void);
 
-/* Like discover_this_host(), for a machine that an hwloc XML file or synthetic description stands
- * for.
- */
+/* Like discover_this_host(), for the machine in an hwloc XML file or synthetic description. */
 int discover_description(struct discovery *found, const char *description,
                          const struct strlist *env, struct error *error);
 void discovery_clear(struct discovery *found);

@@ -134,7 +134,7 @@ void gpu_access_follow_runtime(struct gpu_devices *gpus, const struct strlist *e
 {
     const char *hierarchy = env_get(env, INTEL_HIERARCHY);
     bool by_tile = gpus->vendor == GPU_INTEL && hierarchy &&
-                   (strcmp(hierarchy, "FLAT") == 0 || strcmp(hierarchy, "COMBINED") == 0);
+                   text_is_one_of(hierarchy, NAMES("FLAT", "COMBINED"));
     struct gpu_devices counted = {.vendor = gpus->vendor};
     if (gpus->vendor == GPU_AMD)
         list_kfd_nodes(gpus, root, &counted);

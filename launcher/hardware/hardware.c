@@ -78,10 +78,9 @@ hwloc_bitmap_t hardware_cpus_of(const struct hardware *hardware, hwloc_const_bit
 hwloc_bitmap_t hardware_pus_of(const struct hardware *hardware, hwloc_const_bitmap_t cpus)
 {
     hwloc_bitmap_t pus = hwloc_bitmap_alloc();
-    for (int pu = 0; pu < hardware->pu_count; pu++) {
+    for (int pu = 0; pu < hardware->pu_count; pu++)
         if (hwloc_bitmap_isset(cpus, (unsigned)hardware->pus[pu].os_index))
             hwloc_bitmap_set(pus, (unsigned)pu);
-    }
     return pus;
 }
 
@@ -89,10 +88,9 @@ hwloc_bitmap_t hardware_objects_of(const struct hardware *hardware, hwloc_const_
                                    enum object_type type)
 {
     hwloc_bitmap_t objects = hwloc_bitmap_alloc();
-    FOR_EACH_BIT (pu, pus) {
+    FOR_EACH_BIT (pu, pus)
         if (hardware->pus[pu].object[type] >= 0)
             hwloc_bitmap_set(objects, (unsigned)hardware->pus[pu].object[type]);
-    }
     return objects;
 }
 

@@ -84,11 +84,10 @@ static hwloc_bitmap_t binding_of(const struct host_plan *plan, const struct plac
 
 void bind_host(struct host_plan *plan, const struct placement *placement)
 {
-    FOR_EACH_PROCESS (process, plan)
+    FOR_EACH (process, plan->processes, plan->count)
         process->binding = process->cpus ? BINDING_FIRST_FREE : BINDING_UNWANTED;
     share_host(plan, placement);
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count)
         if (process->cpus)
             process->pus = binding_of(plan, process, placement);
-    }
 }

@@ -34,8 +34,7 @@ static int find_room(const struct deal *deal, const struct role_group *group, in
                 role->name, group->ranks, total);
 }
 
-/* Adds `sign` times the group's ranks, spread evenly over its room, to what each host holds back.
- */
+/* Spreads the group's ranks evenly over its room, and adds `sign` times that to `held_back`. */
 static void hold_back(struct deal *deal, const struct role_group *group, const int *room, int sign)
 {
     int low = 0, high = group->ranks; /* the level up to which the hosts are filled */
@@ -57,16 +56,15 @@ static void hold_back(struct deal *deal, const struct role_group *group, const i
 /* Earlier roles leave room for the confined ones that follow. */
 static int deal_confined_roles(struct deal *deal, struct error *error)
 {
-    struct role_group *end = deal->role_groups + deal->role_group_count;
     AUTO_FREE int *room = xcalloc((size_t)deal->candidate_count, sizeof(*room));
-    for (struct role_group *group = deal->role_groups; group < end; group++) {
+    FOR_EACH (group, deal->role_groups, deal->role_group_count) {
         if (find_room(deal, group, room, error) < 0)
             return -1;
         if (group->confined)
             hold_back(deal, group, room, 1);
     }
     int most = deal->job->ranks_per_node ? deal->job->ranks_per_node : INT_MAX;
-    for (struct role_group *group = deal->role_groups; group < end; group++) {
+    FOR_EACH (group, deal->role_groups, deal->role_group_count) {
         find_room(deal, group, room, error);
         if (group->confined)
             hold_back(deal, group, room, -1);
@@ -102,6 +100,6 @@ static int deal_listed_ranks(struct deal *deal, struct error *error)
 int deal_confined(struct deal *deal, struct error *error)
 {
     deal->quotas_hold = true;
-    return (deal->job->placement.per_rank.ranks ? deal_listed_ranks : deal_confined_roles)(deal,
-                                                                                           error);
+    bool listed = deal->job->placement.per_rank.ranks;
+    return listed ? deal_listed_ranks(deal, error) : deal_confined_roles(deal, error);
 }

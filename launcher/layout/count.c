@@ -1,13 +1,13 @@
 /* Before any rank is dealt: the hosts, their slots, and the number of ranks. */
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "layout/deal.h"
 
 static int hosts_in_play(const struct job *job, const struct inventory *inventory)
 {
-    return job->nodes && job->nodes < inventory->machine_count ? job->nodes
-                                                               : inventory->machine_count;
+    return job->nodes ? MIN(job->nodes, inventory->machine_count) : inventory->machine_count;
 }
 
 static bool mentions_nic(const struct role *role)
@@ -21,10 +21,9 @@ static bool mentions_nic(const struct role *role)
 
 bool layout_needs_devices(const struct job *job)
 {
-    for (int i = 0; i < job->role_count; i++) {
+    for (int i = 0; i < job->role_count; i++)
         if (mentions_nic(&job->roles[i]))
             return true;
-    }
     return job_uses_gpus(job) || job->placement.layout != NULL;
 }
 
@@ -49,11 +48,9 @@ static bool depends_on_hardware(const struct job *job, const struct host *host)
 
 bool layout_needs_survey(const struct job *job, const struct inventory *inventory)
 {
-    for (int i = 0; i < hosts_in_play(job, inventory); i++) {
-        if (!inventory->machines[i].hardware &&
-            depends_on_hardware(job, &inventory->machines[i].host))
+    FOR_EACH (machine, inventory->machines, hosts_in_play(job, inventory))
+        if (!machine->hardware && depends_on_hardware(job, &machine->host))
             return true;
-    }
     return false;
 }
 
@@ -70,9 +67,8 @@ int candidate_slots(const struct candidate *candidate, const struct job *job,
         return job->ranks_per_node ? job->ranks_per_node : listed;
     if (!plan->view)
         return INT_MAX;
-    const struct view *view = plan->view;
-    long cpus = view->granted_cpus < view->cpu_count ? view->granted_cpus : view->cpu_count;
-    FOR_EACH_PROCESS (process, plan)
+    long cpus = MIN(plan->view->granted_cpus, plan->view->cpu_count);
+    FOR_EACH (process, plan->processes, plan->count)
         cpus -= group_cpus(process->group);
     return plan->count + (cpus > 0 ? (int)(cpus / group_cpus(group)) : 0);
 }
@@ -143,10 +139,9 @@ static void group_roles(struct deal *deal)
 
 static struct host_class *first_class(struct deal *deal, const struct view *view)
 {
-    for (int i = deal->class_count - 1; i >= 0; i--) {
+    for (int i = deal->class_count - 1; i >= 0; i--)
         if (deal->classes[i]->plan.view == view)
             return deal->classes[i];
-    }
     return deal_add_class(deal, (struct host_plan){.view = view});
 }
 

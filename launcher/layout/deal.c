@@ -20,8 +20,7 @@ enum { NO_ROUND = INT_MAX };
 
 struct host_class *deal_add_class(struct deal *deal, struct host_plan plan)
 {
-    struct host_class *host_class = xcalloc(1, sizeof(*host_class));
-    host_class->plan = plan;
+    struct host_class *host_class = NEW(host_class, .plan = plan);
     *ARRAY_ADD(deal->classes, deal->class_count) = host_class;
     return host_class;
 }
@@ -91,8 +90,7 @@ static int deal_rounds(struct deal *deal, enum pass pass, int ranks)
             }
             if (next != NO_ROUND)
                 open[still_open++] = open[i];
-            if (next < earliest)
-                earliest = next;
+            earliest = MIN(earliest, next);
         }
         open_count = still_open;
         round = earliest;
@@ -103,12 +101,11 @@ static int deal_rounds(struct deal *deal, enum pass pass, int ranks)
 static struct host_class *subclass_of(struct deal *deal, struct host_class *host_class, int taken)
 {
     int count = host_class->plan.count + taken;
-    struct host_class *subclass = host_class->subclasses;
-    while (subclass && subclass->plan.count != count)
-        subclass = subclass->sibling;
-    if (subclass)
-        return subclass;
-    subclass = deal_add_class(deal, host_plan_copy(&host_class->mapper->plan, count));
+    for (struct host_class *known = host_class->subclasses; known; known = known->sibling)
+        if (known->plan.count == count)
+            return known;
+    struct host_class *subclass =
+        deal_add_class(deal, host_plan_copy(&host_class->mapper->plan, count));
     subclass->sibling = host_class->subclasses;
     host_class->subclasses = subclass;
     return subclass;
@@ -116,8 +113,7 @@ static struct host_class *subclass_of(struct deal *deal, struct host_class *host
 
 static int deal_pass(struct deal *deal, const struct role_group *group, enum pass pass, int ranks)
 {
-    struct candidate *end = deal->candidates + deal->candidate_count;
-    for (struct candidate *candidate = deal->candidates; candidate < end; candidate++) {
+    FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
         struct host_class *host_class = candidate->host_class;
         if (!host_class->mapper)
             host_class->mapper =
@@ -126,10 +122,9 @@ static int deal_pass(struct deal *deal, const struct role_group *group, enum pas
         candidate->taken = 0;
     }
     int left_over = deal_rounds(deal, pass, ranks);
-    for (struct candidate *candidate = deal->candidates; candidate < end; candidate++) {
+    FOR_EACH (candidate, deal->candidates, deal->candidate_count)
         if (candidate->taken)
             candidate->host_class = subclass_of(deal, candidate->host_class, candidate->taken);
-    }
     for (int i = 0; i < deal->class_count; i++) {
         mapper_destroy(TAKE(deal->classes[i]->mapper));
         deal->classes[i]->subclasses = NULL;
@@ -139,8 +134,7 @@ static int deal_pass(struct deal *deal, const struct role_group *group, enum pas
 
 static struct candidate *copy_candidates(const struct deal *deal)
 {
-    size_t size = (size_t)deal->candidate_count * sizeof(*deal->candidates);
-    return memcpy(xcalloc(1, size), deal->candidates, size);
+    return xmemdup(deal->candidates, (size_t)deal->candidate_count * sizeof(*deal->candidates));
 }
 
 static void restore_candidates(struct deal *deal, const struct candidate *copy)

@@ -65,11 +65,10 @@ typedef hwloc_bitmap_t finder(struct division *division, int package);
 static hwloc_bitmap_t within_one_domain(struct division *division, int package)
 {
     struct region *best = NULL;
-    FOR_EACH (domain, division->domains.items, division->domains.count) {
+    FOR_EACH (domain, division->domains.items, division->domains.count)
         if (domain->package == package && (!best || domain->shares < best->shares) &&
             bitmap_count_common(division->free, domain->cpus) >= division->size)
             best = domain;
-    }
     if (!best)
         return NULL;
     best->shares++;

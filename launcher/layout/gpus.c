@@ -1,6 +1,7 @@
 /* Which GPUs each process of a host gets. Under `auto` the GPUs come first and the cores follow;
  * otherwise the cores are settled, and the nearest free GPUs follow. */
 #include <limits.h>
+#include <sys/param.h>
 
 #include "layout/host_plan.h"
 
@@ -21,8 +22,7 @@ static struct nearness nearness_of(const struct view *view, hwloc_const_bitmap_t
         enum distance distance = hardware_distance(view->hardware, (struct locality){pu, pu},
                                                    view->hardware->gpus[gpu].locality);
         nearness.total += distance;
-        if (distance < nearness.least)
-            nearness.least = distance;
+        nearness.least = MIN(nearness.least, distance);
     }
     return nearness;
 }
@@ -52,7 +52,7 @@ static bool take_nearest(const struct view *view, hwloc_const_bitmap_t pus, enum
 static bool serve_within(struct host_plan *plan, enum distance reach, hwloc_bitmap_t free_gpus)
 {
     bool all_served = true;
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count) {
         if (gpus_missing(process) > 0 && !process->gpus)
             process->gpus = hwloc_bitmap_alloc();
         hwloc_const_bitmap_t pus = process->pus ? process->pus : plan->view->pus;
@@ -66,15 +66,13 @@ static bool serve_within(struct host_plan *plan, enum distance reach, hwloc_bitm
 void gpus_take_nearest(struct host_plan *plan)
 {
     AUTO_BITMAP free_gpus = hwloc_bitmap_dup(plan->view->gpus);
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count)
         if (process->gpus)
             hwloc_bitmap_andnot(free_gpus, free_gpus, process->gpus);
-    }
     for (;;) {
-        for (enum distance reach = DISTANCE_LOCAL; reach <= DISTANCE_REMOTE; reach++) {
+        for (enum distance reach = DISTANCE_LOCAL; reach <= DISTANCE_REMOTE; reach++)
             if (serve_within(plan, reach, free_gpus))
                 return;
-        }
         hwloc_bitmap_copy(free_gpus, plan->view->gpus); /* the job is oversubscribed */
     }
 }
@@ -103,10 +101,9 @@ static hwloc_bitmap_t take_cluster(const struct view *view, hwloc_bitmap_t free_
     if (hwloc_bitmap_weight(free_gpus) < count)
         hwloc_bitmap_copy(free_gpus, view->gpus); /* the job is oversubscribed */
     int seed = hwloc_bitmap_first(free_gpus);
-    FOR_EACH_BIT (gpu, free_gpus) {
+    FOR_EACH_BIT (gpu, free_gpus)
         if (crowding(view, free_gpus, gpu) < crowding(view, free_gpus, seed))
             seed = gpu;
-    }
     hwloc_bitmap_t own = hwloc_bitmap_alloc();
     hwloc_bitmap_set(own, (unsigned)seed);
     hwloc_bitmap_clr(free_gpus, (unsigned)seed);

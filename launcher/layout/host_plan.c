@@ -23,7 +23,7 @@ struct host_plan host_plan_copy(const struct host_plan *plan, int count)
 
 void host_plan_clear(struct host_plan *plan)
 {
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count) {
         hwloc_bitmap_free(process->cpus);
         hwloc_bitmap_free(process->pus);
         hwloc_bitmap_free(process->gpus);

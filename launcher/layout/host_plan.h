@@ -36,10 +36,6 @@ struct host_plan {
     bool finished;
 };
 
-#define FOR_EACH_PROCESS(each, plan)                                                               \
-    for (struct placed_process *each = (plan)->processes;                                          \
-         (each) && (each) < (plan)->processes + (plan)->count; (each)++)
-
 struct placed_process *host_plan_add(struct host_plan *plan, const struct role_group *group);
 
 /* A copy of the first `count` processes of a plan that is mapped but not yet bound. */

@@ -4,9 +4,8 @@
 
 struct inventory *inventory_create(const struct host_set *hosts)
 {
-    struct inventory *inventory = xcalloc(1, sizeof(*inventory));
+    struct inventory *inventory = NEW(inventory, .machine_count = hosts->count);
     inventory->machines = xcalloc((size_t)hosts->count, sizeof(*inventory->machines));
-    inventory->machine_count = hosts->count;
     for (int i = 0; i < hosts->count; i++) {
         inventory->machines[i].host = hosts->items[i];
         inventory->machines[i].host.name = xstrdup(hosts->items[i].name);

@@ -9,10 +9,8 @@
 
 struct layout *layout_create(int rank_count)
 {
-    struct layout *layout = xcalloc(1, sizeof(*layout));
-    layout->ranks = xcalloc((size_t)rank_count, sizeof(*layout->ranks));
-    layout->rank_count = rank_count;
-    return layout;
+    return NEW(layout, .ranks = xcalloc((size_t)rank_count, sizeof(struct layout_rank)),
+               .rank_count = rank_count);
 }
 
 void seat_clear(struct seat *seat)
@@ -41,8 +39,7 @@ void layout_destroy(struct layout *layout)
 
 struct seat *layout_add_seat(struct layout *layout, const struct seat *model)
 {
-    struct seat *seat = xcalloc(1, sizeof(*seat));
-    *seat = *model;
+    struct seat *seat = xmemdup(model, sizeof(*model));
     char **texts[] = {SEAT_TEXTS(seat)};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         *texts[i] = xstrdup_or_null(*texts[i]);
@@ -129,9 +126,8 @@ bool layout_same_hosts(const struct layout *a, const struct layout *b)
 {
     if (a->rank_count != b->rank_count)
         return false;
-    for (int rank = 0; rank < a->rank_count; rank++) {
+    for (int rank = 0; rank < a->rank_count; rank++)
         if (a->nodes[a->ranks[rank].node].machine != b->nodes[b->ranks[rank].node].machine)
             return false;
-    }
     return true;
 }

@@ -1,6 +1,7 @@
 #include "layout/map.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 static int cpus_taken_now(const struct mapper *mapper)
 {
@@ -12,8 +13,7 @@ static int cpus_taken_now(const struct mapper *mapper)
 
 static int cpus_promised_to(const struct role_group *group, const struct placement *placement)
 {
-    return group_takes_shares(group, placement) && group->cpus_per_rank > 0 ? group->cpus_per_rank
-                                                                            : 0;
+    return group_takes_shares(group, placement) ? MAX(group->cpus_per_rank, 0) : 0;
 }
 
 static void account_for(struct mapper *mapper, const struct placed_process *process)
@@ -32,7 +32,7 @@ struct mapper *mapper_create(const struct host_plan *start, const struct role_gr
         NEW(mapper, .placement = placement, .group = group, .overload = overload,
             .plan = host_plan_copy(start, start->count),
             .free_cpus = start->view ? hwloc_bitmap_dup(start->view->cpus) : NULL);
-    FOR_EACH_PROCESS (process, start)
+    FOR_EACH (process, start->processes, start->count)
         account_for(mapper, process);
     return mapper;
 }
@@ -48,8 +48,7 @@ void mapper_destroy(struct mapper *mapper)
 
 static bool run_out(struct mapper *mapper, enum shortage shortage)
 {
-    if (shortage > mapper->shortage)
-        mapper->shortage = shortage;
+    mapper->shortage = MAX(mapper->shortage, shortage);
     return false;
 }
 
@@ -99,9 +98,8 @@ static int current_lap(const struct mapper *mapper)
 
 static hwloc_const_bitmap_t current_pus(const struct mapper *mapper)
 {
-    return mapper->plan.view->objects[mapper->placement->map_by.object]
-        .items[current_object(mapper)]
-        .pus;
+    enum object_type mapped = mapper->placement->map_by.object;
+    return mapper->plan.view->objects[mapped].items[current_object(mapper)].pus;
 }
 
 static bool has_cpus_here(const struct mapper *mapper)
@@ -121,10 +119,9 @@ static bool reuse_cpus(struct mapper *mapper)
 static bool skip_full_objects(struct mapper *mapper)
 {
     long start = mapper->step;
-    for (; mapper->step < start + object_count(mapper); mapper->step++) {
+    for (; mapper->step < start + object_count(mapper); mapper->step++)
         if (has_cpus_here(mapper))
             return true;
-    }
     mapper->step = start;
     return reuse_cpus(mapper);
 }
@@ -144,10 +141,9 @@ static bool follow_pattern(struct mapper *mapper)
 static hwloc_const_bitmap_t source_of_cpus(const struct mapper *mapper, int wanted)
 {
     const struct object_list *packages = &mapper->plan.view->objects[OBJECT_PACKAGE];
-    for (int i = 0; mapper->placement->map_by.object == OBJECT_NODE && i < packages->count; i++) {
+    for (int i = 0; mapper->placement->map_by.object == OBJECT_NODE && i < packages->count; i++)
         if (bitmap_count_common(mapper->free_cpus, packages->items[i].pus) >= wanted)
             return packages->items[i].pus;
-    }
     return current_pus(mapper);
 }
 

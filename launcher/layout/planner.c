@@ -12,10 +12,9 @@
 
 static bool cores_follow_gpus(const struct host_plan *plan, const struct placement *placement)
 {
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count)
         if (process->group->gpus_per_rank && !group_takes_shares(process->group, placement))
             return false;
-    }
     return placement->map_by.object == OBJECT_NODE;
 }
 
@@ -51,9 +50,9 @@ static void part_listed_hosts(struct deal *deal)
     const bool *states = deal->job->placement.per_rank.states;
     if (!states[RESOURCE_CPUS] && !states[RESOURCE_CORES] && !states[RESOURCE_GPUS])
         return;
-    for (int i = 0; i < deal->candidate_count; i++) {
-        const struct host_plan *plan = &deal->candidates[i].host_class->plan;
-        deal->candidates[i].host_class = deal_add_class(deal, host_plan_copy(plan, plan->count));
+    FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
+        const struct host_plan *plan = &candidate->host_class->plan;
+        candidate->host_class = deal_add_class(deal, host_plan_copy(plan, plan->count));
     }
 }
 
@@ -67,10 +66,9 @@ static int turn_of(const struct placed_process *process)
 static void number_ranks(const struct deal *deal, struct layout *layout)
 {
     AUTO_FREE int *next_rank = xcalloc((size_t)deal->rank_count + 1, sizeof(*next_rank));
-    for (int i = 0; i < deal->candidate_count; i++) {
-        FOR_EACH_PROCESS (process, &deal->candidates[i].host_class->plan)
+    FOR_EACH (candidate, deal->candidates, deal->candidate_count)
+        FOR_EACH (process, candidate->host_class->plan.processes, candidate->host_class->plan.count)
             next_rank[turn_of(process) + 1]++;
-    }
     for (int turn = 1; turn < deal->rank_count; turn++)
         next_rank[turn] += next_rank[turn - 1];
     for (int i = 0; i < deal->candidate_count; i++) {
@@ -95,7 +93,7 @@ static void warn_about_units(const struct deal *deal, const struct view *view,
     if (bound < OBJECT_CORE || bound == view->cpu_type ||
         view->objects[bound].count == view->cpu_count)
         return;
-    FOR_EACH (group, deal->role_groups, deal->role_group_count) {
+    FOR_EACH (group, deal->role_groups, deal->role_group_count)
         if (group->cpus_per_rank > 1)
             layout_warn(layout,
                         "a rank of %d CPUs gets %d %ss, although placement.bind_to is %s\n"
@@ -104,7 +102,6 @@ static void warn_about_units(const struct deal *deal, const struct view *view,
                         object_name(bound),
                         bound == OBJECT_CORE ? "remove :hwtcpus from" : "add :hwtcpus to",
                         object_name(bound));
-    }
 }
 
 static void warn_about_host(const struct deal *deal, const struct candidate *candidate,
@@ -130,11 +127,10 @@ static void warn_about_host(const struct deal *deal, const struct candidate *can
                     plan->count, plan->view->cpu_count, object_name(plan->view->cpu_type),
                     plural(plan->view->cpu_count), host);
     if (binding_asked && plan->processes->binding == BINDING_NOT_GRANTED)
-        layout_warn(
-            layout,
-            "the ranks on %s run unbound: the allocation grants %d of its %d CPUs, but does "
-            "not say which",
-            host, plan->view->granted_cpus, plan->view->cpu_count);
+        layout_warn(layout,
+                    "the ranks on %s run unbound: the allocation grants %d of its %d CPUs, but "
+                    "does not say which",
+                    host, plan->view->granted_cpus, plan->view->cpu_count);
 }
 
 static struct layout *plan_assuming(const struct job *job, const struct inventory *inventory,
@@ -162,9 +158,9 @@ static const struct machine *model_machine(const struct inventory *inventory)
 {
     const struct machine *model = NULL;
     bool any_unknown = false;
-    for (int i = 0; i < inventory->machine_count; i++) {
-        if (inventory->machines[i].hardware)
-            model = &inventory->machines[i];
+    FOR_EACH (machine, inventory->machines, inventory->machine_count) {
+        if (machine->hardware)
+            model = machine;
         else
             any_unknown = true;
     }

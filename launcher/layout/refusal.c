@@ -1,5 +1,6 @@
 /* Why a job does not fit, with the numbers and a remedy. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "layout/deal.h"
 #include "util/hostlist.h"
@@ -25,15 +26,6 @@ struct totals {
     bool all_known;
 };
 
-static void measure_objects(struct totals *totals, const struct view *view, enum object_type type)
-{
-    for (int i = 0; view && i < view->objects[type].count; i++) {
-        int cpus = bitmap_count_common(view->cpus, view->objects[type].items[i].pus);
-        if (cpus > totals->roomiest)
-            totals->roomiest = cpus;
-    }
-}
-
 static struct totals add_up(const struct deal *deal, const struct role_group *refused)
 {
     struct totals totals = {.all_known = true};
@@ -43,15 +35,20 @@ static struct totals add_up(const struct deal *deal, const struct role_group *re
         if (shortage == SHORT_OF_SLOTS && !candidate->machine->host.slots &&
             candidate->limit < candidate->quota)
             shortage = SHORT_OF_CPUS;
-        if (shortage > totals.shortage)
-            totals.shortage = shortage;
+        totals.shortage = MAX(totals.shortage, shortage);
         totals.slots += candidate->limit;
         totals.all_known &= view != NULL;
         totals.cpus += view ? view->cpu_count : 0;
         totals.gpus += view ? view->gpu_count : 0;
     }
-    for (int i = 0; i < deal->class_count; i++)
-        measure_objects(&totals, deal->classes[i]->plan.view, deal->job->placement.map_by.object);
+    enum object_type mapped = deal->job->placement.map_by.object;
+    for (int i = 0; i < deal->class_count; i++) {
+        const struct view *view = deal->classes[i]->plan.view;
+        for (int j = 0; view && j < view->objects[mapped].count; j++) {
+            int cpus = bitmap_count_common(view->cpus, view->objects[mapped].items[j].pus);
+            totals.roomiest = MAX(totals.roomiest, cpus);
+        }
+    }
     for (const struct role_group *group = deal->role_groups; group <= refused; group++) {
         totals.cpus_needed += (long)group->ranks * group_cpus(group);
         totals.gpus_needed += (long)group->ranks * group->gpus_per_rank;

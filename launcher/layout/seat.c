@@ -1,7 +1,7 @@
 /* Spells out what each process of a host has, in the terms that the rest of dlaunch needs. */
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "layout/host_plan.h"
 
@@ -26,7 +26,7 @@ static int *order_gpus(const struct host_plan *plan)
     AUTO_FREE int *order = xcalloc((size_t)plan->view->gpu_count, sizeof(*order));
     AUTO_BITMAP unlisted = hwloc_bitmap_dup(plan->view->gpus);
     int count = 0;
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count) {
         if (!process->gpus)
             continue;
         AUTO_BITMAP fresh = bitmap_take(unlisted, process->gpus, INT_MAX);
@@ -50,7 +50,7 @@ static struct host_usage usage_of(const struct host_plan *plan)
         .nic_users = xcalloc((size_t)hardware->nic_count, sizeof(int)),
         .gpu_order = order_gpus(plan),
     };
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count) {
         if (!process->pus)
             continue;
         AUTO_BITMAP cores = hardware_objects_of(hardware, process->pus, OBJECT_CORE);
@@ -69,13 +69,10 @@ static int core_share_of(const struct host_usage *usage, const struct placed_pro
         FOR_EACH_BIT (core, cores)
             share += 1.0 / usage->core_users[core];
     } else {
-        int cores = view->objects[OBJECT_CORE].count;
-        int usable = view->granted_cpus < cores ? view->granted_cpus : cores;
+        int usable = MIN(view->granted_cpus, view->objects[OBJECT_CORE].count);
         share += (double)usable / usage->plan->count;
     }
-    int asked = process->group->cpus_per_rank;
-    if (asked == 0)
-        asked = view->largest_share;
+    int asked = process->group->cpus_per_rank ? process->group->cpus_per_rank : view->largest_share;
     if (asked > 0 && share > asked)
         return asked;
     return share < 1 ? 1 : (int)share;
@@ -93,10 +90,9 @@ static char *whole_cores_of(const struct hardware *hardware, hwloc_const_bitmap_
 static char *numa_domains_of(const struct hardware *hardware, hwloc_const_bitmap_t pus)
 {
     AUTO_BITMAP domains = hwloc_bitmap_alloc();
-    FOR_EACH_BIT (pu, pus) {
+    FOR_EACH_BIT (pu, pus)
         if (hardware->pus[pu].numa_os_index >= 0)
             hwloc_bitmap_set(domains, (unsigned)hardware->pus[pu].numa_os_index);
-    }
     return hwloc_bitmap_iszero(domains) ? NULL : bitmap_text(domains);
 }
 
@@ -115,8 +111,7 @@ static void describe_binding(struct seat *seat, const struct hardware *hardware,
 static char *list_all_gpus(const struct host_usage *usage, const struct placed_process *process)
 {
     int count = usage->plan->view->gpu_count;
-    AUTO_FREE int *order = xcalloc((size_t)count, sizeof(*order));
-    memcpy(order, usage->gpu_order, (size_t)count * sizeof(*order));
+    AUTO_FREE int *order = xmemdup(usage->gpu_order, (size_t)count * sizeof(*order));
     if (process->gpus) {
         long place = (process - usage->plan->processes) * hwloc_bitmap_weight(process->gpus);
         FOR_EACH_BIT (gpu, process->gpus) {

@@ -33,33 +33,26 @@ static long least_needed(const struct claim *claims, int count)
     return needed;
 }
 
-/* Claims of one size, on one home. */
-static void serve_alike(const struct view *view, const struct claim *claims, int count,
-                        hwloc_bitmap_t pool, int most)
-{
-    AUTO_FREE hwloc_bitmap_t *shares = xcalloc((size_t)count, sizeof(hwloc_bitmap_t));
-    if (claims->size)
-        divide_by_size(view, pool, claims->size, shares, count);
-    else
-        divide_equally(view, pool, most, shares, count);
-    for (int i = 0; i < count; i++)
-        claims[i].process->cpus = shares[i];
-}
-
-/* Claims on one home: all are served, or none. */
+/* Serves all the claims on one home, or none. Claims of the same size are served together. */
 static bool serve_neighbours(const struct view *view, const struct claim *claims, int count,
                              hwloc_bitmap_t free_cpus, int most)
 {
     AUTO_BITMAP pool = bitmap_common(free_cpus, claims->home);
     if (least_needed(claims, count) > hwloc_bitmap_weight(pool))
         return false;
+    AUTO_FREE hwloc_bitmap_t *shares = xcalloc((size_t)count, sizeof(hwloc_bitmap_t));
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && claims[end].size == claims[first].size)
             end++;
-        serve_alike(view, claims + first, end - first, pool, most);
+        if (claims[first].size)
+            divide_by_size(view, pool, claims[first].size, shares + first, end - first);
+        else
+            divide_equally(view, pool, most, shares + first, end - first);
     }
-    for (int i = 0; i < count; i++)
-        hwloc_bitmap_andnot(free_cpus, free_cpus, claims[i].process->cpus);
+    for (int i = 0; i < count; i++) {
+        claims[i].process->cpus = shares[i];
+        hwloc_bitmap_andnot(free_cpus, free_cpus, shares[i]);
+    }
     return true;
 }
 
@@ -140,7 +133,7 @@ static hwloc_bitmap_t home_of(const struct host_plan *plan, const struct placed_
 static struct sharing gather_claims(struct host_plan *plan, const struct placement *placement)
 {
     struct sharing sharing = {.view = plan->view, .cpus = hwloc_bitmap_dup(plan->view->cpus)};
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count) {
         if (process->cpus)
             hwloc_bitmap_andnot(sharing.cpus, sharing.cpus, process->cpus);
         if (!group_takes_shares(process->group, placement))

@@ -18,10 +18,9 @@ hwloc_bitmap_t view_pus_of(const struct view *view, hwloc_const_bitmap_t numbers
 {
     hwloc_bitmap_t pus = hwloc_bitmap_alloc();
     const struct object_list *list = &view->objects[type];
-    for (int i = 0; i < list->count; i++) {
+    for (int i = 0; i < list->count; i++)
         if (hwloc_bitmap_isset(numbers, (unsigned)list->items[i].number))
             hwloc_bitmap_or(pus, pus, list->items[i].pus);
-    }
     return pus;
 }
 
@@ -67,9 +66,7 @@ static int narrow(struct view *view, const struct view_cache *cache)
 
 static struct view *view_create(const struct machine *machine, const struct view_cache *cache)
 {
-    struct view *view = xcalloc(1, sizeof(*view));
-    view->machine = machine;
-    view->hardware = machine->hardware;
+    struct view *view = NEW(view, .machine = machine, .hardware = machine->hardware);
     view->pus = hardware_pus_of(machine->hardware, machine->allowed_cpus);
     view->cpu_type = cache->hwtcpus ? OBJECT_HWTHREAD : OBJECT_CORE;
     int forgone = narrow(view, cache);

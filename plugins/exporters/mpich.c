@@ -5,8 +5,7 @@
 #include "hardware/bitmap.h"
 #include "launchers/rank_map.h"
 
-/* Under Slurm, Hydra starts its hosts in the allocation's order, which is usually the sorted one.
- */
+/* Under Slurm, Hydra starts its hosts in the allocation's order, which is usually sorted. */
 static bool hosts_are_sorted(const struct layout *layout)
 {
     for (int node = 1; node < layout->node_count; node++)

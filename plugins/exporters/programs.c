@@ -53,15 +53,12 @@ static void add_wrappers(struct strlist *words, const struct bare_line *bare, in
     const struct seat *seat = bare->layout->ranks[rank].seat;
     SCOPED(strlist) env = {0};
     list_variables(bare, program_of(bare, rank), seat, &env);
-    bool has_env = false;
-    for (int i = 0; i < env.count; i++) {
+    for (int i = env.count - 1; i >= 0; i--)
         if (strlist_find(common, env.items[i]) >= 0)
-            continue;
-        if (!has_env)
-            strlist_add(words, "env");
-        has_env = true;
-        strlist_add(words, env.items[i]);
-    }
+            strlist_remove(&env, i);
+    if (env.count > 0)
+        strlist_add(words, "env");
+    strlist_extend(words, env.items);
     if (seat->pus ? !bare->binds : bare->confines && seat->cpus)
         STRLIST_ADD(words, "taskset", "-c", seat->cpus);
 }
@@ -129,16 +126,16 @@ static char *spell_case(const char *subject, char *const *starts, int count)
 static char *spell_choice(const struct bare_line *bare, const struct strlist *starts, int period)
 {
     SCOPED(strlist) local = {0};
-    AUTO_FREE char *subject = NULL;
     if (bare->local_rank_variable && list_by_local_rank(bare->layout, starts, &local) &&
         local.count <= period) {
-        subject = xasprintf("$%s", bare->local_rank_variable);
+        AUTO_FREE char *subject = xasprintf("$%s", bare->local_rank_variable);
         return spell_case(subject, local.items, local.count);
     }
     const char *rank = bare->exporter->rank_variable;
-    if (period > starts->count / 2)
-        return spell_case(subject = xasprintf("$%s", rank), starts->items, starts->count);
-    return spell_case(subject = xasprintf("$((%s %% %d))", rank, period), starts->items, period);
+    bool repeats = period <= starts->count / 2;
+    AUTO_FREE char *subject =
+        repeats ? xasprintf("$((%s %% %d))", rank, period) : xasprintf("$%s", rank);
+    return spell_case(subject, starts->items, repeats ? period : starts->count);
 }
 
 static void add_common_variables(struct bare_line *bare, const struct strlist *common)

@@ -10,8 +10,7 @@ static bool outnumber_cpus(const struct layout *layout, const int *ranks, int co
 {
     AUTO_BITMAP used = hwloc_bitmap_alloc();
     for (int i = 0; i < count; i++) {
-        const char *cpus = layout->ranks[ranks[i]].seat->cpus;
-        AUTO_BITMAP set = bitmap_parse(cpus);
+        AUTO_BITMAP set = bitmap_parse(layout->ranks[ranks[i]].seat->cpus);
         if (!set)
             return false;
         hwloc_bitmap_or(used, used, set);

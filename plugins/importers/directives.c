@@ -7,8 +7,7 @@
 #include "util/env.h"
 #include "util/text.h"
 
-/* Slurm's placeholders in a file's name would be plain text to dlaunch, so only the folder stays.
- */
+/* dlaunch would not fill in Slurm's placeholders in a file's name, so only the folder is kept. */
 static void set_output(struct import *import, char *const *arguments)
 {
     const char *path = arguments[0], *slash = strrchr(path, '/');
@@ -66,7 +65,7 @@ static void set_resources(struct import *import, char *const *arguments)
         bool is_time = env_matches(resources.items[i], NAMES("walltime", "h_rt"));
         SCOPED(strlist) parts = strlist_of_pieces(resources.items[i], is_time ? "" : ":");
         for (int j = 0; j < parts.count; j++) {
-            AUTO_FREE char *name = xstrndup(parts.items[j], strcspn(parts.items[j], "="));
+            AUTO_FREE char *name = env_name(parts.items[j]);
             if (strchr(parts.items[j], '='))
                 set_pbs_resource(import, name, parts.items[j] + strlen(name) + 1);
         }

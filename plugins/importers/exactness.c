@@ -78,8 +78,7 @@ static char *describe_difference(struct trial *trial, const struct layout *layou
     }
     trial->hosts_differ = false;
     for (int rank = 0; rank < layout->rank_count && trial_knows_cpus(forecast); rank++) {
-        const char *seat = layout->ranks[rank].seat->pus;
-        AUTO_BITMAP pus = bitmap_parse(seat);
+        AUTO_BITMAP pus = bitmap_parse(layout->ranks[rank].seat->pus);
         AUTO_FREE char *planned = trial_cpus_text(forecast->hardware, pus);
         AUTO_FREE char *wanted = trial_cpus_text(forecast->hardware, forecast->ranks[rank].pus);
         if (strcmp(wanted ? wanted : "", planned ? planned : "") != 0)
@@ -182,11 +181,11 @@ struct trials {
 
 static void trials_clear(struct trials *trials)
 {
-    for (size_t i = 0; i < LENGTH_OF(trials->items); i++) {
-        forecast_clear(&trials->items[i].forecast);
-        discovery_clear(&trials->items[i].found);
-        free(trials->items[i].description);
-        free(trials->items[i].difference);
+    FOR_EACH (trial, trials->items, LENGTH_OF(trials->items)) {
+        forecast_clear(&trial->forecast);
+        discovery_clear(&trial->found);
+        free(trial->description);
+        free(trial->difference);
     }
 }
 
@@ -196,6 +195,15 @@ static char *host_label(const struct trial *trial, int host)
                               : xasprintf("+n%d", host);
 }
 
+/* How many ranks in a row, from `first` on, share a host. */
+static int run_length(const struct forecast *forecast, int first)
+{
+    int end = first + 1;
+    while (end < forecast->rank_count && forecast->ranks[end].host == forecast->ranks[first].host)
+        end++;
+    return end - first;
+}
+
 /* As in a:2,b,a. */
 static void spell_out_hosts(struct import *import, const struct trial *trial)
 {
@@ -203,9 +211,7 @@ static void spell_out_hosts(struct import *import, const struct trial *trial)
     SCOPED(buffer) list = {0};
     for (int rank = 0, run; rank < forecast->rank_count; rank += run) {
         int host = forecast->ranks[rank].host;
-        for (run = 1;
-             rank + run < forecast->rank_count && forecast->ranks[rank + run].host == host;)
-            run++;
+        run = run_length(forecast, rank);
         AUTO_FREE char *label = host_label(trial, host);
         buffer_printf(&list, run > 1 ? "%s%s:%d" : "%s%s", rank > 0 ? "," : "", label, run);
     }
@@ -215,12 +221,9 @@ static void spell_out_hosts(struct import *import, const struct trial *trial)
     const char *map = import_get(import, MAP_BY);
     if (map && env_matches(map, NAMES("node", "slot", "seq", "plane")))
         import_unset(import, MAP_BY);
-    if (!trial->hosts_named)
-        return;
     /* The rows name the hosts, and may put more ranks on one than its slots. */
-    import_unset(import, "hosts");
-    import_unset(import, "hostfile");
-    import_unset(import, "nodes");
+    if (trial->hosts_named)
+        env_unset_matching(&import->job.settings, NAMES("hosts", "hostfile", "nodes"));
 }
 
 /* Whether the job, with that map_by (or its own) and that permission, has the line's hosts. */
@@ -231,12 +234,10 @@ static bool try_mapping(struct import *import, struct trial *trial, const char *
     if (map) {
         import_set(import, MAP_BY, map);
         import_unset(import, RANK_BY);
+        bool one_each = strcmp(map, "node") == 0 && import_count(import, "ranks_per_node") == 1;
+        if ((one_each || text_starts_with(map, "plane")) && import_rank_count(import) > 0)
+            import_unset(import, "ranks_per_node");
     }
-    if (map && text_starts_with(map, "plane") && import_rank_count(import) > 0)
-        import_unset(import, "ranks_per_node");
-    if (map && strcmp(map, "node") == 0 && import_count(import, "ranks_per_node") == 1 &&
-        import_rank_count(import) > 0)
-        import_unset(import, "ranks_per_node");
     if (oversubscribed)
         import_set(import, OVERSUBSCRIBE, "true");
     if (!trial_differs(import, trial) || (!with_cpus && !trial->hosts_differ))
@@ -249,11 +250,7 @@ static bool try_mapping(struct import *import, struct trial *trial, const char *
 /* A policy reads better than a list of hosts, so those are tried first. */
 static void correct_hosts(struct import *import, struct trial *trial)
 {
-    const struct forecast *forecast = &trial->forecast;
-    int run = 1;
-    while (run < forecast->rank_count && forecast->ranks[run].host == forecast->ranks[0].host)
-        run++;
-    AUTO_FREE char *plane = xasprintf("plane=%d", run);
+    AUTO_FREE char *plane = xasprintf("plane=%d", run_length(&trial->forecast, 0));
     const char *const maps[] = {NULL, "slot", "node", plane, "seq"};
     for (int round = 0; round < 4 && !import_get(import, PER_RANK); round++)
         for (size_t i = 0; i < LENGTH_OF(maps); i++)
@@ -292,8 +289,7 @@ static void spell_out_cpus(struct import *import, struct trial *trial)
 {
     const struct forecast *forecast = &trial->forecast;
     SCOPED(strlist) lists = {0};
-    for (const char *const *key = NAMES(MAP_BY, RANK_BY, BIND_TO, CPUS_PER_RANK); *key; key++)
-        import_unset(import, *key);
+    env_unset_matching(&import->job.settings, NAMES(MAP_BY, RANK_BY, BIND_TO, CPUS_PER_RANK));
     if (list_local_cpus(forecast, &lists)) {
         import_set_lists(import, CPU_LISTS, &lists);
         if (trial_differs(import, trial))
@@ -343,8 +339,7 @@ static char *describe_hardware(const struct forecast *forecast)
                      plural(threads));
 }
 
-/* Only for hardware that is known. A job that would differ on other hardware says which it is for.
- */
+/* For known hardware only. If the job would differ on other hardware, a remark names this one. */
 static void fit_cpus(struct import *import, struct trials *trials)
 {
     struct trial *own = &trials->items[0];
@@ -399,8 +394,8 @@ static void correct(struct import *import, struct trials *trials, struct trial *
 static int cores_needed(const struct job *job, const struct forecast *forecast)
 {
     AUTO_FREE int *counts = forecast_count_ranks(forecast);
-    int most = job->ranks_per_node,
-        each = job->roles[0].cpus_per_rank > 0 ? job->roles[0].cpus_per_rank : 1;
+    int most = job->ranks_per_node;
+    int each = job->roles[0].cpus_per_rank > 0 ? job->roles[0].cpus_per_rank : 1;
     for (int host = 0; host < forecast->hosts.count; host++)
         most = counts[host] > most ? counts[host] : most;
     return most == 0 || most > 1024 / each ? 1024 : most * each;

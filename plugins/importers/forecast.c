@@ -34,8 +34,8 @@ int *forecast_count_ranks(const struct forecast *forecast)
 static void add_mentions(struct forecast *forecast, char *entry)
 {
     SCOPED(host_set) named = {0};
-    struct error blank;
-    host_set_read_source(&named, &(struct source){.name = entry, .text = entry}, &blank);
+    host_set_read_source(&named, &(struct source){.name = entry, .text = entry},
+                         &(struct error){0});
     for (int i = 0; i < named.count; i++) {
         /* Lists mostly run in the hosts' order, so the search starts from the last one found. */
         int last = forecast->mentions ? forecast->mentions[forecast->mention_count - 1].host : 0;

@@ -33,22 +33,21 @@ static char *const *read_program(struct import *import, char *const *words, stru
 }
 
 /* The words of `bash -c 'COMMAND'`, if that is one simple command; else the words as they are. */
-static void unwrap_shell(const struct strlist *command, struct strlist *words)
+static struct strlist unwrap_shell(const struct strlist *command)
 {
     SCOPED(shell_command) inner = {0};
     const char *name = basename(command->items[0]), *script = command->items[command->count - 1];
-    bool unwrapped = (strcmp(name, "bash") == 0 || strcmp(name, "sh") == 0) &&
-                     command->count == 3 && strcmp(command->items[1], "-c") == 0;
+    bool unwrapped = text_is_one_of(name, NAMES("bash", "sh")) && command->count == 3 &&
+                     strcmp(command->items[1], "-c") == 0;
     AUTO_FREE char *text = word_as_script(script);
     const char *rest = text;
     unwrapped = unwrapped &&
                 shell_read_command(&rest, &(struct strlist){0}, &inner, &(struct error){0}) == 0 &&
                 !rest[strspn(rest, " \t\n")] && inner.redirections.count == 0;
-    strlist_extend(words, unwrapped ? inner.words.items : command->items);
+    return strlist_copy(unwrapped ? inner.words.items : command->items);
 }
 
-/* A launcher that import has not taken apart starts its own ranks, of which the job knows nothing.
- */
+/* A launcher that import has left in the command starts ranks of which the job knows nothing. */
 static void notice_hidden_launcher(struct import *import, const struct strlist *command)
 {
     SCOPED(strlist) words = {0};
@@ -107,8 +106,7 @@ void import_start(struct import *import, const struct dialect *dialect, char *co
     (void)ARRAY_ADD(import->programs, import->program_count);
 }
 
-/* In a batch script, a launcher that is told of no hosts uses the slots that the directives ask
- * for. */
+/* In a batch script, a launcher that is given no hosts uses the slots of the directives. */
 static void adopt_allocation(struct import *import)
 {
     int nodes = import_count(import, "allocated-nodes");
@@ -162,10 +160,9 @@ int import_read(struct import *import, const struct strlist *assignments, char *
     if (!words)
         return -1;
 
-    SCOPED(strlist) command = {0};
+    SCOPED(strlist) command = unwrap_shell(&import->programs[0].command);
     SCOPED(strlist) inner_assignments = {0};
     int length;
-    unwrap_shell(&import->programs[0].command, &command);
     char *const *start = import_skip_prefix(command.items, &inner_assignments);
     const struct dialect *inner = start ? dialect_invoked(start, &length) : NULL;
     if (inner && inner->runs_on_each_host && import->program_count == 1 && !import->outer)

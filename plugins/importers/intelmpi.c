@@ -55,16 +55,15 @@ static enum object_type domain_object(const char *domain)
         [OBJECT_L3CACHE] = "cache3", [OBJECT_CORE] = "core",
     };
     enum object_type type = OBJECT_NODE;
-    while (type < OBJECT_TYPE_COUNT && !(domain && names[type] && strcmp(domain, names[type]) == 0))
+    while (type < OBJECT_TYPE_COUNT && !(names[type] && strcmp(domain, names[type]) == 0))
         type++;
     return type;
 }
 
 /* 0 if the domain is not given by its size. */
-static int domain_size(const struct import *import)
+static int domain_size(const struct import *import, const char *domain)
 {
-    const char *domain = import_mark(import, "domain");
-    AUTO_FREE char *size = xstrndup(domain ? domain : "", strcspn(domain ? domain : "", ":"));
+    AUTO_FREE char *size = xstrndup(domain, strcspn(domain, ":"));
     int count = 0;
     text_to_int(strcmp(size, "omp") == 0 ? import_variable(import, "OMP_NUM_THREADS") : size, 1,
                 BITMAP_LIMIT, &count);
@@ -73,14 +72,15 @@ static int domain_size(const struct import *import)
 
 static struct pinning read_pinning(const struct import *import)
 {
-    const char *pin = import_mark(import, "pin"), *domain = import_mark(import, "domain");
+    const char *pin = import_mark(import, "pin"), *stated = import_mark(import, "domain");
+    const char *domain = stated ? stated : "auto";
     struct pinning pinning = {
         .pinned = !pin || !env_matches(pin, NAMES("0", "off", "no", "disable", "false")),
-        .domain = domain ? domain : "auto",
+        .domain = domain,
         .order = import_mark(import, "order"),
         .processors = import_mark(import, "processors"),
         .object = domain_object(domain),
-        .size = domain_size(import),
+        .size = domain_size(import, domain),
     };
     /* It passes over an `omp` that has no thread count to go by. */
     if (strcmp(pinning.domain, "omp") == 0 && !import_variable(import, "OMP_NUM_THREADS") &&
@@ -148,8 +148,7 @@ static bool bind_threads(const struct seating *seat, int first, int count)
     return true;
 }
 
-/* Divides the company among the objects of its stretch, in blocks or in turn, and follows the rank.
- */
+/* Divides the company among its stretch's objects, in blocks or in turn, and follows the rank. */
 static void descend(struct seating *seat, enum object_type type, bool in_turn)
 {
     int width = threads_in(seat, type), objects = seat->span / width, object = 0;
@@ -305,8 +304,7 @@ static bool pin_to_masks(struct seating seat, const char *domain)
 
 static bool pin_to_size(struct seating seat, enum order order, int size, bool layout)
 {
-    /* With a layout after it, the size counts cores, unless the ranks fit only by counting threads.
-     */
+    /* A size with a layout after it counts cores, unless the ranks fit only as threads. */
     int core = threads_in(&seat, OBJECT_CORE), needed = size * seat.company;
     if (layout && (needed * core <= seat.span || needed > seat.span))
         size *= core;
@@ -351,8 +349,7 @@ static bool pin(const struct pinning *pinning, struct seating seat)
     return pin_to_size(seat, order, pinning->size, layout);
 }
 
-/* Only a machinefile's counts and an allocation's are heeded. Otherwise a host gets a rank a core.
- */
+/* Only the counts of a machinefile or an allocation apply. Otherwise each core gets a rank. */
 static void choose_hosts(const struct import *import, struct forecast *forecast)
 {
     struct mention *mentions = forecast->mentions;

@@ -16,7 +16,7 @@ static void export_variable(struct import *import, char *const *arguments)
         env_set(&import->marks, "exports-threads", "");
     if (!equals)
         return;
-    AUTO_FREE char *name = xstrndup(arguments[0], (size_t)(equals - arguments[0]));
+    AUTO_FREE char *name = env_name(arguments[0]);
     import_set_variable(import, false, name, equals + 1);
 }
 
@@ -143,14 +143,15 @@ static const struct import_option variables[] = {
 };
 
 /* A name with no count is one slot to mpirun, and as many as there are cores to dlaunch. */
-static void list_hosts(const struct import *import, struct host_set *hosts)
+static struct host_set listed_hosts(const struct import *import)
 {
+    struct host_set hosts = {0};
     struct error checked_before;
     if (import_get(import, "hosts"))
-        host_set_parse(hosts, import_get(import, "hosts"), &checked_before);
-    for (int i = 0; i < hosts->count; i++)
-        if (hosts->items[i].slots == 0)
-            hosts->items[i].slots = 1;
+        host_set_parse(&hosts, import_get(import, "hosts"), &checked_before);
+    FOR_EACH (host, hosts.items, hosts.count)
+        host->slots = host->slots ? host->slots : 1;
+    return hosts;
 }
 
 /* With no -n, there is a rank for each slot. */
@@ -159,7 +160,7 @@ static bool has_few_ranks(const struct import *import, const struct map_policy *
     SCOPED(host_set) hosts = {0};
     int ranks = import_rank_count(import);
     if (ranks == 0 && map->kind != MAP_PPR)
-        list_hosts(import, &hosts);
+        hosts = listed_hosts(import);
     for (int i = 0; i < hosts.count && ranks <= 2; i++)
         ranks += hosts.items[i].slots;
     return ranks == 1 || ranks == 2;
@@ -239,8 +240,7 @@ static void state_cpu_unit(struct import *import)
 
 static void state_slots(struct import *import)
 {
-    SCOPED(host_set) hosts = {0};
-    list_hosts(import, &hosts);
+    SCOPED(host_set) hosts = listed_hosts(import);
     AUTO_FREE char *stated = host_set_format(&hosts);
     if (hosts.count > 0 && import_get(import, "hostfile")) {
         import_unset(import, "hostfile");
@@ -284,8 +284,7 @@ static bool follows_rankfile(struct import *import)
 {
     if (!import_get(import, LAYOUT))
         return false;
-    for (const char *const *key = NAMES(MAP_BY, RANK_BY, BIND_TO); *key; key++)
-        import_unset(import, *key);
+    env_unset_matching(&import->job.settings, NAMES(MAP_BY, RANK_BY, BIND_TO));
     if (import_mark(import, "threads"))
         import_set(import, MAP_BY, "slot:hwtcpus");
     return true;
@@ -323,9 +322,8 @@ static void finish_version_4(struct import *import)
 
 static bool lists_this_host_late(const struct import *import)
 {
-    SCOPED(host_set) hosts = {0};
+    SCOPED(host_set) hosts = listed_hosts(import);
     struct error reported_later;
-    list_hosts(import, &hosts);
     if (hosts.count == 0 && import_get(import, "hostfile"))
         host_set_read(&hosts, import_get(import, "hostfile"), &reported_later);
     for (int i = 1; i < hosts.count; i++)

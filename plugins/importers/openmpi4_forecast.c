@@ -72,8 +72,7 @@ static void order_hosts(struct mapper *mapper)
     }
 }
 
-/* Free slots are filled a host at a time, or one a host by node. Any surplus goes round the hosts.
- */
+/* Fills free slots a host at a time, or by node one on each. Any surplus goes round the hosts. */
 static void map_to_slots(struct mapper *mapper, int end)
 {
     int objects = objects_of(mapper, mapper->policies.map.object);

@@ -20,9 +20,7 @@ void python_complete_command(struct import *import, const char *local_rank_flag)
 void python_count_gpus(struct import *import)
 {
     const char *visible = import_variable(import, "CUDA_VISIBLE_DEVICES");
-    SCOPED(strlist) gpus = {0};
-    if (visible && visible[0] != '$')
-        strlist_split(&gpus, visible, ",");
+    SCOPED(strlist) gpus = strlist_of_pieces(visible && visible[0] != '$' ? visible : "", ",");
     int count = gpus.count > 0 ? gpus.count : import_count(import, "gpus-per-node");
     if (count > 0)
         import_setf(import, "ranks_per_node", "%d", count);

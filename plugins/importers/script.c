@@ -52,7 +52,7 @@ static bool list_assignments(struct job_script *script, char *const *words,
     }
     for (words += exports; *words; words++) {
         if (exports)
-            strlist_add_owned(&script->exported, xstrndup(*words, strcspn(*words, "=")));
+            strlist_add_owned(&script->exported, env_name(*words));
         if (strchr(*words, '='))
             strlist_add(assigned, *words);
     }
@@ -172,8 +172,7 @@ static int read_statements(struct job_script *script, struct error *error)
 
 struct job_script *job_script_read(const char *path, struct error *error)
 {
-    AUTO(job_script) *script = xcalloc(1, sizeof(*script));
-    script->launch = -1;
+    AUTO(job_script) *script = NEW(job_script, .launch = -1);
     script->source = source_read(path, SCRIPT_SIZE_LIMIT, error);
     if (!script->source)
         return NULL;

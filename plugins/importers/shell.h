@@ -5,8 +5,7 @@
 #include "util/error.h"
 #include "util/strlist.h"
 
-/* These enclose a deferred expansion. They are not UTF-8, so no text that a job can hold has them.
- */
+/* These enclose a deferred expansion. They are not UTF-8, so no job's text can contain them. */
 #define DEFERRED_OPEN "\xfe"
 #define DEFERRED_CLOSE "\xff"
 #define DEFERRED(syntax) DEFERRED_OPEN syntax DEFERRED_CLOSE

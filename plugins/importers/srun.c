@@ -73,8 +73,7 @@ static void take_whole_hosts(struct import *import, char *const *arguments)
 {
     import_add_request(import, arguments);
     env_set(&import->marks, "exclusive", "");
-    /* Within an allocation, the word means that the step shares no CPU, and has only what it needs.
-     */
+    /* Within an allocation, it means that the step shares no CPU, and has only what it needs. */
     if (import->dialect->finish && (import->script || getenv("SLURM_JOB_ID")))
         env_set(&import->marks, "exact", "");
 }
@@ -173,14 +172,12 @@ static const struct import_option variables[] = {
     {0},
 };
 
-/* Whether a setting of the site's slurm.conf holds the word: 1, 0, or -1 if there is no such file.
- */
+/* Whether a setting in the site's slurm.conf holds the word: 1, 0, or -1 if that is unknown. */
 static int site_says(const char *setting, const char *word)
 {
     const char *path = getenv("SLURM_CONF");
     SCOPED(buffer) file = {0};
-    struct error absent;
-    if (!path || file_read(path, 4 << 20, &file, &absent) < 0)
+    if (!path || file_read(path, 4 << 20, &file, &(struct error){0}) < 0)
         return -1;
     SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&file), "\n");
     for (int i = 0; i < lines.count; i++)

@@ -126,10 +126,9 @@ static bool fill_same_places(const struct layout *a, const struct layout *b)
 {
     AUTO_FREE struct place *first = sorted_places(a);
     AUTO_FREE struct place *second = sorted_places(b);
-    for (int i = 0; i < a->rank_count; i++) {
+    for (int i = 0; i < a->rank_count; i++)
         if (compare_places(&first[i], &second[i]) != 0)
             return false;
-    }
     return true;
 }
 

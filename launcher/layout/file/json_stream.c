@@ -64,7 +64,7 @@ static bool ends_value(int c)
 
 /* Copies the text up to the punctuation that follows a value, and counts its line breaks. Returns
  * false if there is none. */
-static bool cut_value(struct json_stream *stream, int *breaks)
+static bool cut_value(struct json_stream *stream)
 {
     enum { STRIDE = 256 };
     static const bool marks[256] = {
@@ -84,7 +84,7 @@ static bool cut_value(struct json_stream *stream, int *breaks)
                 depth += quoted ? 0 : (c == '[' || c == '{') - (c == ']' || c == '}');
                 quoted ^= c == '"' && !escaped;
                 escaped = quoted && !escaped && c == '\\';
-                *breaks += c == '\n';
+                stream->breaks += c == '\n';
             }
             room[length] = (char)c;
         }
@@ -97,7 +97,7 @@ int json_stream_cut(struct json_stream *stream)
 {
     peek(stream);
     stream->breaks = 0;
-    if (cut_value(stream, &stream->breaks)) {
+    if (cut_value(stream)) {
         stream->line += stream->breaks;
         return 0;
     }

@@ -34,15 +34,10 @@ static void reader_clear(struct reader *reader)
     json_decref(reader->endings);
 }
 
-static int current_rank(const struct reader *reader)
-{
-    return reader->layout->rank_count;
-}
-
 static int refuse_field(struct reader *reader, const char *field, const char *expected)
 {
     return json_stream_fail(&reader->stream, "\"%s\" of rank %d must be %s", field,
-                            current_rank(reader), expected);
+                            reader->layout->rank_count, expected);
 }
 
 /* Gives each set one spelling, so that equal sets are equal strings. The reader owns the text. */
@@ -175,7 +170,7 @@ static int read_node(struct reader *reader, const json_t *entry)
         return json_stream_fail(&reader->stream,
                                 "\"node_rank\" of rank %d must be %d, the number of %.80s: hosts "
                                 "are numbered by their lowest rank",
-                                current_rank(reader), node, host);
+                                reader->layout->rank_count, node, host);
     return node;
 }
 
@@ -296,8 +291,8 @@ static int read_member(struct reader *reader)
     if (!name)
         return json_stream_fail(stream, "not valid JSON: a key must be a string");
     if (strcmp(name, "ranks") == 0)
-        return current_rank(reader) ? json_stream_fail(stream, "\"ranks\" is given twice")
-                                    : read_ranks(reader);
+        return reader->layout->rank_count ? json_stream_fail(stream, "\"ranks\" is given twice")
+                                          : read_ranks(reader);
     json_auto_t *value = json_stream_value(stream);
     if (!value)
         return -1;
@@ -332,7 +327,7 @@ static int read_document(struct reader *reader)
         return json_stream_fail(stream, "more text follows the layout");
     if (!reader->has_format)
         return refuse_format(reader);
-    if (!reader->has_version || current_rank(reader) == 0)
+    if (!reader->has_version || reader->layout->rank_count == 0)
         return json_stream_fail(stream, "the layout lacks \"%s\"",
                                 reader->has_version ? "ranks" : "version");
     return 0;

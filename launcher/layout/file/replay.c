@@ -1,18 +1,9 @@
 /* Layouts that the policies did not make: one from a file, or the one that a launcher chose. */
 #include <jansson.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "layout/host_plan.h"
-
-static int refuse_pus(const struct view *view, const char *host, int rank, const char *pus,
-                      struct error *error)
-{
-    AUTO_FREE char *allowed = bitmap_text(view->pus);
-    return fail(error, EXIT_USAGE,
-                "the layout binds rank %d to hardware threads %s, but on %s the job has only %s\n"
-                "  replay it on hardware like that it was made for, or plan anew without it",
-                rank, pus, host, allowed);
-}
 
 static int refuse_gpus(const struct view *view, const char *host, int rank, const char *gpus,
                        struct error *error)
@@ -29,8 +20,14 @@ static int adopt_recorded(struct placed_process *process, const struct view *vie
 {
     process->threads = seat->threads;
     process->pus = bitmap_parse(seat->pus);
-    if (process->pus && !hwloc_bitmap_isincluded(process->pus, view->pus))
-        return refuse_pus(view, host, rank, seat->pus, error);
+    if (process->pus && !hwloc_bitmap_isincluded(process->pus, view->pus)) {
+        AUTO_FREE char *allowed = bitmap_text(view->pus);
+        return fail(
+            error, EXIT_USAGE,
+            "the layout binds rank %d to hardware threads %s, but on %s the job has only %s\n"
+            "  replay it on hardware like that it was made for, or plan anew without it",
+            rank, seat->pus, host, allowed);
+    }
     process->gpus = bitmap_parse(seat->gpus);
     if (!process->gpus)
         return 0;
@@ -76,12 +73,9 @@ static int check_gpu_count(const struct host_plan *plan, const struct job *job, 
                            struct error *error)
 {
     long needed = 0;
-    FOR_EACH_PROCESS (process, plan) {
+    FOR_EACH (process, plan->processes, plan->count) {
         int wanted = process->gpus ? 0 : process->group->gpus_per_rank;
-        if (!job->placement.oversubscribe)
-            needed += wanted;
-        else if (wanted > needed)
-            needed = wanted;
+        needed = job->placement.oversubscribe ? MAX(needed, wanted) : needed + wanted;
     }
     if (needed <= plan->view->gpu_count)
         return 0;
@@ -156,10 +150,9 @@ static bool same_origin(const struct adoption *adoption, int a, int b)
  * hardware, and its `count` ranks come just before `ranks` in the array. */
 static bool reuse_seats(struct adoption *adoption, const int *ranks, int count)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if (!same_origin(adoption, ranks[i], ranks[i - count]))
             return false;
-    }
     for (int i = 0; i < count; i++)
         adoption->layout->ranks[ranks[i]].seat = adoption->layout->ranks[ranks[i - count]].seat;
     return true;

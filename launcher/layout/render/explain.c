@@ -235,9 +235,8 @@ static void tell_object_ranking(struct story *story, struct rank_policy policy)
         SAY(story, "Host by host, one process from each %s is numbered in turn.", object);
     if (policy.object != OBJECT_NODE && shares_several(story, type))
         SAY(story,
-            " But this one is not bound to a single %s: like all that share its place, it counts "
-            "on "
-            "the first %s there. Bind to %s to have ranks follow the %ss.",
+            " But this one is not bound to a single %s: like all that share its place, it "
+            "counts on the first %s there. Bind to %s to have ranks follow the %ss.",
             object, object, object, object);
     else if (policy.kind == RANK_OBJECT && type >= OBJECT_CORE && story->seat->pus)
         SAY(story,

@@ -1,5 +1,4 @@
-/* A layout, for people. All but the table need the inventory that it was planned for, fully known.
- */
+/* A layout, for people. All but the table need its inventory, with all of the hardware known. */
 #pragma once
 
 #include "layout/layout.h"

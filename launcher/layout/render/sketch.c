@@ -159,15 +159,6 @@ static void draw_devices(struct sketch *sketch, const struct occupancy *occupanc
         add_device(sketch, hardware->nics[nic].locality)->name = xstrdup(hardware->nics[nic].name);
 }
 
-static void draw(struct sketch *sketch, const struct sketchbook *book,
-                 const struct inventory *inventory)
-{
-    SCOPED(occupancy) occupancy = occupancy_of(book, inventory, sketch->nodes[0]);
-    draw_cores(sketch, &occupancy);
-    draw_devices(sketch, &occupancy);
-    sketch->unbound = owners_of(&occupancy, occupancy.cores, NOTHING).label;
-}
-
 /* Hosts that are laid out alike share their seats. */
 static const struct seat *first_seat(const struct sketchbook *book, int node)
 {
@@ -176,10 +167,9 @@ static const struct seat *first_seat(const struct sketchbook *book, int node)
 
 static struct sketch *sketch_like(struct sketchbook *book, int node)
 {
-    for (int i = book->count - 1; i >= 0; i--) {
+    for (int i = book->count - 1; i >= 0; i--)
         if (first_seat(book, book->sketches[i].nodes[0]) == first_seat(book, node))
             return &book->sketches[i];
-    }
     return NULL;
 }
 
@@ -198,18 +188,22 @@ struct sketchbook sketchbook_of(const struct layout *layout, const struct invent
             sketch = ARRAY_ADD(book.sketches, book.count);
         *ARRAY_ADD(sketch->nodes, sketch->node_count) = node;
     }
-    for (int i = 0; i < book.count; i++)
-        draw(&book.sketches[i], &book, inventory);
+    FOR_EACH (sketch, book.sketches, book.count) {
+        SCOPED(occupancy) occupancy = occupancy_of(&book, inventory, sketch->nodes[0]);
+        draw_cores(sketch, &occupancy);
+        draw_devices(sketch, &occupancy);
+        sketch->unbound = owners_of(&occupancy, occupancy.cores, NOTHING).label;
+    }
     return book;
 }
 
 static void domain_clear(struct sketch_domain *domain)
 {
-    for (int i = 0; i < domain->core_count; i++)
-        free(domain->cores[i].label);
-    for (int i = 0; i < domain->device_count; i++) {
-        free(domain->devices[i].name);
-        free(domain->devices[i].owners.label);
+    FOR_EACH (core, domain->cores, domain->core_count)
+        free(core->label);
+    FOR_EACH (device, domain->devices, domain->device_count) {
+        free(device->name);
+        free(device->owners.label);
     }
     free(domain->cores);
     free(domain->devices);

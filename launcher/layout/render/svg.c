@@ -1,6 +1,7 @@
 /* A layout as a picture: hosts hold packages, packages hold domains, and those hold cores and
  * devices in the colour of their rank. It has its own background, and so suits dark pages too. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "layout/render/render.h"
 #include "layout/render/sketch.h"
@@ -110,11 +111,6 @@ static const char *open_group(struct buffer *out, const struct owners *owners)
     return owners->label ? "used" : owners->withheld ? "withheld" : "free";
 }
 
-static int larger(int a, int b)
-{
-    return a > b ? a : b;
-}
-
 /* The measures that all domains of a host share. */
 struct grid {
     int core_width;
@@ -135,10 +131,10 @@ static struct grid grid_of(const struct sketch *sketch)
     int longest_row = 1;
     bool divided = false;
     for (int i = 0; i < sketch->domain_count; i++) {
-        longest_row = larger(longest_row, row_length(&sketch->domains[i], &grid));
+        longest_row = MAX(longest_row, row_length(&sketch->domains[i], &grid));
         divided |= i > 0 && sketch->domains[i].package == sketch->domains[i - 1].package;
     }
-    grid.core_width = larger(grid.core_width, NARROWEST_DOMAIN / longest_row);
+    grid.core_width = MAX(grid.core_width, NARROWEST_DOMAIN / longest_row);
     grid.domain_width = longest_row * grid.core_width;
     bool one_package =
         sketch->domains[0].package == sketch->domains[sketch->domain_count - 1].package;
@@ -167,7 +163,7 @@ static int draw_cores(struct buffer *out, const struct sketch_domain *domain,
 {
     int length = row_length(domain, grid);
     for (int first = 0; first < domain->core_count; first += length, y += ROW_HEIGHT) {
-        int end = first + length < domain->core_count ? first + length : domain->core_count;
+        int end = MIN(first + length, domain->core_count);
         for (int core = first, run; core < end; core += run) {
             run = sketch_run_length(domain, core, end);
             struct box box = {x + (core - first) * grid->core_width, y, run * grid->core_width,
@@ -182,14 +178,13 @@ static int draw_devices(struct buffer *out, const struct sketch_domain *domain,
                         const struct grid *grid, int x, int y)
 {
     struct box box = {x + 1, y + 2, 0, DEVICE_HEIGHT - 6};
-    for (int i = 0; i < domain->device_count; i++) {
-        const struct sketch_device *device = &domain->devices[i];
+    FOR_EACH (device, domain->devices, domain->device_count) {
         const char *ranks = device->owners.label;
         AUTO_FREE char *label = ranks
                                     ? xasprintf("%s: rank %s", device->name, ranks)
                                     : xasprintf("%s%s", device->is_gpu ? "" : "NIC ", device->name);
         box.width = (int)strlen(label) * (CHARACTER_WIDTH - 1) + 2 * PADDING;
-        if (i > 0 && box.x + box.width > x + grid->domain_width)
+        if (device > domain->devices && box.x + box.width > x + grid->domain_width)
             box = (struct box){x + 1, box.y + DEVICE_HEIGHT, box.width, box.height};
         const char *class = open_group(out, &device->owners);
         draw_box(out, device->is_gpu ? class : "nic", box, device->is_gpu ? 5 : box.height / 2);
@@ -238,7 +233,8 @@ static int draw_package(struct buffer *out, const struct sketch_domain *domains,
         int column = i % grid->domain_columns;
         top = column ? top : bottom + PADDING / 2;
         int left = x + PADDING + column * (grid->domain_width + PADDING);
-        bottom = larger(bottom, draw_domain(&content, &domains[i], grid, left, top));
+        int edge = draw_domain(&content, &domains[i], grid, left, top);
+        bottom = MAX(bottom, edge);
     }
     return draw_frame(out, "package",
                       (struct box){x, y, package_width(grid), bottom + PADDING / 2 - y}, &content);
@@ -280,12 +276,12 @@ static int draw_host(struct canvas *canvas, const struct sketchbook *book,
         int column = drawn % grid.package_columns;
         top = column ? top : bottom + PADDING;
         int left = MARGIN + PADDING + column * (package_width(&grid) + PADDING);
-        bottom = larger(
-            bottom, draw_package(&content, sketch->domains + first, end - first, &grid, left, top));
+        int edge = draw_package(&content, sketch->domains + first, end - first, &grid, left, top);
+        bottom = MAX(bottom, edge);
     }
-    int width = larger(grid.package_columns * (package_width(&grid) + PADDING) + PADDING,
-                       NARROWEST_PICTURE - 2 * MARGIN);
-    canvas->width = larger(canvas->width, width + 2 * MARGIN);
+    int width = MAX(grid.package_columns * (package_width(&grid) + PADDING) + PADDING,
+                    NARROWEST_PICTURE - 2 * MARGIN);
+    canvas->width = MAX(canvas->width, width + 2 * MARGIN);
     return draw_frame(&canvas->body, "host", (struct box){MARGIN, y, width, bottom + PADDING - y},
                       &content);
 }

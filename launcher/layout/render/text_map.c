@@ -5,6 +5,7 @@
  *     package 1  numa 1  cores 4-7  [2---] .  .
  */
 #include <string.h>
+#include <sys/param.h>
 
 #include "layout/render/render.h"
 #include "layout/render/sketch.h"
@@ -96,8 +97,7 @@ static void draw_domain(struct pen *pen, const struct sketch_domain *domain)
 {
     int length = sketch_row_length(domain, CORES_WIDTH / pen->core_width);
     for (int first = 0; first < domain->core_count; first += length)
-        draw_row(pen, domain, first,
-                 first + length < domain->core_count ? first + length : domain->core_count);
+        draw_row(pen, domain, first, MIN(first + length, domain->core_count));
     for (int i = 0; i < domain->device_count; i++) {
         enum { DEVICES_PER_LINE = 5 };
         if (i % DEVICES_PER_LINE == 0)
@@ -107,11 +107,9 @@ static void draw_domain(struct pen *pen, const struct sketch_domain *domain)
     }
 }
 
-static void widen(int *digits, int number)
+static int digits_of(int number)
 {
-    int needed = snprintf(NULL, 0, "%d", number < 0 ? 0 : number);
-    if (needed > *digits)
-        *digits = needed;
+    return snprintf(NULL, 0, "%d", MAX(number, 0));
 }
 
 static void measure(struct pen *pen, const struct sketch *sketch)
@@ -119,9 +117,10 @@ static void measure(struct pen *pen, const struct sketch *sketch)
     pen->core_width = sketch_core_width(sketch, NARROWEST_CORE, 1, (int)strlen("[]"));
     pen->package_digits = pen->numa_digits = pen->core_digits = 0;
     FOR_EACH (domain, sketch->domains, sketch->domain_count) {
-        widen(&pen->package_digits, domain->package);
-        widen(&pen->numa_digits, domain->numa);
-        widen(&pen->core_digits, domain->first_core + domain->core_count - 1);
+        pen->package_digits = MAX(pen->package_digits, digits_of(domain->package));
+        pen->numa_digits = MAX(pen->numa_digits, digits_of(domain->numa));
+        int last_core = domain->first_core + domain->core_count - 1;
+        pen->core_digits = MAX(pen->core_digits, digits_of(last_core));
     }
 }
 

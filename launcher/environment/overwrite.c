@@ -208,18 +208,17 @@ static int find_shell_text(const struct strlist *words)
     return 0;
 }
 
-void overwrite_find(struct overwrite *found, const struct role *role)
+struct overwrite overwrite_find(const struct role *role)
 {
-    *found = (struct overwrite){0};
-    struct search search = {.found = found};
+    struct overwrite found = {0};
+    struct search search = {.found = &found};
     for (int i = 0; i < role->env.count; i++)
         search.variables_differ |= tells_ranks_apart(strchrnul(role->env.items[i], '='));
     const char *text = role->script ? role->script : "";
     search_text(&search, text);
-    SCOPED(script) script;
-    script_read(&script, text);
+    SCOPED(script) script = script_read(text);
     strlist_extend(&script.words, role->args.items);
-    int inner = found->word ? 0 : find_shell_text(&script.words);
+    int inner = found.word ? 0 : find_shell_text(&script.words);
     if (inner) {
         /* What surrounds the shell may give each rank a folder of its own. */
         bool stands_alone = inner == 2 && (script.simple || !role->script);
@@ -228,8 +227,9 @@ void overwrite_find(struct overwrite *found, const struct role *role)
         search.program_count = 0;
         search_text(&search, script.words.items[inner]);
     }
-    found->certain &= search.program_count == 1;
+    found.certain &= search.program_count == 1;
     free(search.folder);
+    return found;
 }
 
 void overwrite_clear(struct overwrite *found)

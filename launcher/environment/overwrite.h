@@ -12,5 +12,5 @@ struct overwrite {
     bool certain;
 };
 
-void overwrite_find(struct overwrite *found, const struct role *role);
+struct overwrite overwrite_find(const struct role *role);
 void overwrite_clear(struct overwrite *found);

@@ -73,8 +73,7 @@ static void follow_words(struct search *search, const struct strlist *words, int
 
 static void follow_shell_syntax(struct search *search, const char *text, int depth)
 {
-    SCOPED(script) script;
-    script_read(&script, text);
+    SCOPED(script) script = script_read(text);
     follow_words(search, &script.words, depth);
 }
 
@@ -132,8 +131,7 @@ bool role_states_own_threads(const struct role *role)
     AUTO_FREE char *text = xasprintf("%s %s\n%s", command, arguments, variables);
     note_text(&search, text);
 
-    SCOPED(script) script;
-    script_read(&script, command);
+    SCOPED(script) script = script_read(command);
     strlist_extend(&script.words, role->args.items);
     follow_words(&search, &script.words, 0);
     return search.names_mdrun && search.has_thread_option &&

@@ -74,9 +74,9 @@ static void note_first_word(struct script *script, const char *word, bool litera
         script->program = xstrdup(word);
 }
 
-void script_read(struct script *script, const char *text)
+struct script script_read(const char *text)
 {
-    *script = (struct script){0};
+    struct script script = {0};
     AUTO_FREE char *trimmed = xstrndup(text, trimmed_length(text));
     const char *start = trimmed + strspn(trimmed, SHELL_BLANKS);
     bool opens_command = true;
@@ -84,7 +84,7 @@ void script_read(struct script *script, const char *text)
         if (rest[0] == '\\' && rest[1] == '\n') {
             rest += 2;
         } else if (*rest == '#' || strchr(SHELL_OPERATORS, *rest)) {
-            script->simple = script->takes_arguments = false;
+            script.simple = script.takes_arguments = false;
             opens_command = true;
             rest = *rest == '#' ? strchrnul(rest, '\n') : rest + 1;
         } else {
@@ -93,14 +93,15 @@ void script_read(struct script *script, const char *text)
             bool first = rest == start;
             rest = shell_read_word(rest, &word, &literal);
             if (first)
-                note_first_word(script, buffer_text(&word), literal, rest);
-            script->needs_bash |= opens_command && strcmp(buffer_text(&word), "source") == 0;
+                note_first_word(&script, buffer_text(&word), literal, rest);
+            script.needs_bash |= opens_command && strcmp(buffer_text(&word), "source") == 0;
             opens_command &= text_is_one_of(buffer_text(&word), SHELL_PREFIXES);
             if (literal)
-                strlist_add(&script->words, buffer_text(&word));
-            script->takes_arguments = true;
+                strlist_add(&script.words, buffer_text(&word));
+            script.takes_arguments = true;
         }
     }
+    return script;
 }
 
 void script_clear(struct script *script)
@@ -111,8 +112,7 @@ void script_clear(struct script *script)
 
 void script_command_line(const char *text, const struct strlist *arguments, struct strlist *argv)
 {
-    SCOPED(script) script;
-    script_read(&script, text);
+    SCOPED(script) script = script_read(text);
     STRLIST_ADD(argv, script.needs_bash ? "/bin/bash" : "/bin/sh", "-c");
     strlist_addf(argv, "%s%.*s%s", script.simple ? "exec " : SURVIVE_SIGNALS,
                  (int)trimmed_length(text), text, arguments->count > 0 ? " \"$@\"" : "");

@@ -24,7 +24,7 @@ struct script {
     bool takes_arguments; /* words put after its end would be arguments of its last command */
 };
 
-void script_read(struct script *script, const char *text);
+struct script script_read(const char *text);
 void script_clear(struct script *script);
 
 /* Adds the argv that runs `text` with `arguments` appended. */

@@ -58,18 +58,20 @@ static int compare_addresses(const void *a, const void *b)
 }
 
 /* A program computes with one vendor's GPUs. Of several, NVIDIA's are the likeliest. */
-void gpu_devices_find(struct gpu_devices *gpus, hwloc_topology_t topology)
+struct gpu_devices gpu_devices_find(hwloc_topology_t topology)
 {
-    for (enum gpu_vendor vendor = GPU_NVIDIA; vendor <= GPU_INTEL && !gpus->items; vendor++) {
+    struct gpu_devices gpus = {0};
+    for (enum gpu_vendor vendor = GPU_NVIDIA; vendor <= GPU_INTEL && !gpus.items; vendor++) {
         for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));) {
             if (gpu_vendor_of(device) == vendor) {
-                *ARRAY_ADD(gpus->items, gpus->count) = device;
-                gpus->vendor = vendor;
+                *ARRAY_ADD(gpus.items, gpus.count) = device;
+                gpus.vendor = vendor;
             }
         }
     }
-    if (gpus->items)
-        qsort(gpus->items, (size_t)gpus->count, sizeof(hwloc_obj_t), compare_addresses);
+    if (gpus.items)
+        qsort(gpus.items, (size_t)gpus.count, sizeof(hwloc_obj_t), compare_addresses);
+    return gpus;
 }
 
 void gpu_devices_clear(struct gpu_devices *gpus)

@@ -52,8 +52,7 @@ static int read_topology(struct discovery *found, hwloc_topology_t topology, boo
     *found = (struct discovery){.hardware = hardware_from_topology(topology, error)};
     if (!found->hardware)
         return -1;
-    SCOPED(gpu_devices) gpus = {0};
-    gpu_devices_find(&gpus, topology);
+    SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
     if (is_real)
         gpu_access_drop_withheld(&gpus, "");
     /* No driver's files lie under a file, so a described machine borrows none of this one's. */

@@ -10,7 +10,7 @@ struct gpu_devices {
     int count;
 };
 
-void gpu_devices_find(struct gpu_devices *gpus, hwloc_topology_t topology);
+struct gpu_devices gpu_devices_find(hwloc_topology_t topology);
 void gpu_devices_clear(struct gpu_devices *gpus);
 
 /* Adds those GPUs, and the NICs of the fastest network that is up, to hardware that has its PUs.

@@ -70,10 +70,8 @@ static int place_among(const struct gpu_devices *all, const struct gpu_devices *
 static void look_at_gpus(struct probed_rank *probed, hwloc_topology_t topology,
                          const struct strlist *env)
 {
-    SCOPED(gpu_devices) all = {0};
-    SCOPED(gpu_devices) usable = {0};
-    gpu_devices_find(&all, topology);
-    gpu_devices_find(&usable, topology);
+    SCOPED(gpu_devices) all = gpu_devices_find(topology);
+    SCOPED(gpu_devices) usable = gpu_devices_find(topology);
     const char *root = discovery_is_real() ? "" : "/dev/null";
     if (discovery_is_real())
         gpu_access_drop_withheld(&usable, root);

@@ -58,8 +58,7 @@ static char *find_program(const char *name, const struct strlist *env, struct er
 int rank_command_resolve(struct rank_command *command, const struct role *role,
                          const struct strlist *env, struct error *error)
 {
-    SCOPED(script) script;
-    script_read(&script, role->script ? role->script : "");
+    SCOPED(script) script = script_read(role->script ? role->script : "");
     if (role->script) {
         command->compound = !script.simple;
         script_command_line(role->script, &role->args, &command->argv);

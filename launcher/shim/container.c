@@ -157,8 +157,7 @@ static void add_start(struct buffer *script, const struct role *role)
 {
     AUTO_FREE char *workdir = shell_quote(role->workdir);
     buffer_printf(script, "cd %s || exit 126\n%s", workdir, define_need);
-    SCOPED(script) syntax;
-    script_read(&syntax, role->script ? role->script : "");
+    SCOPED(script) syntax = script_read(role->script ? role->script : "");
     const char *program = role->script ? syntax.program : role->args.items[0];
     if (program) {
         AUTO_FREE char *quoted = shell_quote(program);

@@ -105,8 +105,7 @@ static void assert_visible(const char *pci_type, const char *root, const char *v
                            const char *expected)
 {
     hwloc_topology_t topology = machine_with(pci_type);
-    SCOPED(gpu_devices) gpus = {0};
-    gpu_devices_find(&gpus, topology);
+    SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
     if (root)
         gpu_access_drop_withheld(&gpus, root);
     SCOPED(strlist) env = {0};
@@ -164,10 +163,9 @@ static void assert_counted(const char *pci_type, const char *root, const char *v
                            const char *expected)
 {
     hwloc_topology_t topology = machine_with(pci_type);
-    SCOPED(gpu_devices) gpus = {0};
     SCOPED(strlist) env = {0};
     strlist_split(&env, variables, " ");
-    gpu_devices_find(&gpus, topology);
+    SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
     gpu_access_follow_runtime(&gpus, &env, root);
     AUTO_BITMAP visible = gpu_access_visible(&gpus, &env, root);
     SCOPED(buffer) buses = {0};

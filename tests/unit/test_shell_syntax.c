@@ -24,8 +24,7 @@ static void tells_simple_commands_and_their_programs(void **state)
     };
     EACH_EXAMPLE(example, examples)
     {
-        SCOPED(script) script;
-        script_read(&script, example->input);
+        SCOPED(script) script = script_read(example->input);
         AUTO_FREE char *found = xasprintf("%s %s %s", script.simple ? "simple" : "compound",
                                           script.program ? script.program : "-",
                                           script.takes_arguments ? "open" : "closed");
@@ -84,8 +83,7 @@ static void finds_a_file_that_every_rank_would_overwrite(void **state)
     };
     EACH_EXAMPLE(example, examples)
     {
-        SCOPED(overwrite) file;
-        overwrite_find(&file, &(struct role){.script = (char *)example->input});
+        SCOPED(overwrite) file = overwrite_find(&(struct role){.script = (char *)example->input});
         AUTO_FREE char *found =
             file.word ? xasprintf("%s%c", file.path, file.certain ? '!' : '?') : xstrdup("-");
         assert_string_equal(found, example->expected);

@@ -43,8 +43,7 @@ static int print_command(struct planning *planning, struct error *error)
 static int check_arguments(const struct job *job, struct error *error)
 {
     FOR_EACH (role, job->roles, job->role_count) {
-        SCOPED(script) script;
-        script_read(&script, role->script ? role->script : "");
+        SCOPED(script) script = script_read(role->script ? role->script : "");
         if (role->script && role->args.count > 0 && !script.takes_arguments)
             return fail(error, EXIT_USAGE,
                         "the arguments after -- cannot be appended: the command ends in a comment "

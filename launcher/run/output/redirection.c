@@ -67,8 +67,7 @@ static void list_needed_files(const struct job *job, struct strlist *files)
     STRLIST_ADD(files, job->input ? job->input : "/dev/stdin");
     STRLIST_ADD(files, job->container.image);
     FOR_EACH (role, job->roles, job->role_count) {
-        SCOPED(script) script;
-        script_read(&script, role->script ? role->script : "");
+        SCOPED(script) script = script_read(role->script ? role->script : "");
         const char *program = role->script ? script.program : role->args.items[0];
         if (program && strchr(program, '/'))
             strlist_add_owned(files, path_join(role->workdir, program));
@@ -164,8 +163,7 @@ int redirection_check_commands(const struct job *job, const struct layout *layou
                                struct error *error)
 {
     FOR_EACH (role, job->roles, job->role_count) {
-        SCOPED(overwrite) file;
-        overwrite_find(&file, role);
+        SCOPED(overwrite) file = overwrite_find(role);
         int writers = file.word ? count_writers(job, role, layout, file.path) : 0;
         if (writers <= 1)
             continue;

@@ -57,8 +57,7 @@ static void examine_words(struct search *search, const struct strlist *words, in
 
 static void examine_shell_syntax(struct search *search, const char *text, int depth)
 {
-    SCOPED(script) script;
-    script_read(&script, text);
+    SCOPED(script) script = script_read(text);
     examine_words(search, &script.words, depth);
 }
 
@@ -153,8 +152,7 @@ static void find_for_role(struct mpi_library *library, const struct role *role,
     strlist_extend(&search.env, env->items);
     variables_add_guess(&search.env, &role->env);
 
-    SCOPED(script) script;
-    script_read(&script, role->script ? role->script : "");
+    SCOPED(script) script = script_read(role->script ? role->script : "");
     strlist_extend(&script.words, role->args.items);
     examine_words(&search, &script.words, 0);
     if (!library->kind && search.names_mpi4py && search.python)

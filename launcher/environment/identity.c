@@ -40,9 +40,9 @@ const char *const identity_variables[] = {
     NULL,
 };
 
-/* Removes the defaults that dlaunch chose for the outer rank. A variable whose value has changed
- * since then is the user's, and stays. */
-static void forget_chosen_defaults(struct strlist *env)
+/* The defaults that dlaunch chose for the outer rank are removed too. A variable whose value has
+ * changed since then is the user's, and stays. */
+void identity_forget(struct strlist *env)
 {
     const char *list = env_get(env, CHOSEN_VARIABLE);
     SCOPED(strlist) chosen = strlist_of_pieces(list ? list : "", ",");
@@ -51,11 +51,6 @@ static void forget_chosen_defaults(struct strlist *env)
         if (index >= 0)
             strlist_remove(env, index);
     }
-}
-
-void identity_forget(struct strlist *env)
-{
-    forget_chosen_defaults(env);
     env_unset_matching(env, identity_variables);
     for (int i = 0; frameworks[i]; i++)
         env_unset_matching(env, frameworks[i]->identity_variables);

@@ -71,12 +71,6 @@ static void note_text(struct search *search, const char *text)
 
 static void follow_words(struct search *search, const struct strlist *words, int depth);
 
-static void follow_shell_syntax(struct search *search, const char *text, int depth)
-{
-    SCOPED(script) script = script_read(text);
-    follow_words(search, &script.words, depth);
-}
-
 static void examine_script(struct search *search, const char *word, const char *before, int depth)
 {
     bool is_command = depth == 0 && !*before;
@@ -94,8 +88,10 @@ static void examine_script(struct search *search, const char *word, const char *
         return;
     note_text(search, text);
     AUTO_FREE char *first_line = xstrndup(text, strcspn(text, "\n"));
-    if (is_shell || (text_starts_with(first_line, "#!") && strstr(first_line, "sh")))
-        follow_shell_syntax(search, text, depth + 1);
+    if (is_shell || (text_starts_with(first_line, "#!") && strstr(first_line, "sh"))) {
+        SCOPED(script) script = script_read(text);
+        follow_words(search, &script.words, depth + 1);
+    }
 }
 
 static void follow_words(struct search *search, const struct strlist *words, int depth)
@@ -114,7 +110,8 @@ static void follow_words(struct search *search, const struct strlist *words, int
             free(entered);
             search->folder = entered = TAKE(folder);
         } else if (strcmp(before, "-c") == 0 && strpbrk(word, " \n")) {
-            follow_shell_syntax(search, word, depth + 1);
+            SCOPED(script) script = script_read(word);
+            follow_words(search, &script.words, depth + 1);
         } else {
             examine_script(search, word, before, depth);
         }

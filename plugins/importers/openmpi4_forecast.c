@@ -229,9 +229,8 @@ static void bind_processes(struct mapper *mapper)
         bind_to_set(mapper);
         return;
     }
-    if (mapper->policies.map.kind == MAP_SEQ && !asked)
-        return;
-    if (mapper->policies.bind.kind == BIND_NONE || (overflows && !asked))
+    bool gives_way = !asked && (overflows || mapper->policies.map.kind == MAP_SEQ);
+    if (mapper->policies.bind.kind == BIND_NONE || gives_way)
         return;
     enum object_type type = bound_type(mapper);
     int objects = objects_of(mapper, type);

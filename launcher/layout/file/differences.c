@@ -74,13 +74,8 @@ static bool differ_in(const struct place *a, const struct place *b, enum aspect 
 struct tally {
     int ranks;
     int by_aspect[ASPECT_COUNT];
-    struct buffer examples;
+    struct buffer *examples;
 };
-
-static void tally_clear(struct tally *tally)
-{
-    buffer_clear(&tally->examples);
-}
 
 static void tally_rank(struct tally *tally, int rank, struct place a, struct place b,
                        bool with_hosts)
@@ -92,16 +87,16 @@ static void tally_rank(struct tally *tally, int rank, struct place a, struct pla
             continue;
         tally->by_aspect[aspect]++;
         if (differences++ == 0 && shown)
-            buffer_printf(&tally->examples, "  rank %d:", rank);
+            buffer_printf(tally->examples, "  rank %d:", rank);
         if (!shown)
             continue;
-        buffer_printf(&tally->examples, "  %s ", aspect_names[aspect]);
-        add_value(&tally->examples, &a, aspect);
-        buffer_add_text(&tally->examples, " -> ");
-        add_value(&tally->examples, &b, aspect);
+        buffer_printf(tally->examples, "  %s ", aspect_names[aspect]);
+        add_value(tally->examples, &a, aspect);
+        buffer_add_text(tally->examples, " -> ");
+        add_value(tally->examples, &b, aspect);
     }
     if (differences && shown)
-        buffer_add_text(&tally->examples, "\n");
+        buffer_add_text(tally->examples, "\n");
     tally->ranks += differences > 0;
 }
 
@@ -143,7 +138,7 @@ static void write_tally(FILE *out, const struct tally *tally, int compared)
             separator = ", ";
         }
     }
-    fprintf(out, "\n%s", buffer_text(&tally->examples));
+    fprintf(out, "\n%s", buffer_text(tally->examples));
     if (tally->ranks > EXAMPLES)
         fprintf(out, "  and %d more\n", tally->ranks - EXAMPLES);
 }
@@ -153,7 +148,8 @@ bool layout_render_differences(FILE *out, const struct layout *a, const struct l
 {
     bool same_count = a->rank_count == b->rank_count;
     int compared = a->rank_count < b->rank_count ? a->rank_count : b->rank_count;
-    SCOPED(tally) tally = {0};
+    SCOPED(buffer) examples = {0};
+    struct tally tally = {.examples = &examples};
     for (int rank = 0; rank < compared; rank++)
         tally_rank(&tally, rank, place_of(a, rank), place_of(b, rank), with_hosts);
     if (!same_count)

@@ -10,11 +10,6 @@ static const char *const headings[COLUMN_COUNT] = {
     "RANK", "ROLE", "HOST", "NODE", "LOCAL", "CORES", "PUS", "OS-CPUS", "NUMA", "GPUS", "NIC",
 };
 
-static bool is_numeric(enum column column)
-{
-    return column == RANK || column == NODE || column == LOCAL;
-}
-
 struct row {
     const char *cells[COLUMN_COUNT];
     char digits[COLUMN_COUNT][12];
@@ -59,7 +54,8 @@ static void write_row(FILE *out, const struct row *row, const size_t *widths, st
             continue;
         const char *cell = row->cells[column] ? row->cells[column] : "-";
         size_t length = strlen(cell);
-        size_t gap = start + (is_numeric(column) ? widths[column] - length : 0) - line->length;
+        bool is_numeric = column == RANK || column == NODE || column == LOCAL;
+        size_t gap = start + (is_numeric ? widths[column] - length : 0) - line->length;
         char *room = memset(buffer_reserve(line, gap + length), ' ', gap);
         memcpy(room + gap, cell, length + 1);
         buffer_commit(line, gap + length);

@@ -30,8 +30,7 @@ static PRINTF_LIKE(2) int say(enum grade grade, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    SCOPED(strlist) lines = {0};
-    strlist_split(&lines, text, "\n");
+    SCOPED(strlist) lines = strlist_of_pieces(text, "\n");
     AUTO_FREE char *indented = strlist_join(&lines, "\n        ");
     if (colour_wanted(STDOUT_FILENO))
         printf("  \033[%dm%s\033[0m  %s\n", colours[grade], words[grade], indented);
@@ -43,8 +42,7 @@ static PRINTF_LIKE(2) int say(enum grade grade, const char *format, ...)
 /* NULL for a program that is no launcher after all. The caller frees the result. */
 static char *describe_launcher(const char *path, struct error *error)
 {
-    /* Away from its cluster, a scheduler's launcher would search the network if asked its version.
-     */
+    /* Asked for its version away from its cluster, a scheduler's launcher searches the network. */
     const struct flavour *namesake = flavour_named(basename(path));
     if (namesake && namesake->scheduler)
         return xstrdup(namesake->title);
@@ -148,9 +146,9 @@ static int report_connections(const struct findings *findings)
 {
     AUTO_FREE const struct host_findings **hosts = xcalloc((size_t)findings->count, sizeof(void *));
     int count = 0;
-    for (int i = 0; i < findings->count; i++)
-        if (!findings->hosts[i].unreachable)
-            hosts[count++] = &findings->hosts[i];
+    FOR_EACH (host, findings->hosts, findings->count)
+        if (!host->unreachable)
+            hosts[count++] = host;
     if (count < 2)
         return 0;
     puts("TCP connections, from each row to each column");
@@ -177,12 +175,10 @@ static void report_stack_tools(const struct findings *findings)
             continue;
         strlist_add(&told, obstacles);
         SCOPED(strlist) hosts = {0};
-        for (const struct host_findings *host = findings->hosts + i;
-             host < findings->hosts + findings->count; host++)
+        FOR_EACH (host, findings->hosts + i, findings->count - i)
             if (host->stack_obstacles && strcmp(host->stack_obstacles, obstacles) == 0)
                 strlist_add(&hosts, host->name);
-        SCOPED(strlist) lines = {0};
-        strlist_split(&lines, obstacles, "\t");
+        SCOPED(strlist) lines = strlist_of_pieces(obstacles, "\t");
         AUTO_FREE char *list = hostlist_compress(&hosts);
         AUTO_FREE char *advice = strlist_join(&lines, "\n  ");
         if (*advice)
@@ -199,8 +195,7 @@ static int check_job(struct job *job, struct error *error)
     puts("The job");
     job->start_timeout = fmin(job->start_timeout, START_TIME_LIMIT);
     job->timeout = NEVER;
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(allocation) allocation = {0};
     if (variables_check_job(job, error) < 0 || hosts_resolve(job, &env, &allocation, error) < 0)
         return say(BAD, "%s", error->text);

@@ -42,8 +42,7 @@ struct surroundings {
 
 static int look_around(struct surroundings *here, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, environ);
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(discovery) found = {0};
     if (discover_this_host(&found, true, &env, error) < 0)
         return -1;

@@ -78,8 +78,7 @@ static void introduce_task(struct reader *reader, const struct job_entry *entry)
     const char *task = entry->scheduler_id;
     if (!is_array(reader) || !task || (reader->task_shown && strcmp(reader->task_shown, task) == 0))
         return;
-    free(reader->task_shown);
-    reader->task_shown = xstrdup(task);
+    replace_text(&reader->task_shown, task);
     tell_user("task %s:", task);
 }
 
@@ -124,7 +123,7 @@ static char *batch_file_of(const struct job_entry *submission, const struct job_
 {
     if (submission->output_stem && entry->scheduler_id)
         return xasprintf("%s%s.out", submission->output_stem, entry->scheduler_id);
-    return submission->output_file ? xstrdup(submission->output_file) : NULL;
+    return xstrdup_or_null(submission->output_file);
 }
 
 /* Returns whether there is such a file, or -1. It cannot tell the ranks apart. */
@@ -145,13 +144,11 @@ static hwloc_bitmap_t choose_ranks(const char *list, int rank_count, struct erro
     AUTO_BITMAP ranks = hwloc_bitmap_alloc();
     if (!list && rank_count > 0)
         hwloc_bitmap_set_range(ranks, 0, rank_count - 1);
-    SCOPED(strlist) ranges = {0};
-    strlist_split(&ranges, list ? list : "", ",");
+    SCOPED(strlist) ranges = strlist_of_pieces(list ? list : "", ",");
     for (int i = 0; i < ranges.count; i++) {
         char *end = ranges.items[i];
         const char *start = strsep(&end, "-");
-        int first;
-        int last;
+        int first, last;
         if (!text_to_int(start, 0, rank_count - 1, &first) ||
             !text_to_int(end ? end : start, first, rank_count - 1, &last)) {
             fail(error, EXIT_USAGE, "--rank %.40s does not fit the job, whose ranks are 0 to %d",
@@ -258,8 +255,7 @@ static int show_what_is_new(struct reader *reader, struct error *error)
     return submission ? show_entry(reader, submission, error) : 0;
 }
 
-/* The MPI library's errors and warnings, which belong to no rank. A run that had none has no file.
- */
+/* The MPI library's errors and warnings belong to no rank. A run that had none has no file. */
 static int show_launcher_messages(struct reader *reader, struct error *error)
 {
     for (int i = reader->jobs.count - 1; i >= 0; i--) {
@@ -327,8 +323,7 @@ static int turn_to_batch_file(struct reader *reader, const struct job_entry *job
     return show_file(reader, job, source, path, (struct frame){.rank = -1}, error);
 }
 
-/* The run's dlaunch closes the connection when it ends. Until then, the list of jobs is not read.
- */
+/* The list of jobs is not read again until the run's dlaunch ends and closes the connection. */
 static int follow_run(struct reader *reader, const struct job_entry *run, struct error *error)
 {
     SCOPED(client) client = {0};

@@ -31,10 +31,9 @@ static int read_format(const char *name, struct request *request, struct error *
 {
     static const char *const formats[] = {
         [TABLE] = "table", [MAP] = "map", [JSON] = "json", [SVG] = "svg"};
-    for (request->output = TABLE; request->output <= SVG; request->output++) {
+    for (request->output = TABLE; request->output <= SVG; request->output++)
         if (spelled_alike(name, formats[request->output]))
             return 0;
-    }
     return fail(error, EXIT_USAGE, "unknown format \"%s\"\n  give table, map, json or svg", name);
 }
 

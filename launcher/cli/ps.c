@@ -69,13 +69,12 @@ static void write_table(struct buffer *out, const struct registry *jobs, int end
     SCOPED(strlist) cells = {0};
     STRLIST_ADD(&cells, "ID", "NAME", "STATE", "RANKS", "HOSTS", "AGE", "SCHEDULER", "END");
     int column_count = cells.count;
-    for (int i = 0; i < jobs->count; i++)
-        if (!jobs->entries[i].hidden && jobs->entries[i].state < JOB_UNREACHABLE)
-            add_row(&cells, &jobs->entries[i]);
-    for (int i = 0; i < jobs->count; i++)
-        if (!jobs->entries[i].hidden && jobs->entries[i].state >= JOB_UNREACHABLE &&
-            ended_shown-- > 0)
-            add_row(&cells, &jobs->entries[i]);
+    FOR_EACH (job, jobs->entries, jobs->count)
+        if (!job->hidden && job->state < JOB_UNREACHABLE)
+            add_row(&cells, job);
+    FOR_EACH (job, jobs->entries, jobs->count)
+        if (!job->hidden && job->state >= JOB_UNREACHABLE && ended_shown-- > 0)
+            add_row(&cells, job);
     format_table(out, &cells, column_count);
 }
 

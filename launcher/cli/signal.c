@@ -84,8 +84,7 @@ static int signal_job(const struct invocation *invocation, struct error *error)
     return tried ? result : job_refuse(job, error);
 }
 
-/* Sends TERM to every run of the job, and then waits for them all. Returns whether there was any.
- */
+/* Sends TERM to every run of the job, and waits for them all. Returns whether there was any. */
 static bool stop_runs(const struct registry *jobs)
 {
     process_raise_file_limit();
@@ -118,8 +117,7 @@ static void stopping_clear(struct stopping *stopping)
     free(stopping->cancelled_id);
 }
 
-/* A script whose run has been stopped ends by itself, and a cancel could cut short its exit trap.
- */
+/* A script ends by itself once its run is stopped, and a cancel could cut short its exit trap. */
 static bool needs_cancel(const struct stopping *stopping, const struct job_entry *submission)
 {
     if (stopping->cancelled_id && strcmp(stopping->cancelled_id, submission->scheduler_id) == 0)
@@ -127,15 +125,13 @@ static bool needs_cancel(const struct stopping *stopping, const struct job_entry
     return !stopping->stopped_a_run || submission->state == JOB_PENDING;
 }
 
-/* A scheduler refuses to cancel a job that has just left its queue, so one refusal is no failure.
- */
+/* One refusal is no failure: a scheduler refuses to cancel a job that has just left its queue. */
 static int cancel(struct stopping *stopping, const struct job_entry *submission,
                   struct error *error)
 {
     if (submission_cancel(submission, false, error) < 0)
         return stopping->failed_cancels++ ? -1 : 0;
-    free(stopping->cancelled_id);
-    stopping->cancelled_id = xstrdup(submission->scheduler_id);
+    replace_text(&stopping->cancelled_id, submission->scheduler_id);
     if (!stopping->stopped_a_run)
         tell_user("cancelled %s (%s), job %s in the queue", submission->name, submission->id,
                   submission->scheduler_id);
@@ -153,9 +149,8 @@ static int hold_back_tasks(struct stopping *stopping, const struct job_entry *ar
     return stopping->stopped_a_run && !stopping->cancelled_id ? cancel(stopping, array, error) : 0;
 }
 
-/* Runs get their whole grace, which a cancel would not give. The scheduler is told only of what has
- * no dlaunch to take a signal: a job that waits, runs batch.setup, or was queued again meanwhile.
- */
+/* Runs get their whole grace, which a cancel would not give. So a job is cancelled only when no
+ * dlaunch can take a signal: the job waits, runs batch.setup, or was queued again meanwhile. */
 static int stop_until_ended(struct stopping *stopping, const struct job_entry *job,
                             struct error *error)
 {
@@ -188,8 +183,7 @@ static int forget(struct registry *jobs, const struct job_entry *job, struct err
             continue;
         entry->ended = registry_now();
         entry->exit_code = -1;
-        free(entry->cause);
-        entry->cause = xstrdup("gave no answer, and was forgotten");
+        replace_text(&entry->cause, "gave no answer, and was forgotten");
         if (!registry_write(entry))
             return fail(error, EXIT_INTERNAL, "the list of jobs cannot be written");
         tell_user("%s (%s) now counts as ended; nothing was sent to it", entry->name, entry->id);

@@ -25,12 +25,6 @@
 #include "util/file.h"
 #include "util/text.h"
 
-static off_t size_of_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_size : 0;
-}
-
 static bool is_device(const char *path)
 {
     struct stat status;
@@ -119,9 +113,10 @@ static int submit_script(const struct batch_script *script, struct error *error)
     AUTO_FREE char *text = batch_script_write(script, error);
     if (!text)
         return -1;
-    const char *stated_output = script->job->batch.output;
     AUTO_FREE char *output_before = batch_script_output_path(script, "");
-    off_t old_output = stated_output ? size_of_file(output_before) : 0;
+    struct stat status;
+    off_t old_output =
+        script->job->batch.output && stat(output_before, &status) == 0 ? status.st_size : 0;
     double began = registry_now();
     AUTO_FREE char *id = batch_queue_submit(script->system, text, script->env, error);
     if (!id)
@@ -175,16 +170,17 @@ static int print_script(const struct batch_script *script, struct error *error)
     return 0;
 }
 
-static void list_run_flags(const struct invocation *invocation, const char *folder,
-                           struct strlist *flags)
+static struct strlist list_run_flags(const struct invocation *invocation, const char *folder)
 {
+    struct strlist flags = {0};
     if (invocation_flag(invocation, "report-bindings"))
-        strlist_add(flags, "--report-bindings");
+        strlist_add(&flags, "--report-bindings");
     const char *record = invocation_flag(invocation, "record");
     if (record) {
-        strlist_add(flags, "--record");
-        strlist_add_owned(flags, path_join(folder, record));
+        strlist_add(&flags, "--record");
+        strlist_add_owned(&flags, path_join(folder, record));
     }
+    return flags;
 }
 
 static int run(const struct invocation *invocation, struct error *error)
@@ -207,8 +203,7 @@ static int run(const struct invocation *invocation, struct error *error)
     if (!folder || !dlaunch)
         return fail(error, EXIT_INTERNAL, "cannot find the current folder or this program: %s",
                     strerror(errno));
-    SCOPED(strlist) flags = {0};
-    list_run_flags(invocation, folder, &flags);
+    SCOPED(strlist) flags = list_run_flags(invocation, folder);
     AUTO_FREE char *id = job_id_create();
     struct batch_script script = {.job = job,
                                   .id = id,

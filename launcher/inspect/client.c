@@ -100,9 +100,9 @@ static void confirm_killed(struct job_entry *job)
 void runs_find_states(struct job_entry *entries, int count)
 {
     ask_states(entries, count);
-    for (int i = 0; i < count; i++)
-        if (entries[i].state == JOB_KILLED && entries[i].ended == 0)
-            confirm_killed(&entries[i]);
+    FOR_EACH (entry, entries, count)
+        if (entry->state == JOB_KILLED && entry->ended == 0)
+            confirm_killed(entry);
 }
 
 const char *job_state_name(const struct job_entry *job)

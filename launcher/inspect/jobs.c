@@ -16,8 +16,7 @@ enum { SURE_ID_LENGTH = 6, CANDIDATES_SHOWN = 10 };
 
 static const double FIRST_PAUSE = 0.1, LONGEST_PAUSE = 10, PAUSE_GROWTH = 1.25;
 
-/* The entries of one job, which lie together: the runs, the latest first, and then the submission.
- */
+/* The entries of one job lie together: the runs, the latest first, and then the submission. */
 struct entries {
     struct job_entry *first, *end;
 };
@@ -229,9 +228,7 @@ static void narrow_to_task(struct entries job, const char *task)
     FOR_EACH_ENTRY (run, job)
         run->hidden = run != submission && !same_text(run->scheduler_id, task);
     if (submission) {
-        char *id = xstrdup(task);
-        free(submission->scheduler_id);
-        submission->scheduler_id = id;
+        replace_text(&submission->scheduler_id, task);
         submission->has_tasks = false;
         submission->cancelled = false;
         submission->stands_for_task = true;

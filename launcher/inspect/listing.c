@@ -40,8 +40,7 @@ static char *find_first_round(const struct job_entry *run)
     return NULL;
 }
 
-/* A job that a rank has submitted inherits the variable too, but has another id in the scheduler.
- */
+/* A job that a rank submits inherits the variable too, but has another id in the scheduler. */
 static bool is_nested(const struct job_entry *run)
 {
     const char *outer_id = getenv("DLAUNCH_JOB_ID");
@@ -54,9 +53,8 @@ static bool is_nested(const struct job_entry *run)
 static void identify_in_scheduler(struct listing *listing, const struct job *job)
 {
     struct job_entry *entry = &listing->entry;
-    SCOPED(strlist) env = {0};
+    SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(allocation) allocation = {0};
-    strlist_extend(&env, environ);
     allocation_identify(&allocation, &env);
     entry->scheduler_id = allocation.array_id ? TAKE(allocation.array_id) : TAKE(allocation.job_id);
     entry->round = allocation.round;

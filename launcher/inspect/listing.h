@@ -18,8 +18,7 @@ struct listing {
 /* Never fails: a run that cannot be listed goes on without. */
 void listing_begin(struct listing *listing, const struct job *job);
 
-/* Writes the entry as it now stands. Returns whether the run is listed, by this or an earlier call.
- */
+/* Writes the entry as it now stands. Returns whether this or an earlier call has listed the run. */
 bool listing_publish(struct listing *listing);
 
 /* The entry leads to the run itself from now on. */

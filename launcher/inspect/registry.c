@@ -145,8 +145,7 @@ static void list_files(int folder, const char *suffix, struct strlist *names)
 
 static char *copy_text(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? xstrdup(text) : NULL;
+    return xstrdup_or_null(json_string_value(json_object_get(object, key)));
 }
 
 static enum job_state state_as_written(const struct job_entry *entry)
@@ -224,11 +223,6 @@ static int latest_entry_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void registry_read(struct registry *registry)
 {
     AUTO_CLOSE int folder = open_folder(false);
@@ -236,8 +230,7 @@ void registry_read(struct registry *registry)
     list_files(folder, LIVE, &names);
     list_files(folder, ENDED, &names);
     /* An entry that ends meanwhile can have both files for a moment, and must count once. */
-    if (names.count > 1)
-        qsort(names.items, (size_t)names.count, sizeof(*names.items), compare_names);
+    strlist_sort(&names, strcmp);
     for (int i = 0; i < names.count; i++) {
         *strrchr(names.items[i], '.') = '\0';
         struct job_entry entry = {0};

@@ -77,8 +77,7 @@ void job_entry_clear(struct job_entry *entry);
 /* Seconds since 1970. */
 double registry_now(void);
 
-/* This process's network namespace. A container may bear its host's name, yet reach nothing of it.
- */
+/* This process's network namespace. A container may have its host's name, but not its network. */
 long long registry_network(void);
 
 /* Returns whether it could: a job runs just as well without its file. */

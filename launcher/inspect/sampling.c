@@ -1,7 +1,6 @@
 #include "inspect/sampling.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/queue.h>
 
 #include "run/launch/launch.h"

@@ -1,7 +1,6 @@
 #include "inspect/service.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <unistd.h>
@@ -242,19 +241,16 @@ static void on_caller_left(void *owner, int reason)
 void service_admit(struct service *service, int fd)
 {
     static const struct channel_handlers handlers = {on_request, on_caller_left};
-    struct caller *caller = xcalloc(1, sizeof(*caller));
-    *caller = (struct caller){service, channel_create(service->run->loop, fd, &handlers, caller),
-                              .attached_rank = NO_RANK};
+    struct caller *caller = NEW(caller, .service = service, .attached_rank = NO_RANK);
+    caller->channel = channel_create(service->run->loop, fd, &handlers, caller);
     LIST_INSERT_HEAD(&service->callers, caller, link);
 }
 
 struct service *service_create(struct run *run, atomic_bool *told_to_end)
 {
-    struct service *service = xcalloc(1, sizeof(*service));
-    *service = (struct service){
-        run, told_to_end,
-        .output_news = {recent_output_news(run->recent_output), on_output_news, service, 0}};
-    loop_watch(run->loop, &service->output_news, EPOLLIN);
+    struct service *service = NEW(service, .run = run, .told_to_end = told_to_end);
+    loop_add(run->loop, &service->output_news, recent_output_news(run->recent_output),
+             on_output_news, service);
     return service;
 }
 

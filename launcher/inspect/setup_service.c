@@ -57,8 +57,7 @@ static void admit(void *owner, int fd, enum purpose purpose)
     struct setup_service *service = owner;
     if (fd < 0)
         return;
-    struct caller *caller = xcalloc(1, sizeof(*caller));
-    caller->service = service;
+    struct caller *caller = NEW(caller, .service = service);
     caller->channel = channel_create(service->loop, fd, &handlers, caller);
     LIST_INSERT_HEAD(&service->callers, caller, link);
 }
@@ -90,9 +89,8 @@ static bool start_thread(struct setup_service *service)
 void entry_open_to_network(struct listener *listener, const struct job *job,
                            struct job_entry *entry)
 {
-    SCOPED(interfaces) interfaces = {0};
     const char *chosen = job->network.interface;
-    interfaces = interfaces_list(chosen);
+    SCOPED(interfaces) interfaces = interfaces_list(chosen);
     if (interfaces.addresses.count == 0)
         return;
     const char *address = chosen ? interfaces.addresses.items[0] : NULL;
@@ -110,13 +108,11 @@ void entry_open_to_network(struct listener *listener, const struct job *job,
 struct setup_service *setup_service_create(struct job_entry *entry, const struct job *job,
                                            atomic_bool *told_to_end)
 {
-    struct setup_service *service = xcalloc(1, sizeof(*service));
-    *service =
-        (struct setup_service){.loop = loop_create(),
-                               .end_request = {eventfd(0, EFD_CLOEXEC), on_end_request, service, 0},
-                               .secret = {{random_u64(), random_u64()}},
-                               .told_to_end = told_to_end};
-    loop_watch(service->loop, &service->end_request, EPOLLIN);
+    struct setup_service *service =
+        NEW(setup_service, .loop = loop_create(), .secret = {{random_u64(), random_u64()}},
+            .told_to_end = told_to_end);
+    loop_add(service->loop, &service->end_request, eventfd(0, EFD_CLOEXEC), on_end_request,
+             service);
     entry->secret = service->secret;
     service->listener =
         listener_create(service->loop, &service->secret, 0, admit, service, &(struct error){0});

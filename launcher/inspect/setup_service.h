@@ -7,8 +7,7 @@
 #include "inspect/registry.h"
 #include "protocol/listener.h"
 
-/* Puts the way in into `entry`, or returns NULL. Sets `*told_to_end` when it is asked for a signal.
- */
+/* Puts its address and secret in `entry`, or returns NULL. Sets `*told_to_end` at a signal. */
 struct setup_service *setup_service_create(struct job_entry *entry, const struct job *job,
                                            atomic_bool *told_to_end);
 void setup_service_destroy(struct setup_service *service);

@@ -7,8 +7,7 @@
 
 struct snapshot *snapshot_create(int rank_count)
 {
-    struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
-    snapshot->rank_count = rank_count;
+    struct snapshot *snapshot = NEW(snapshot, .rank_count = rank_count);
     snapshot->ranks = xcalloc((size_t)rank_count, sizeof(*snapshot->ranks));
     snapshot->hosts = xcalloc((size_t)rank_count, sizeof(*snapshot->hosts));
     for (int rank = 0; rank < rank_count; rank++) {
@@ -87,16 +86,14 @@ struct order {
 static int by_kind_then_rank(const void *a, const void *b, void *context)
 {
     const struct order *order = context;
-    int first = *(const int *)a;
-    int second = *(const int *)b;
+    int first = *(const int *)a, second = *(const int *)b;
     int result = order->compare(first, second, order->context);
     return result ? result : first - second;
 }
 
 static int by_size(const void *a, const void *b)
 {
-    const struct group *first = a;
-    const struct group *second = b;
+    const struct group *first = a, *second = b;
     return first->count != second->count ? first->count - second->count
                                          : first->ranks[0] - second->ranks[0];
 }
@@ -147,22 +144,16 @@ char *group_ranks(struct group group, size_t width)
     return shorten(buffer_take(&text), width, group.count);
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 char *group_hosts(struct group group, const struct snapshot *snapshot, size_t width)
 {
-    AUTO_FREE const char **names = xcalloc((size_t)group.count, sizeof(*names));
-    size_t count = 0;
+    SCOPED(strlist) names = {0};
     for (int i = 0; i < group.count; i++)
-        if (count == 0 || names[count - 1] != snapshot->hosts[group.ranks[i]])
-            names[count++] = snapshot->hosts[group.ranks[i]];
-    qsort(names, count, sizeof(*names), by_name);
+        if (i == 0 || snapshot->hosts[group.ranks[i - 1]] != snapshot->hosts[group.ranks[i]])
+            strlist_add(&names, snapshot->hosts[group.ranks[i]]);
+    strlist_sort(&names, strverscmp);
     SCOPED(strlist) hosts = {0};
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || strcmp(names[i - 1], names[i]) != 0)
-            strlist_add(&hosts, names[i]);
+    for (int i = 0; i < names.count; i++)
+        if (i == 0 || strcmp(names.items[i - 1], names.items[i]) != 0)
+            strlist_add(&hosts, names.items[i]);
     return shorten(hostlist_compress(&hosts), width, hosts.count);
 }

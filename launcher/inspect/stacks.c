@@ -57,10 +57,6 @@ static void merger_clear(struct merger *merger)
     groups_clear(&merger->groups);
 }
 
-#define FOR_EACH_GROUP(group, merger)                                                              \
-    for (const struct group *group = (merger)->groups.items;                                       \
-         (group) < (merger)->groups.items + (merger)->groups.count; (group)++)
-
 static const struct place *place_of(const struct merger *merger, const struct group *group)
 {
     return &merger->places[group->ranks[0]];
@@ -92,19 +88,18 @@ static int count_shared(const struct strlist *a, const struct strlist *b)
 }
 
 /* The frames that all of the group have. */
-static void list_frames(struct strlist *frames, const struct group *group,
-                        const struct snapshot *snapshot)
+static struct strlist list_frames(const struct group *group, const struct snapshot *snapshot)
 {
-    strlist_split(frames, snapshot->ranks[group->ranks[0]].frames, "\n");
+    struct strlist frames = strlist_of_pieces(snapshot->ranks[group->ranks[0]].frames, "\n");
     for (int i = 1; i < group->count; i++) {
         const char *text = snapshot->ranks[group->ranks[i]].frames;
         if (text == snapshot->ranks[group->ranks[i - 1]].frames)
             continue;
-        SCOPED(strlist) others = {0};
-        strlist_split(&others, text, "\n");
-        for (int shared = count_shared(frames, &others); frames->count > shared;)
-            strlist_remove(frames, 0);
+        SCOPED(strlist) others = strlist_of_pieces(text, "\n");
+        for (int shared = count_shared(&frames, &others); frames.count > shared;)
+            strlist_remove(&frames, 0);
     }
+    return frames;
 }
 
 static void list_obstacles(struct strlist *obstacles, const struct group *group,
@@ -112,8 +107,8 @@ static void list_obstacles(struct strlist *obstacles, const struct group *group,
 {
     for (int i = 0; i < group->count && obstacles->count < DIGEST_OBSTACLES; i++) {
         const char *obstacle = snapshot->ranks[group->ranks[i]].obstacle;
-        if (*obstacle && strlist_find(obstacles, obstacle) < 0)
-            strlist_add(obstacles, obstacle);
+        if (*obstacle)
+            strlist_add_once(obstacles, obstacle);
     }
 }
 
@@ -129,14 +124,12 @@ static char *name_group(const struct group *group, const struct snapshot *snapsh
 void stacks_write_text(struct buffer *out, const struct snapshot *snapshot)
 {
     SCOPED(merger) merger = merge(snapshot);
-    FOR_EACH_GROUP(group, &merger)
-    {
+    FOR_EACH (group, merger.groups.items, merger.groups.count) {
         AUTO_FREE char *name = name_group(group, snapshot);
         const char *condition = condition_of(place_of(&merger, group));
         buffer_printf(out, "%s%s:%s%s\n", group > merger.groups.items ? "\n" : "", name,
                       condition ? " " : "", condition ? condition : "");
-        SCOPED(strlist) frames = {0};
-        list_frames(&frames, group, snapshot);
+        SCOPED(strlist) frames = list_frames(group, snapshot);
         for (int i = 0; i < frames.count; i++)
             buffer_printf(out, "    %s\n", frames.items[i]);
         SCOPED(strlist) obstacles = {0};
@@ -158,13 +151,11 @@ void stacks_write_json(struct buffer *out, const struct snapshot *snapshot)
 {
     SCOPED(merger) merger = merge(snapshot);
     buffer_add_text(out, "[");
-    FOR_EACH_GROUP(group, &merger)
-    {
+    FOR_EACH (group, merger.groups.items, merger.groups.count) {
         AUTO_FREE char *ranks = group_ranks(*group, SIZE_MAX);
         AUTO_FREE char *hosts = group_hosts(*group, snapshot, SIZE_MAX);
-        SCOPED(strlist) frames = {0};
+        SCOPED(strlist) frames = list_frames(group, snapshot);
         SCOPED(strlist) obstacles = {0};
-        list_frames(&frames, group, snapshot);
         list_obstacles(&obstacles, group, snapshot);
         buffer_add_text(out, group > merger.groups.items ? ",\n  " : "\n  ");
         format_json(out,
@@ -179,8 +170,7 @@ void stacks_write_json(struct buffer *out, const struct snapshot *snapshot)
 /* A rank that cannot move explains a hang, however many there are. */
 static const struct group *find_disabled(const struct merger *merger)
 {
-    FOR_EACH_GROUP(group, merger)
-    {
+    FOR_EACH (group, merger->groups.items, merger->groups.count) {
         enum rank_state state = place_of(merger, group)->condition;
         if (state == STATE_UNKNOWN || (state >= STATE_IN_KERNEL && state <= STATE_TRACED))
             return group;
@@ -226,10 +216,8 @@ static void write_finding(struct buffer *out, const struct merger *merger)
 /* The innermost frames, and those where the group parts from `other`. */
 static void write_path(struct buffer *out, const struct place *place, const struct place *other)
 {
-    SCOPED(strlist) frames = {0};
-    SCOPED(strlist) others = {0};
-    strlist_split(&frames, place->steady_frames, "\n");
-    strlist_split(&others, other == place ? "" : other->steady_frames, "\n");
+    SCOPED(strlist) frames = strlist_of_pieces(place->steady_frames, "\n");
+    SCOPED(strlist) others = strlist_of_pieces(other == place ? "" : other->steady_frames, "\n");
     int parting = frames.count - count_shared(&frames, &others);
     int count = parting < frames.count ? parting + 1 : frames.count;
     count += count == 1 && frames.count > 1;

@@ -5,8 +5,7 @@
 #include "batch/queue.h"
 #include "inspect/registry.h"
 
-/* What one batch system has said so far, so that many entries cost few questions. `{0}` is empty.
- */
+/* One batch system's answers so far, so that many entries cost few questions. `{0}` is empty. */
 struct queue_view {
     const struct batch_system *system;
     char *cluster;

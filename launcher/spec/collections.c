@@ -245,21 +245,14 @@ const struct value_type env_type = {.name = "a mapping of names to text",
                                     .read = read_env,
                                     .write = write_env};
 
-/* The value as one text with commas, which the caller frees. */
-static char *join_items(struct field field, const struct node *value, struct error *error)
-{
-    SCOPED(strlist) items = {0};
-    if (value->kind == NODE_TEXT)
-        return xstrdup(value->text);
-    return read_items(field, value, "", &items, error) < 0 ? NULL : strlist_join(&items, ",");
-}
-
 static int read_hosts(struct field field, const struct node *value, struct error *error)
 {
-    AUTO_FREE char *list = join_items(field, value, error);
+    SCOPED(strlist) items = {0};
+    if (value->kind != NODE_TEXT && read_items(field, value, "", &items, error) < 0)
+        return -1;
+    AUTO_FREE char *list = value->text ? xstrdup(value->text) : strlist_join(&items, ",");
     bool is_choice = field.key->scope == SCOPE_ROLE;
-    return list ? (is_choice ? host_set_parse_choice : host_set_parse)(field.data, list, error)
-                : -1;
+    return (is_choice ? host_set_parse_choice : host_set_parse)(field.data, list, error);
 }
 
 static struct node *write_hosts(struct field field)

@@ -120,8 +120,7 @@ int rank_table_state(struct rank_table *table, int first_row, enum resource reso
         return fail(error, EXIT_USAGE,
                     "for all of these hosts, the list passes the limit of %d MiB",
                     EXPANDED_LIMIT >> 20);
-    for (struct rank_row *row = table->rows + first_row; row < table->rows + table->row_count;
-         row++) {
+    FOR_EACH (row, table->rows + first_row, table->row_count - first_row) {
         if (row->lists[resource] || (resource != RESOURCE_GPUS &&
                                      (row->lists[RESOURCE_CPUS] || row->lists[RESOURCE_CORES])))
             return fail(error, EXIT_USAGE, "this rank's %s are stated twice\n  keep one list",

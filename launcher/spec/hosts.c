@@ -91,10 +91,12 @@ int host_set_leave_out_local(struct host_set *hosts, struct error *error)
                 this_host_name());
 }
 
-void host_set_list_names(const struct host_set *hosts, int count, struct strlist *names)
+struct strlist host_set_names(const struct host_set *hosts, int count)
 {
+    struct strlist names = {0};
     for (int i = 0; i < count && i < hosts->count; i++)
-        strlist_add(names, hosts->items[i].name);
+        strlist_add(&names, hosts->items[i].name);
+    return names;
 }
 
 /* Adds an item for each run of alike names among hosts that have the same slots. */

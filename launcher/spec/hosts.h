@@ -33,8 +33,8 @@ int host_position(const char *name);
 /* For `nolocal`: removes the host that this process runs on, and fails if none is left. */
 int host_set_leave_out_local(struct host_set *hosts, struct error *error);
 
-/* Adds the names of the first `count` hosts to `names`. */
-void host_set_list_names(const struct host_set *hosts, int count, struct strlist *names);
+/* The names of the first `count` hosts, or of all if there are fewer. */
+struct strlist host_set_names(const struct host_set *hosts, int count);
 
 /* What host_set_parse() reads as these hosts. The caller frees it. */
 char *host_set_format(const struct host_set *hosts);

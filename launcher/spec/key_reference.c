@@ -114,8 +114,7 @@ static void write_table_row(const struct key *key)
 
 static void write_table(const char *marker, bool listed[KEY_LIMIT])
 {
-    SCOPED(strlist) topics = {0};
-    strlist_split(&topics, strchr(marker, ':') + 1, " ->\n");
+    SCOPED(strlist) topics = strlist_of_pieces(strchr(marker, ':') + 1, " ->\n");
     puts("| Key | Value | Default | Meaning |\n|---|---|---|---|");
     for (int i = 0; i < topics.count; i++) {
         for (const struct key *key = keys; key->name; key++) {

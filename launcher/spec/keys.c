@@ -247,8 +247,7 @@ static void list_section(const char *section, bool in_role, struct strlist *name
         if (!rest || !key_applies(key, in_role))
             continue;
         AUTO_FREE char *name = xstrndup(rest, strcspn(rest, "."));
-        if (strlist_find(names, name) < 0)
-            strlist_add(names, name);
+        strlist_add_once(names, name);
     }
 }
 

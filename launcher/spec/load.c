@@ -220,8 +220,7 @@ struct job *job_load(const struct job_request *request, struct error *error)
     STRLIST_ADD(&draft.job.source_files, draft.job.placement.layout);
     if (draft_reconcile(&draft, error) < 0 || complete(&draft, request, error) < 0)
         return NULL;
-    struct job *job = xcalloc(1, sizeof(*job));
-    *job = draft.job;
+    struct job *job = xmemdup(&draft.job, sizeof(*job));
     draft.job = (struct job){0};
     return job;
 }

@@ -5,9 +5,7 @@
 
 struct node *node_create(enum node_kind kind)
 {
-    struct node *node = xcalloc(1, sizeof(*node));
-    node->kind = kind;
-    return node;
+    return NEW(node, .kind = kind);
 }
 
 struct node *node_printf(const char *format, ...)
@@ -47,7 +45,7 @@ void node_destroy(struct node *node)
 
 struct node *node_add(struct node *parent, const char *key, struct node *child)
 {
-    child->key = key ? xstrdup(key) : NULL;
+    child->key = xstrdup_or_null(key);
     *ARRAY_ADD(parent->children, parent->count) = child;
     return child;
 }

@@ -56,8 +56,7 @@ static bool advance(struct reader *reader)
 
 static struct reader reader_start(const char *text)
 {
-    struct reader reader = {0};
-    strlist_split(&reader.words, text, ":,= \t\n");
+    struct reader reader = {.words = strlist_of_pieces(text, ":,= \t\n")};
     reader.guess.typed = peek(&reader);
     return reader;
 }

@@ -31,8 +31,7 @@ struct line {
 
 static int read_line(struct host_tally *tally, const char *text, int *rank, struct error *error)
 {
-    SCOPED(strlist) words = {0};
-    strlist_split(&words, text, " \t=");
+    SCOPED(strlist) words = strlist_of_pieces(text, " \t=");
     char **word = words.items;
     if ((words.count != 3 && words.count != 5) || !spelled_alike(word[0], "rank") ||
         !text_to_int(word[1], 0, RANK_LIMIT - 1, rank) ||

@@ -332,17 +332,16 @@ int draft_reconcile(struct draft *draft, struct error *error)
     return reconcile_warning(draft, error);
 }
 
-/* A job that names no hosts gets those of per_rank, or those of its roles if every role names some.
- */
+/* A job that names no hosts gets those of per_rank, or else its roles' if every role names some. */
 static int adopt_hosts(struct job *job, struct error *error)
 {
-    SCOPED(strlist) names = {0};
     const struct host_set *listed = &job->placement.per_rank.hosts;
-    host_set_list_names(listed, listed->count, &names);
+    SCOPED(strlist) names = host_set_names(listed, listed->count);
     for (int i = 0; !listed->count && i < job->role_count; i++) {
         if (job->roles[i].hosts.count == 0)
             return 0;
-        host_set_list_names(&job->roles[i].hosts, job->roles[i].hosts.count, &names);
+        FOR_EACH (host, job->roles[i].hosts.items, job->roles[i].hosts.count)
+            strlist_add(&names, host->name);
     }
     int positions = 0;
     for (int i = 0; i < names.count; i++)

@@ -51,11 +51,10 @@ static struct role *start_role(struct draft *draft, const char *name)
     *role = *program;
     role->name = xstrdup(name);
     role->ranks = 0;
-    role->script = program->script ? xstrdup(program->script) : NULL;
+    role->script = xstrdup_or_null(program->script);
     role->workdir = xstrdup(program->workdir);
-    role->args = role->env = (struct strlist){0};
-    strlist_extend(&role->args, program->args.items);
-    strlist_extend(&role->env, program->env.items);
+    role->args = strlist_copy(program->args.items);
+    role->env = strlist_copy(program->env.items);
     return role;
 }
 

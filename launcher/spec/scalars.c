@@ -299,8 +299,7 @@ const struct value_type stdin_type = {SCALAR("a rank, all or none", int), .schem
 static int read_port_range(struct field field, const struct node *value, struct error *error)
 {
     struct port_range *range = field.data;
-    SCOPED(strlist) ends = {0};
-    strlist_split(&ends, value->text, "- ");
+    SCOPED(strlist) ends = strlist_of_pieces(value->text, "- ");
     if (ends.count == 2 && text_to_int(ends.items[0], 1, LAST_PORT, &range->first) &&
         text_to_int(ends.items[1], range->first, LAST_PORT, &range->last))
         return 0;

@@ -90,9 +90,7 @@ struct source *source_read(const char *path, size_t size_limit, struct error *er
 
 struct source *source_of_flag(const char *flag)
 {
-    struct source *source = xcalloc(1, sizeof(*source));
-    source->name = xstrdup(flag);
-    return source;
+    return NEW(source, .name = xstrdup(flag));
 }
 
 void source_destroy(struct source *source)
@@ -107,9 +105,8 @@ void source_destroy(struct source *source)
 /* Without "." and empty steps. ".." stays, since it may follow a symbolic link. */
 static char *tidy_path(const char *path)
 {
-    SCOPED(strlist) steps = {0};
+    SCOPED(strlist) steps = strlist_of_pieces(path, "/");
     SCOPED(buffer) tidy = {0};
-    strlist_split(&steps, path, "/");
     for (int i = 0; i < steps.count; i++)
         if (strcmp(steps.items[i], ".") != 0)
             buffer_printf(&tidy, "/%s", steps.items[i]);

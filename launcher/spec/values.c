@@ -14,8 +14,7 @@ static bool value_is_empty(const struct node *value)
 
 char *key_describe_values(const struct key *key)
 {
-    SCOPED(strlist) choices = {0};
-    strlist_extend(&choices, (char *const *)key->choices);
+    SCOPED(strlist) choices = strlist_copy((char *const *)key->choices);
     if (key->choices)
         return strlist_join(&choices, " or ");
     if (key->most > 0)

@@ -238,7 +238,7 @@ static struct node *read_node(struct reader *reader, int depth)
     if (admit(reader, opening.bytes, depth) < 0)
         return NULL;
 
-    AUTO_FREE char *anchor = opening.anchor ? xstrdup((const char *)opening.anchor) : NULL;
+    AUTO_FREE char *anchor = xstrdup_or_null((const char *)opening.anchor);
     AUTO(node) *node = node_create(opening.kind);
     node->location = here(reader);
     int result = opening.kind == NODE_TEXT   ? read_scalar(reader, node)
@@ -264,8 +264,7 @@ static int find_document(struct reader *reader)
 
 struct node *node_from_yaml(const struct source *source, struct error *error)
 {
-    SCOPED(reader) reader = {.source = source, .error = error};
-    reader.anchors = node_create(NODE_MAPPING);
+    SCOPED(reader) reader = {source, error, .anchors = node_create(NODE_MAPPING)};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)source->text,
                                  strlen(source->text));

@@ -73,8 +73,7 @@ static void add_task_map(const struct launch_request *request, struct strlist *a
     const struct layout *layout = request->layout;
     SCOPED(host_set) ordered = {0};
     AUTO_FREE int *position_of_node = launch_request_order_hosts(request, &ordered);
-    SCOPED(strlist) names = {0};
-    host_set_list_names(&ordered, ordered.count, &names);
+    SCOPED(strlist) names = host_set_names(&ordered, ordered.count);
     AUTO_FREE int *position_of_rank = xcalloc((size_t)layout->rank_count, sizeof(int));
     for (int rank = 0; rank < layout->rank_count; rank++)
         position_of_rank[rank] = position_of_node[layout->ranks[rank].node];

@@ -138,8 +138,7 @@ struct flavour {
      * `build` leaves those options out, and each role gets an MPI_APPNUM of its own. */
     void (*add_program)(const struct launch_request *request, struct rank_range ranks,
                         struct launch_command *command);
-    /* Optional: the folder that the launcher with that pid leaves if killed. The caller frees it.
-     */
+    /* Optional: the folder that the launcher `pid` leaves if killed. The caller frees it. */
     char *(*temporary_folder)(const struct strlist *env, pid_t pid);
     bool needs_kill_in_start_up; /* TERM does harm while it starts the ranks */
     /* Its MPI library learns of binding only from the launcher, so `build` passes on the seats that

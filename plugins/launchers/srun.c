@@ -84,8 +84,7 @@ static int add_mpi_type(const struct launch_request *request, struct launch_comm
 
 static void add_node_list(const struct host_set *hosts, int count, struct strlist *argv)
 {
-    SCOPED(strlist) names = {0};
-    host_set_list_names(hosts, count, &names);
+    SCOPED(strlist) names = host_set_names(hosts, count);
     AUTO_FREE char *list = hostlist_compress(&names);
     strlist_addf(argv, "--nodes=%d", count);
     strlist_addf(argv, "--nodelist=%s", list);

@@ -2,7 +2,6 @@
 #include "schedulers/batch.h"
 
 #include <signal.h>
-#include <sys/param.h>
 
 const char *batch_warning_signal(const struct batch_spec *batch)
 {
@@ -26,9 +25,8 @@ bool batch_job_outlives_hosts(const struct job *job)
 void batch_add_hosts(const struct job *job, const char *format, const char *separator,
                      struct strlist *directives)
 {
-    SCOPED(strlist) names = {0};
     int count = job->nodes ? job->nodes + job->spares : job->hosts.count;
-    host_set_list_names(&job->hosts, MIN(count, job->hosts.count), &names);
+    SCOPED(strlist) names = host_set_names(&job->hosts, count);
     AUTO_FREE char *list = strlist_join(&names, separator);
     if (names.count)
         strlist_addf(directives, format, list);

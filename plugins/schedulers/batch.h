@@ -89,8 +89,7 @@ struct batch_system {
      * has attached. The answer has one of the signs unless the system could not be asked. */
     const char *const *query_mark;
     const char *const *mark_answer_signs;
-    /* Optional, where two clusters can give the same id: prints this one's name after the marker.
-     */
+    /* Optional, where two clusters can give one id: prints this one's name after the marker. */
     const char *const *query_cluster;
     const char *cluster_marker;
     const char *id_marker;              /* what `submit` prints before the id, or NULL */

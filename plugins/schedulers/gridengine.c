@@ -45,10 +45,10 @@ struct parallel_environment {
     enum fit fit;
 };
 
-static void ask_qconf(const char *option, const char *name, struct strlist *words)
+static struct strlist ask_qconf(const char *option, const char *name)
 {
     AUTO_FREE char *answer = scheduler_ask(NAMES("qconf", option, name), NULL, QCONF_SECONDS);
-    strlist_split(words, answer ? answer : "", " \t\n");
+    return strlist_of_pieces(answer ? answer : "", " \t\n");
 }
 
 static const char *word_after(const struct strlist *words, const char *key)
@@ -77,8 +77,7 @@ static enum fit judge_open_rule(const char *rule, const struct batch_request *re
 static struct parallel_environment judge_environment(const char *name,
                                                      const struct batch_request *request)
 {
-    SCOPED(strlist) settings = {0};
-    ask_qconf("-sp", name, &settings);
+    SCOPED(strlist) settings = ask_qconf("-sp", name);
     struct parallel_environment environment = {.name = name};
     const char *rule = word_after(&settings, "allocation_rule");
     bool one_host = request->nodes == 1 || request->ranks == 1;
@@ -110,8 +109,7 @@ static long slots_to_request(const struct parallel_environment *environment,
 /* Every site names its own parallel environments, so the one that suits the job is looked for. */
 static void request_slots(const struct batch_request *request, struct strlist *directives)
 {
-    SCOPED(strlist) names = {0};
-    ask_qconf("-spl", NULL, &names);
+    SCOPED(strlist) names = ask_qconf("-spl", NULL);
     struct parallel_environment best = {.name = "mpi"};
     for (int i = 0; i < names.count; i++) {
         struct parallel_environment next = judge_environment(names.items[i], request);

@@ -55,8 +55,7 @@ static int sum_after(const char *text, const char *phrase)
     return sum;
 }
 
-/* The lists run in step, a chunk at a time: "a/0*8+b/0" and "(a[0]:ncpus=4+a[1]:ncpus=4)+(b:...)".
- */
+/* Both lists have the same chunks: "a/0*8+b/0" and "(a[0]:ncpus=4+a[1]:ncpus=4)+(b:...)". */
 static void read_chunks(struct allocation *allocation, const char *exec_host,
                         const char *exec_vnode)
 {
@@ -93,10 +92,9 @@ static void grant_whole_hosts(struct allocation *allocation)
 static void guess_grants(struct allocation *allocation, const struct strlist *env)
 {
     int guessed = 0;
-    FOR_EACH (host, allocation->hosts.items, allocation->hosts.count) {
+    FOR_EACH (host, allocation->hosts.items, allocation->hosts.count)
         if (host->slots == 1 && text_to_int(env_get(env, "NCPUS"), 1, RANK_LIMIT, &guessed))
             host->granted_cpus = guessed;
-    }
     if (guessed)
         warn_user("qstat does not describe this job, so NCPUS (%d) stands in for its ncpus\n"
                   "  that is wrong if it sets ompthreads: see that qstat -f $PBS_JOBID works here",

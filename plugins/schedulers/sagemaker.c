@@ -125,8 +125,7 @@ static void mend_rank_env(struct strlist *env)
         return;
     const char *host = hosts.items[node];
     AUTO_FREE char *quoted = xasprintf("\"%s\"", host);
-    /* Where a launcher places the shim alone, hosts go by other names, and have their own values.
-     */
+    /* Where a launcher places the shim alone, hosts have other names and their own values. */
     if (strcmp(host, callers) == 0 || !strstr(env_get(env, "SM_HOSTS"), quoted))
         return;
     env_set(env, "SM_CURRENT_HOST", host);

@@ -98,9 +98,8 @@ struct scheduler {
     /* Begins the command line of a step of one task, which takes nothing from the other steps. */
     void (*prepare_idle_step)(const struct allocation *allocation, struct strlist *argv,
                               struct strlist *env);
-    /* The seconds from a TERM, `elapsed` seconds ago, until the scheduler kills the job;
-     * or 0 if it is not taking the job away. `signalled` says that the TERM is known to be its own.
-     */
+    /* The seconds from a TERM, `elapsed` seconds ago, until the scheduler kills the job; or 0 if it
+     * is not taking the job away. `signalled` says that the TERM is known to be its own. */
     double (*time_to_save)(const struct allocation *allocation, double elapsed, bool signalled);
     /* If the allocation has ended within the last `seconds`, returns a clause that says why. The
      * caller frees it. Otherwise returns NULL. */

@@ -31,8 +31,7 @@ static int *parse_counts(const char *text, int host_count)
     AUTO_FREE int *counts = xcalloc((size_t)host_count, sizeof(*counts));
     int filled = 0;
     for (int i = 0; i < runs.count; i++) {
-        int count;
-        int hosts;
+        int count, hosts;
         if (!parse_run(runs.items[i], &count, &hosts) || hosts > host_count - filled)
             return NULL;
         while (hosts--)
@@ -167,28 +166,12 @@ static void drop_hydra_defaults(struct strlist *env)
  * mpirun's daemons as if those were the ranks, and so confine a host's ranks to one task's CPUs. */
 static void mend_launcher_env(struct strlist *env)
 {
-    static const char *const step_options[] = {
-        "SLURM_CPU_BIND*",
-        "SLURM_MEM_BIND*",
-        "SLURM_GPU_BIND",
-        "SLURM_TRES_BIND",
-        "SLURM_HINT",
-        "SLURM_DISTRIBUTION",
-        "SLURM_NTASKS_PER_*",
-        "SLURM_HOSTFILE",
-        "SLURM_CPUS_PER_TASK",
-        "SRUN_CPUS_PER_TASK",
-        "SLURM_TRES_PER_TASK",
-        "SLURM_GPUS",
-        "SLURM_GPUS_PER_*",
-        "SLURM_*_PER_GPU",
-        "SLURM_EXACT",
-        "SLURM_EXCLUSIVE",
-        "SLURM_LABELIO",
-        "SLURM_THREADS_PER_CORE",
-        NULL,
-    };
-    env_unset_matching(env, step_options);
+    env_unset_matching(env, NAMES("SLURM_CPU_BIND*", "SLURM_MEM_BIND*", "SLURM_GPU_BIND",
+                                  "SLURM_TRES_BIND", "SLURM_HINT", "SLURM_DISTRIBUTION",
+                                  "SLURM_NTASKS_PER_*", "SLURM_HOSTFILE", "SLURM_CPUS_PER_TASK",
+                                  "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_GPUS",
+                                  "SLURM_GPUS_PER_*", "SLURM_*_PER_GPU", "SLURM_EXACT",
+                                  "SLURM_EXCLUSIVE", "SLURM_LABELIO", "SLURM_THREADS_PER_CORE"));
     /* A job also inherits these from the job that submitted it, and srun refuses two at once. A
      * step that is told of no memory gets all that the job has. */
     env_unset_matching(env, NAMES("SLURM_MEM_PER_*"));

@@ -28,15 +28,6 @@ static void request_tasks(const struct batch_request *request, struct strlist *d
         strlist_add(directives, "--exclusive");
 }
 
-/* Of whole hosts, the request names one rank's GPUs and is granted all. */
-static void request_gpus(const struct batch_request *request, struct strlist *directives)
-{
-    if (request->nodes)
-        strlist_addf(directives, "--gres=gpu:%d", request->gpus_per_node);
-    else
-        strlist_addf(directives, "--gpus-per-task=%d", request->gpus_per_rank);
-}
-
 static int write_request(const struct batch_request *request, struct strlist *directives,
                          struct error *error)
 {
@@ -45,8 +36,11 @@ static int write_request(const struct batch_request *request, struct strlist *di
         return fail(error, EXIT_USAGE, "batch.warn.before is %.0f s, but Slurm allows at most %d",
                     batch->warn_before, LONGEST_WARNING);
     request_tasks(request, directives);
-    if (request->gpus_per_rank)
-        request_gpus(request, directives);
+    /* Of whole hosts, the request names one rank's GPUs and is granted all. */
+    if (request->gpus_per_rank && request->nodes)
+        strlist_addf(directives, "--gres=gpu:%d", request->gpus_per_node);
+    else if (request->gpus_per_rank)
+        strlist_addf(directives, "--gpus-per-task=%d", request->gpus_per_rank);
     if (request->memory_mib)
         strlist_addf(directives, "--mem=%ldM", request->memory_mib);
     batch_add_time_limit(request, "--time=", directives);

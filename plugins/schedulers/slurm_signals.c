@@ -75,8 +75,7 @@ double slurm_time_to_save(const struct allocation *allocation, double elapsed, b
     return elapsed + fmax(0, end - (double)time(NULL)) + kill_wait;
 }
 
-/* While a job's processes are being ended, its state is COMPLETING, and only other fields say why.
- */
+/* While Slurm ends a job's processes, the state is COMPLETING, and only other fields say why. */
 char *slurm_explain_end(const struct allocation *allocation, double seconds)
 {
     AUTO_FREE char *job = show("job", allocation->job_id);

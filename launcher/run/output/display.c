@@ -41,8 +41,7 @@ struct display {
 
 static bool outputs_are_one(void)
 {
-    struct stat out;
-    struct stat err;
+    struct stat out, err;
     return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }

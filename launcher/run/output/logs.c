@@ -67,10 +67,8 @@ struct logs *logs_create(const char *parent, const char *job_name, const char *j
         fail(error, EXIT_INTERNAL, "cannot create %s: %s", folder, strerror(errno));
         return NULL;
     }
-    struct logs *logs = xcalloc(1, sizeof(*logs));
-    logs->folder = TAKE(folder);
-    logs->open_limit = open_file_allowance();
-    logs->busy = logs->blocked = NO_LOG;
+    struct logs *logs = NEW(logs, .folder = TAKE(folder), .open_limit = open_file_allowance(),
+                            .busy = NO_LOG, .blocked = NO_LOG);
     for (int i = 0; i < OPEN_FILES; i++)
         logs->open[i] = (struct open_log){NO_LOG, -1};
     return logs;

@@ -31,8 +31,7 @@ void logs_mark_gaps(struct logs *logs);
  * If it was in a write, the logs are blocked from now on. */
 void logs_writer_stopped(struct logs *logs, bool still_there);
 
-/* Whether a write never returned. If so, any other use of the folder may block too. Accepts NULL.
- */
+/* Whether a write never returned, so that any use of the folder may block too. Accepts NULL. */
 bool logs_are_blocked(const struct logs *logs);
 
 /* Fails if any write has failed or blocked, and says what was lost. */

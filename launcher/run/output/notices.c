@@ -46,14 +46,10 @@ static ssize_t on_print(void *owner, const char *text, size_t length)
 
 struct notices *notices_create(struct loop *loop)
 {
-    struct notices *notices = xcalloc(1, sizeof(*notices));
+    struct notices *notices = NEW(notices, .loop = loop, .original = stderr);
     int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    *notices = (struct notices){
-        .loop = loop,
-        .original = stderr,
-        .stream = fopencookie(notices, "w", (cookie_io_functions_t){.write = on_print}),
-        .room = {.fd = fd, .ready = on_room, .owner = notices},
-    };
+    notices->room = (struct watch){.fd = fd, .ready = on_room, .owner = notices};
+    notices->stream = fopencookie(notices, "w", (cookie_io_functions_t){.write = on_print});
     setvbuf(notices->stream, NULL, _IONBF, 0);
     if (fd >= 0)
         stderr = notices->stream;

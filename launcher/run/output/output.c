@@ -141,30 +141,20 @@ static void *serve(void *owner)
 struct output *output_create(const struct output_spec *spec, int rank_count, struct logs *logs,
                              struct notices *notices, struct recent_output *recent)
 {
-    struct output *output = xcalloc(1, sizeof(*output));
-    *output = (struct output){
-        .loop = loop_create(),
-        .rank_count = rank_count,
-        .ended = xcalloc((size_t)rank_count, sizeof(bool)),
-        .display = display_create(spec, rank_count, notices),
-        .logs = logs,
-        .notices = notices,
-        .recent = recent,
-        .holds_lines = spec->merge,
-        .stop = {.fd = eventfd(0, EFD_CLOEXEC), .ready = on_stop, .owner = output},
-    };
+    struct output *output = NEW(output, .loop = loop_create(), .rank_count = rank_count,
+                                .ended = xcalloc((size_t)rank_count, sizeof(bool)),
+                                .display = display_create(spec, rank_count, notices), .logs = logs,
+                                .notices = notices, .recent = recent, .holds_lines = spec->merge);
+    loop_add(output->loop, &output->stop, eventfd(0, EFD_CLOEXEC), on_stop, output);
     if (pipe2(output->news, O_CLOEXEC | O_NONBLOCK) < 0)
         output->news[0] = output->news[1] = -1;
-    loop_watch(output->loop, &output->stop, EPOLLIN);
     return output;
 }
 
 void output_add(struct output *output, int fd)
 {
-    struct connection *connection = xcalloc(1, sizeof(*connection));
-    connection->output = output;
-    connection->watch = (struct watch){.fd = fd, .ready = on_connection_ready, .owner = connection};
-    loop_watch(output->loop, &connection->watch, EPOLLIN);
+    struct connection *connection = NEW(connection, .output = output);
+    loop_add(output->loop, &connection->watch, fd, on_connection_ready, connection);
     *ARRAY_ADD(output->connections, output->connection_count) = connection;
 }
 

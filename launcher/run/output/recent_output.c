@@ -40,10 +40,8 @@ struct recent_output {
 
 struct recent_output *recent_output_create(void)
 {
-    struct recent_output *recent = xcalloc(1, sizeof(*recent));
-    pthread_mutex_init(&recent->lock, NULL);
-    recent->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return recent;
+    return NEW(recent_output, .lock = PTHREAD_MUTEX_INITIALIZER,
+               .news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 }
 
 void recent_output_destroy(struct recent_output *recent)
@@ -134,8 +132,7 @@ static void recall(struct follower *follower, const struct stream_end *end, stru
 
 struct follower *recent_output_follow(struct recent_output *recent, hwloc_bitmap_t ranks)
 {
-    struct follower *follower = xcalloc(1, sizeof(*follower));
-    follower->ranks = ranks;
+    struct follower *follower = NEW(follower, .ranks = ranks);
     pthread_mutex_lock(&recent->lock);
     for (int rank = 0; rank < recent->rank_count; rank++) {
         if (!hwloc_bitmap_isset(ranks, (unsigned)rank))

@@ -55,23 +55,22 @@ static int open_as(int stream, const char *key, const char *path, int flags, str
 
 static bool is_same_file(const char *path, const char *other)
 {
-    struct stat first;
-    struct stat second;
+    struct stat first, second;
     return path && other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
            S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static void list_needed_files(const struct job *job, struct strlist *files)
+static struct strlist list_needed_files(const struct job *job)
 {
-    strlist_extend(files, job->source_files.items);
-    STRLIST_ADD(files, job->input ? job->input : "/dev/stdin");
-    STRLIST_ADD(files, job->container.image);
+    struct strlist files = strlist_copy(job->source_files.items);
+    STRLIST_ADD(&files, job->input ? job->input : "/dev/stdin", job->container.image);
     FOR_EACH (role, job->roles, job->role_count) {
         SCOPED(script) script = script_read(role->script ? role->script : "");
         const char *program = role->script ? script.program : role->args.items[0];
         if (program && strchr(program, '/'))
-            strlist_add_owned(files, path_join(role->workdir, program));
+            strlist_add_owned(&files, path_join(role->workdir, program));
     }
+    return files;
 }
 
 int redirection_check_output(const struct job *job, struct error *error)
@@ -79,8 +78,7 @@ int redirection_check_output(const struct job *job, struct error *error)
     const char *output = job->output.file;
     if (!output)
         return 0;
-    SCOPED(strlist) needed = {0};
-    list_needed_files(job, &needed);
+    SCOPED(strlist) needed = list_needed_files(job);
     for (int i = 0; i < needed.count; i++)
         if (is_same_file(output, needed.items[i]))
             return fail(error, EXIT_USAGE,
@@ -128,8 +126,7 @@ void redirection_discard_old_output(const struct job *job)
 /* Each host has its own of these folders, as a rule. */
 static bool is_on_one_host(const char *path)
 {
-    return text_starts_with(path, "/tmp/") || text_starts_with(path, "/var/tmp/") ||
-           text_starts_with(path, "/dev/shm/");
+    return text_matches_any(path, NAMES("/tmp/*", "/var/tmp/*", "/dev/shm/*"));
 }
 
 static int count_writers(const struct job *job, const struct role *role,

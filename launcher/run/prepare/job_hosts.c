@@ -20,8 +20,7 @@
 
 static char *describe_hosts(const struct host_set *hosts)
 {
-    SCOPED(strlist) names = {0};
-    host_set_list_names(hosts, hosts->count, &names);
+    SCOPED(strlist) names = host_set_names(hosts, hosts->count);
     return hostlist_compress(&names);
 }
 
@@ -40,8 +39,7 @@ static int least_cpus_per_rank(const struct job *job)
 {
     int least = INT_MAX;
     for (int i = 0; i < job->role_count; i++)
-        if (job->roles[i].cpus_per_rank < least)
-            least = job->roles[i].cpus_per_rank;
+        least = MIN(least, job->roles[i].cpus_per_rank);
     return least > 0 ? least : 0;
 }
 
@@ -173,8 +171,7 @@ static int take_slots(struct job *job, const struct allocation *allocation,
         }
         if (capacity < needed && !job->placement.oversubscribe)
             return refuse_ranks_on_host(job, allocation, grant, needed, error);
-        free(host->name);
-        host->name = xstrdup(grant->name);
+        replace_text(&host->name, grant->name);
         host->granted_cpus = grant->granted_cpus;
         if (host->slots || !grant->slots)
             continue;
@@ -218,8 +215,7 @@ static int check_ownership(const struct job *job, const struct allocation *alloc
                 allocation->scheduler->title, allocation->other_components + 1, list);
 }
 
-/* How many of the `available` hosts the job takes, spares included. `holder` precedes the number.
- */
+/* How many `available` hosts the job takes, spares included. `holder` precedes the number. */
 static int count_hosts(const struct job *job, int available, const char *holder, const char *remedy,
                        struct error *error)
 {
@@ -327,8 +323,7 @@ static struct launcher *find_reader(const struct job *job, const struct strlist 
     AUTO(launcher) *found = launcher_choose(&spec, &library, &(struct allocation){0}, &ignored);
     if (found && (!major || found->major == major))
         return TAKE(found);
-    struct launcher *absent = NEW(launcher, .flavour = flavour_named(spec.name), .major = major);
-    return absent;
+    return NEW(launcher, .flavour = flavour_named(spec.name), .major = major);
 }
 
 static void warn_of_unused_default(const struct launcher_spec *spec, const struct launcher *chosen,
@@ -346,8 +341,7 @@ static void warn_of_unused_default(const struct launcher_spec *spec, const struc
 
 int hosts_take_default(struct job *job, const struct strlist *callers_env, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    strlist_extend(&env, callers_env->items);
+    SCOPED(strlist) env = strlist_copy(callers_env->items);
     variables_add_guess(&env, &job->roles[0].env);
     /* The launcher has the caller's home folder, whatever the ranks are given. */
     if (env_get(callers_env, "HOME"))

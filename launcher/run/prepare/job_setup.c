@@ -45,8 +45,7 @@ static const char *const shell_variables[] = {"_", "PWD", "OLDPWD", "SHLVL", "dl
 
 static void adopt_variables(struct job *job, const struct strlist *after)
 {
-    SCOPED(strlist) before = {0};
-    strlist_extend(&before, environ);
+    SCOPED(strlist) before = strlist_copy(environ);
     for (int i = 0; i < before.count; i++) {
         AUTO_FREE char *name = env_name(before.items[i]);
         if (!env_get(after, name) && !env_matches(name, shell_variables))
@@ -68,8 +67,7 @@ static void warn_of_cd(const char *before, const struct strlist *env)
     /* That is how an imported script hands the folder to its command, which goes there itself. */
     if (after && kept && strcmp(after, kept) == 0)
         return;
-    struct stat first;
-    struct stat last;
+    struct stat first, last;
     if (after && stat(before, &first) == 0 && stat(after, &last) == 0 &&
         (first.st_ino != last.st_ino || first.st_dev != last.st_dev))
         warn_user("setup's cd does not move the ranks\n  to run them there, set workdir: %s",

@@ -31,9 +31,7 @@ static struct launcher *from_banner(const char *path, const char *banner)
         const char *version = flavour_find_version(*flavour, banner);
         if (!version)
             continue;
-        struct launcher *launcher = xcalloc(1, sizeof(*launcher));
-        launcher->flavour = *flavour;
-        launcher->path = xstrdup(path);
+        struct launcher *launcher = NEW(launcher, .flavour = *flavour, .path = xstrdup(path));
         launcher->version = xstrndup(version, strcspn(version, " \r\n"));
         launcher->major = number_after(launcher->version, "");
         return launcher;
@@ -74,10 +72,8 @@ struct launcher *launcher_identify(const char *path, struct error *error)
 
 static struct launcher *launcher_of_fixed_program(const struct flavour *flavour)
 {
-    struct launcher *launcher =
-        NEW(launcher, .flavour = flavour, .path = xstrdup(flavour->fixed_program),
-            .version = xstrdup(PACKAGE_VERSION));
-    return launcher;
+    return NEW(launcher, .flavour = flavour, .path = xstrdup(flavour->fixed_program),
+               .version = xstrdup(PACKAGE_VERSION));
 }
 
 void launcher_destroy(struct launcher *launcher)
@@ -93,16 +89,15 @@ static void add_programs(const char *folder, const char *const *names, struct st
 {
     for (; names && *names; names++) {
         AUTO_FREE char *path = path_join(folder, *names);
-        if (access(path, X_OK) == 0 && strlist_find(paths, path) < 0)
-            strlist_add(paths, path);
+        if (access(path, X_OK) == 0)
+            strlist_add_once(paths, path);
     }
 }
 
 /* Those that need a scheduler come last, wherever they are on PATH. */
 static void add_from_path(bool needing_scheduler, struct strlist *paths)
 {
-    SCOPED(strlist) folders = {0};
-    strlist_split(&folders, getenv("PATH") ? getenv("PATH") : "", ":");
+    SCOPED(strlist) folders = strlist_of_pieces(getenv("PATH") ? getenv("PATH") : "", ":");
     for (int i = 0; i < folders.count; i++)
         for (const struct flavour *const *flavour = flavours; *flavour; flavour++)
             if (((*flavour)->scheduler != NULL) == needing_scheduler)

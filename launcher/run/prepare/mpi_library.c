@@ -82,10 +82,8 @@ static void examine_word(struct search *search, const char *word, int depth)
     AUTO_FREE char *file = path_join(search->folder, word);
     AUTO_FREE char *program =
         program_find(strchr(word, '/') ? file : word, env_get(&search->env, "PATH"));
-    if (program && text_starts_with(basename(program), "python")) {
-        free(search->python);
-        search->python = xstrdup(program);
-    }
+    if (program && text_starts_with(basename(program), "python"))
+        replace_text(&search->python, program);
     if (program && strlist_find(&search->programs, program) >= 0)
         return;
     /* The command's own words are always worth the loader's time. */
@@ -148,8 +146,7 @@ static void find_for_role(struct mpi_library *library, const struct role *role,
                           const struct strlist *env)
 {
     *library = (struct mpi_library){0};
-    SCOPED(search) search = {.library = library, .folder = xstrdup(role->workdir)};
-    strlist_extend(&search.env, env->items);
+    SCOPED(search) search = {library, strlist_copy(env->items), .folder = xstrdup(role->workdir)};
     variables_add_guess(&search.env, &role->env);
 
     SCOPED(script) script = script_read(role->script ? role->script : "");

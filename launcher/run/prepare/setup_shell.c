@@ -140,8 +140,7 @@ static int await_bash(struct ending *ending, int signals, double time_limit, str
 
 int setup_shell_run(char *const *argv, const char *folder, double time_limit, struct error *error)
 {
-    /* USR1 and USR2 stay blocked, so that a scheduler's warning waits until the run can act on it.
-     */
+    /* USR1 and USR2 stay blocked, so a scheduler's warning waits until the run can act on it. */
     signals_block((int[]){SIGUSR1, SIGUSR2, 0});
     sigset_t mask;
     sigprocmask(SIG_BLOCK, NULL, &mask);

@@ -100,14 +100,12 @@ char *batch_queue_submit(const struct batch_system *system, const char *script,
         system->drop_rival_variables(script, &job_env);
     SCOPED(buffer) out = {0};
     SCOPED(buffer) err = {0};
-    struct program_call call = {
-        .argv = (char *const *)system->submit,
-        .env = job_env.items,
-        .input = script,
-        .time_limit = NEVER,
-        .out = &out,
-        .err = &err,
-    };
+    struct program_call call = {.argv = (char *const *)system->submit,
+                                .env = job_env.items,
+                                .input = script,
+                                .time_limit = NEVER,
+                                .out = &out,
+                                .err = &err};
     int code = program_run(&call, error);
     if (code < 0)
         return NULL;

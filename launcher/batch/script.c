@@ -105,12 +105,11 @@ static void add_word(struct buffer *out, const char *before, const char *text, c
 {
     AUTO_FREE char *quoted = shell_quote(text);
     buffer_add_text(out, before);
-    for (const char *c = quoted; *c; c++) {
+    for (const char *c = quoted; *c; c++)
         if (*c == '\n' || *c == '\r')
             buffer_printf(out, "'$'\\%c''", *c == '\n' ? 'n' : 'r');
         else
             buffer_add(out, c, 1);
-    }
     buffer_add_text(out, after);
 }
 
@@ -190,8 +189,7 @@ static void add_preamble(struct buffer *out, const struct batch_script *script)
             add_word(out, "export ", script->env->items[i], "\n");
 }
 
-/* Where the system does not count the rounds, each round leaves the number for the next in a file.
- */
+/* If the system does not count the rounds, each round leaves the next one's number in a file. */
 static void add_round_file(struct buffer *out, const struct batch_script *script)
 {
     AUTO_FREE char *stem = batch_script_output_stem(script);

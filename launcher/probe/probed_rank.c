@@ -109,8 +109,7 @@ int probed_rank_take(struct probed_rank *probed, const struct strlist *env, stru
     const char *threads = env_get(env, "OMP_NUM_THREADS");
     /* Further numbers are for nested regions. */
     AUTO_FREE char *outermost = threads ? xstrndup(threads, strcspn(threads, ",")) : NULL;
-    if (!text_to_int(outermost, 1, BITMAP_LIMIT, &probed->seat.threads))
-        probed->seat.threads = 0;
+    text_to_int(outermost, 1, BITMAP_LIMIT, &probed->seat.threads);
     hwloc_topology_t topology = discover_topology(true, error);
     if (!topology)
         return -1;

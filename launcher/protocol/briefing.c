@@ -33,16 +33,6 @@ static void transfer_network(struct wire *wire, struct network_spec *network)
     wire_bool(wire, &network->hold_ports);
 }
 
-static void transfer_host_work(struct wire *wire, struct briefing *briefing)
-{
-    wire_strlist(wire, &briefing->host_setup);
-    wire_strlist(wire, &briefing->host_cleanup);
-    wire_double(wire, &briefing->host_setup_timeout);
-    wire_bool(wire, &briefing->inherits_tmpdir);
-    wire_optional_text(wire, &briefing->health_check.command);
-    wire_double(wire, &briefing->health_check.timeout);
-}
-
 static void transfer_container(struct wire *wire, struct container_spec *container)
 {
     wire_optional_text(wire, &container->image);
@@ -77,7 +67,12 @@ static void transfer(struct wire *wire, struct briefing *briefing)
         transfer_role(wire, &briefing->roles[i]);
     forwarding_transfer(wire, &briefing->forwarding);
     transfer_network(wire, &briefing->network);
-    transfer_host_work(wire, briefing);
+    wire_strlist(wire, &briefing->host_setup);
+    wire_strlist(wire, &briefing->host_cleanup);
+    wire_double(wire, &briefing->host_setup_timeout);
+    wire_bool(wire, &briefing->inherits_tmpdir);
+    wire_optional_text(wire, &briefing->health_check.command);
+    wire_double(wire, &briefing->health_check.timeout);
     transfer_container(wire, &briefing->container);
     for (int kind = 0; kind < LIMIT_COUNT; kind++)
         wire_u64(wire, &briefing->limits[kind]);

@@ -112,9 +112,7 @@ void channel_pass_on(struct channel *channel, int type, const struct wire *body)
 
 void channel_send(struct channel *channel, int type, const struct buffer *body)
 {
-    channel_pass_on(
-        channel, type,
-        &(struct wire){.data = body ? body->data : NULL, .length = body ? body->length : 0});
+    channel_pass_on(channel, type, body ? &WIRE_FROM(body) : &(struct wire){0});
 }
 
 void channel_send_int(struct channel *channel, int type, int value)

@@ -13,8 +13,7 @@
 enum { HELLO_SIZE = 16, CHALLENGE_SIZE = 16, ANSWER_SIZE = 16, WELCOME_SIZE = 1 };
 
 /* A keepalive connection stays idle, so that the kernel can tell how long a host has been
- * unreachable. On a busy one, it retries ever more rarely, and notices late that a cut has healed.
- */
+ * unreachable. On a busy one, it retries ever more rarely, and notices a repaired link late. */
 enum purpose { PURPOSE_CONTROL, PURPOSE_OUTPUT, PURPOSE_INPUT, PURPOSE_KEEPALIVE };
 
 struct secret {

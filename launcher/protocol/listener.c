@@ -105,9 +105,7 @@ static void on_connection(void *owner)
         return;
 
     net_send_promptly(fd);
-    struct peer *peer = xcalloc(1, sizeof(*peer));
-    peer->listener = listener;
-    peer->handshake.secret = listener->secret;
+    struct peer *peer = NEW(peer, .listener = listener, .handshake.secret = listener->secret);
     loop_add(listener->loop, &peer->watch, take_fd(&fd), on_peer_ready, peer);
     TAILQ_INSERT_TAIL(&listener->peers, peer, link);
     listener->room--;

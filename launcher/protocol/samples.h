@@ -1,5 +1,4 @@
-/* What a relay finds when it is asked to look at its ranks. Unpacked texts point into the message.
- */
+/* What a relay finds when it looks at its ranks. Unpacked texts point into the message. */
 #pragma once
 
 #include "util/wire.h"

@@ -85,22 +85,19 @@ static bool is_shell_command(char *const *words)
  * before the probe. */
 static int skip_wrappers(const struct strlist *part, int at, struct error *error)
 {
+    const char *const *wrappers = NAMES("env", "taskset", "numactl", "hwloc-bind", "nice", "time");
     for (;;) {
         char *const *words = part->items + at;
         if (is_shell_command(words) && strstr(words[2], "\"$@\"") && at + 4 < part->count) {
             at += 4;
-        } else if (!text_is_one_of(basename(words[0]), NAMES("env", "taskset", "numactl",
-                                                             "hwloc-bind", "nice", "time"))) {
-            return at;
-        } else {
-            int inner = first_runnable(part, at + 1);
-            if (inner == NO_PROGRAM && words[1])
+        } else if (text_is_one_of(basename(words[0]), wrappers) && words[1]) {
+            at = first_runnable(part, at + 1);
+            if (at == NO_PROGRAM)
                 return fail(error, EXIT_USAGE,
                             "no word after %.200s is a program on this host\n" NAME_THE_PROGRAM,
                             words[0]);
-            if (inner == NO_PROGRAM)
-                return at;
-            at = inner;
+        } else {
+            return at;
         }
     }
 }

@@ -102,12 +102,10 @@ static void on_hang_up(void *owner, int reason)
 static void admit(void *owner, int fd, enum purpose purpose)
 {
     (void)purpose;
-    static const struct channel_handlers handlers = {.received = on_probed_rank,
-                                                     .closed = on_hang_up};
+    static const struct channel_handlers handlers = {on_probed_rank, on_hang_up};
     struct recorder *recorder = owner;
-    struct connection *connection = xcalloc(1, sizeof(*connection));
-    *connection =
-        (struct connection){recorder, channel_create(recorder->loop, fd, &handlers, connection)};
+    struct connection *connection = NEW(connection, .recorder = recorder);
+    connection->channel = channel_create(recorder->loop, fd, &handlers, connection);
     *ARRAY_ADD(recorder->connections, recorder->connection_count) = connection;
 }
 
@@ -115,7 +113,6 @@ static void on_signal(void *owner)
 {
     struct recorder *recorder = owner;
     struct signalfd_siginfo info;
-    int status;
     if (read(recorder->signals.fd, &info, sizeof(info)) != sizeof(info))
         return;
     if (info.ssi_signo == SIGPIPE) /* the record is wanted even if stderr has no reader */
@@ -124,8 +121,7 @@ static void on_signal(void *owner)
         if (child_wait(&recorder->foreground, NULL, 0) == CHILD_ENDED)
             recorder->launcher_status = recorder->foreground.status;
     } else if (info.ssi_signo == SIGCHLD) {
-        if (launcher_process_reap(&recorder->launcher, &status))
-            recorder->launcher_status = status;
+        launcher_process_reap(&recorder->launcher, &recorder->launcher_status);
     } else if (!recorder->recording->run) {
         recorder->interruption = (int)info.ssi_signo;
     } else if (info.ssi_code != SI_KERNEL) { /* the terminal's reach the launcher anyway */

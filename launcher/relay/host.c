@@ -22,21 +22,22 @@ void host_restore_paths(struct strlist *env, const struct briefing *briefing)
             env_put(env, hosts.items[i]);
 }
 
-void host_environment(struct strlist *env, const struct briefing *briefing, const struct role *role,
-                      const struct strlist *own)
+struct strlist host_environment(const struct briefing *briefing, const struct role *role,
+                                const struct strlist *own)
 {
-    strlist_extend(env, environ);
-    variables_add_callers(env, &briefing->forwarding);
+    struct strlist env = strlist_copy(environ);
+    variables_add_callers(&env, &briefing->forwarding);
     /* The inherited identity belongs to the rank whose shim started the relay. An MPI program that
      * saw it would try to join the job as that rank. */
-    forwarding_drop_identity(env);
-    env_set(env, "DLAUNCH_JOB_ID", briefing->job_id);
-    env_setf(env, "DLAUNCH_RESTART_COUNT", "%d", briefing->restart_count);
+    forwarding_drop_identity(&env);
+    env_set(&env, "DLAUNCH_JOB_ID", briefing->job_id);
+    env_setf(&env, "DLAUNCH_RESTART_COUNT", "%d", briefing->restart_count);
     for (int i = 0; own && i < own->count; i++)
-        env_put(env, own->items[i]);
-    variables_add_guess(env, &role->env);
+        env_put(&env, own->items[i]);
+    variables_add_guess(&env, &role->env);
     if (briefing->container.image)
-        host_restore_paths(env, briefing);
+        host_restore_paths(&env, briefing);
+    return env;
 }
 
 void host_enter_workdir(struct strlist *env, const struct briefing *briefing)
@@ -45,11 +46,12 @@ void host_enter_workdir(struct strlist *env, const struct briefing *briefing)
         env_set(env, "PWD", briefing->roles->workdir);
 }
 
-void host_enter(struct strlist *env, const struct briefing *briefing, const struct strlist *own)
+struct strlist host_enter(const struct briefing *briefing, const struct strlist *own)
 {
-    host_environment(env, briefing, briefing->roles, own);
-    host_enter_workdir(env, briefing);
+    struct strlist env = host_environment(briefing, briefing->roles, own);
+    host_enter_workdir(&env, briefing);
     umask((mode_t)briefing->file_mask);
+    return env;
 }
 
 static void describe_hardware(struct host_report *host, struct buffer *hardware,

@@ -4,18 +4,18 @@
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
 
-/* Adds a role's variables, as far as they are known without a rank. Their values may refer to the
- * variables in `own`, which may be NULL. */
-void host_environment(struct strlist *env, const struct briefing *briefing, const struct role *role,
-                      const struct strlist *own);
+/* A role's variables, as far as they are known without a rank. Their values may refer to the
+ * variables in `own`, which may be NULL. The caller clears the list. */
+struct strlist host_environment(const struct briefing *briefing, const struct role *role,
+                                const struct strlist *own);
 
 /* In a job with a container, the search paths in the job's `env` are meant for the image. This puts
  * the host's search paths back. */
 void host_restore_paths(struct strlist *env, const struct briefing *briefing);
 
-/* Readies this process to run something for the host as a whole: the first role's variables, its
- * folder if that exists yet, and the job's umask. */
-void host_enter(struct strlist *env, const struct briefing *briefing, const struct strlist *own);
+/* Readies this process to run something for the host as a whole: it enters the first role's folder
+ * if that exists yet, and takes the job's umask. Returns that role's variables. */
+struct strlist host_enter(const struct briefing *briefing, const struct strlist *own);
 void host_enter_workdir(struct strlist *env, const struct briefing *briefing);
 
 /* `control` is the connection to the front-end. The hardware is packed into `hardware`. */

@@ -90,8 +90,7 @@ static void refuse_tmpdir(const char *folder, struct error *error)
 static char *make_scratch(struct host_plan *plan, struct error *error)
 {
     const struct briefing *briefing = plan->briefing;
-    SCOPED(strlist) env = {0};
-    host_environment(&env, briefing, briefing->roles, &plan->own_variables);
+    SCOPED(strlist) env = host_environment(briefing, briefing->roles, &plan->own_variables);
     AUTO_FREE char *stated =
         briefing->inherits_tmpdir ? NULL : stated_tmpdir(briefing->roles, &env);
     const char *folders[] = {stated ? stated : env_get(&env, "TMPDIR"), "/tmp", "/dev/shm"};
@@ -182,8 +181,7 @@ static int look_after_host(const void *context, int relay)
     const char *scratch = env_get(&plan->own_variables, "DLAUNCH_SCRATCH");
     prctl(PR_SET_NAME, "dlaunch-host");
     process_drop_descriptors(relay);
-    SCOPED(strlist) env = {0};
-    host_enter(&env, briefing, &plan->own_variables);
+    SCOPED(strlist) env = host_enter(briefing, &plan->own_variables);
     struct task task = {.env = &env,
                         .limits = briefing->limits,
                         .time_limit = briefing->host_setup_timeout,

@@ -36,10 +36,7 @@ int image_try(const struct briefing *briefing, struct task task, const char *tmp
     if (file_create_privately(entry, "exec \"$@\"\n", error) < 0 ||
         image_find(briefing, &env, &argv, error) < 0)
         return -1;
-    if (tmpdir)
-        STRLIST_ADD(&argv, "/bin/sh", "-c", check_tmpdir, tmpdir);
-    else
-        STRLIST_ADD(&argv, "/bin/sh", "-c", ":");
+    STRLIST_ADD(&argv, "/bin/sh", "-c", tmpdir ? check_tmpdir : ":", tmpdir);
     AUTO_FREE char *name = xasprintf("%s, starting /bin/sh in %s,", basename(argv.items[0]),
                                      briefing->container.image);
     task.env = &env;

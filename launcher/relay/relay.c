@@ -117,8 +117,7 @@ static bool ranks_are_over(const struct relay *relay)
     return true;
 }
 
-/* This message is sent before the shims are released, since the launcher may then kill the relay.
- */
+/* This is sent before the shims are released, since the launcher may then kill the relay. */
 static void report_clean(struct relay *relay)
 {
     bool was_never_set_up = relay->setup.state == HOST_UNTOUCHED && relay->released;
@@ -389,18 +388,17 @@ static void connect_front_end(struct relay *relay)
 {
     static const struct channel_handlers handlers = {on_front_end_message, on_front_end_closed};
     static const struct collector_handlers listeners = {on_delivered, on_output_broken};
-    AUTO_CLOSE int control =
-        dial_front_end(&relay->briefing->front_end, PURPOSE_CONTROL, &relay->trouble);
-    int output = control < 0 || connect_keepalive(relay, control) < 0
-                     ? -1
-                     : dial_front_end(&relay->briefing->front_end, PURPOSE_OUTPUT, &relay->trouble);
-    relay->collector = collector_create(relay->loop, output, relay->briefing, &listeners, relay);
-    relay->sampler =
-        sampler_create(relay->loop, relay->briefing, relay->collector, &relay->front_end);
+    const struct briefing *briefing = relay->briefing;
+    AUTO_CLOSE int control = dial_front_end(&briefing->front_end, PURPOSE_CONTROL, &relay->trouble);
+    int output = -1;
+    if (control >= 0 && connect_keepalive(relay, control) == 0)
+        output = dial_front_end(&briefing->front_end, PURPOSE_OUTPUT, &relay->trouble);
+    relay->collector = collector_create(relay->loop, output, briefing, &listeners, relay);
+    relay->sampler = sampler_create(relay->loop, briefing, relay->collector, &relay->front_end);
     if (output < 0)
         return;
     SCOPED(host_report) host = {0};
-    host_describe(&host, &relay->hardware, relay->briefing, control);
+    host_describe(&host, &relay->hardware, briefing, control);
     SCOPED(buffer) body = {0};
     host_report_transfer(WIRE_TO(&body), &host);
     relay->front_end = channel_create(relay->loop, take_fd(&control), &handlers, relay);

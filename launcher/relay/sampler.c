@@ -56,8 +56,7 @@ struct sampler {
 struct sampler *sampler_create(struct loop *loop, const struct briefing *briefing,
                                struct collector *collector, struct channel *const *front_end)
 {
-    struct sampler *sampler = NEW(sampler, loop, briefing, collector, .front_end = front_end);
-    return sampler;
+    return NEW(sampler, loop, briefing, collector, .front_end = front_end);
 }
 
 void sampler_note(struct sampler *sampler, const struct report *report)
@@ -254,16 +253,14 @@ static bool kill_hung_workers(struct sampler *sampler, enum sample_depth depth)
 
 void sampler_answer(struct sampler *sampler, struct wire *message)
 {
-    AUTO_FREE struct request *request = xcalloc(1, sizeof(*request));
-    *request = (struct request){
-        sampler,
-        .worker = {.loop = sampler->loop, .finished = on_request_finished, .owner = request}};
+    AUTO_FREE struct request *request = NEW(request, .sampler = sampler);
+    request->worker =
+        (struct worker){.loop = sampler->loop, .finished = on_request_finished, .owner = request};
     sample_request_transfer(message, &request->asked);
     if (kill_hung_workers(sampler, request->asked.depth))
         return;
-    for (int i = 0; i < sampler->count; i++)
-        sampler->programs[i].silence =
-            collector_silence(sampler->collector, sampler->programs[i].rank);
+    FOR_EACH (program, sampler->programs, sampler->count)
+        program->silence = collector_silence(sampler->collector, program->rank);
     struct child_spec spec = {.function = write_samples,
                               .context = request,
                               .grouping = CHILD_IN_NEW_GROUP,

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "protocol/messages.h"
-#include "protocol/samples.h"
 #include "relay/collector.h"
 
 /* Lasts as long as the relay. `*front_end` may become NULL. */

@@ -51,9 +51,8 @@ static char *search_path_for(int pid, const char *executable)
 /* What Yama has to say of tracing, or NULL. */
 static const char *yama_obstacle(void)
 {
-    SCOPED(buffer) scope = {0};
-    file_read("/proc/sys/kernel/yama/ptrace_scope", 16, &scope, &(struct error){0});
-    char level = buffer_text(&scope)[0];
+    AUTO_FREE char *scope = file_read_start("/proc/sys/kernel/yama/ptrace_scope");
+    int level = scope ? scope[0] : '0';
     if (level == '1')
         return "kernel.yama.ptrace_scope is 1, so a program under a script can be read only if the "
                "script starts it with exec";
@@ -91,12 +90,10 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
         note_obstacle(target, "the host ran out of time for taking stacks");
         return true;
     }
-    struct error error;
     bool was_stopped = usage_state_of(target->pid) == STATE_STOPPED;
-    int code = program_run(
-        &(struct program_call){
-            .argv = argv.items, .env = env, .time_limit = time_limit, .out = &out, .err = &err},
-        &error);
+    struct program_call call = {
+        .argv = argv.items, .env = env, .time_limit = time_limit, .out = &out, .err = &err};
+    int code = program_run(&call, &(struct error){0});
     /* A tool that dies while it attaches leaves its SIGSTOP behind. */
     if (!was_stopped && (code < 0 || code > EXIT_SIGNAL_BASE))
         kill(target->pid, SIGCONT);
@@ -109,21 +106,18 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
 
 static void parse_py_spy(const char *output, struct strlist *frames)
 {
-    json_t *threads = json_loads(output, 0, NULL);
+    json_auto_t *threads = json_loads(output, 0, NULL);
     /* The newest thread comes first, and the ids mean nothing outside a container. */
     json_t *main_thread = json_array_get(threads, json_array_size(threads) - 1);
-    size_t index;
-    json_t *frame;
-    json_array_foreach(json_object_get(main_thread, "frames"), index, frame)
-    {
+    json_t *stack = json_object_get(main_thread, "frames");
+    for (size_t i = 0; i < json_array_size(stack) && i < FRAME_COUNT_LIMIT; i++) {
         const char *name;
         const char *file;
         int line;
-        if (index < FRAME_COUNT_LIMIT &&
-            json_unpack(frame, "{ss ss si}", "name", &name, "filename", &file, "line", &line) == 0)
+        json_t *frame = json_array_get(stack, i);
+        if (json_unpack(frame, "{ss ss si}", "name", &name, "filename", &file, "line", &line) == 0)
             strlist_addf(frames, "%.200s (%.200s:%d)", name, basename(file), line);
     }
-    json_decref(threads);
 }
 
 /* Without a symbol's version, or the parameters of a C++ function. */

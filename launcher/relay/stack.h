@@ -4,8 +4,7 @@
 #include "protocol/samples.h"
 
 /* Fills in the sample's frames and obstacle, for a process that exits without freeing them. Blocks
- * until `deadline` at most, and leaves the rank as it found it. It may change the current folder.
- */
+ * until `deadline` at most, and leaves the rank as it found it. It may change directory. */
 void stack_take(struct sample *sample, double deadline);
 
 /* For `dlaunch doctor`: what would keep frames from being taken on this host. */

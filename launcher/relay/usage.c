@@ -33,8 +33,7 @@ enum rank_state usage_state_of(pid_t pid)
     }
 }
 
-/* A helper starts the program or carries its output. It may use more memory than a small program.
- */
+/* A helper starts the program or carries its output. It may use more memory than the program. */
 static bool is_helper(const struct process *process)
 {
     const char *const *helpers =

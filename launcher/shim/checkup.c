@@ -42,8 +42,7 @@ static void try_ports(struct wire *request, struct buffer *answer)
 
 static int check_role(const struct briefing *briefing, const struct role *role, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    host_environment(&env, briefing, role, NULL);
+    SCOPED(strlist) env = host_environment(briefing, role, NULL);
     SCOPED(rank_command) command = {0};
     if (enter_workdir(role, error) < 0)
         return -1;
@@ -55,8 +54,7 @@ static int check_role(const struct briefing *briefing, const struct role *role, 
 
 static int check_health(const struct briefing *briefing, int cancel, struct error *error)
 {
-    SCOPED(strlist) env = {0};
-    host_enter(&env, briefing, NULL);
+    SCOPED(strlist) env = host_enter(briefing, NULL);
     struct task task = {.name = "health_check",
                         .argv = NAMES("/bin/sh"),
                         .script = briefing->health_check.command,
@@ -85,8 +83,7 @@ static int check_host(const struct briefing *briefing, bool for_doctor, int canc
 
 static void check_stack_tools(const struct briefing *briefing, struct buffer *answer)
 {
-    SCOPED(strlist) env = {0};
-    host_environment(&env, briefing, briefing->roles, NULL);
+    SCOPED(strlist) env = host_environment(briefing, briefing->roles, NULL);
     SCOPED(strlist) obstacles = {0};
     stack_list_obstacles(env_get(&env, "PATH"), &obstacles);
     for (int i = 0; i < obstacles.count; i++)

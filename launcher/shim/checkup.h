@@ -4,6 +4,5 @@
 #include "shim/preparation.h"
 
 /* Tries each port of a MESSAGE_CHECKUP, looks for every role's folder and command, and runs any
- * health_check until `cancel` is readable. Returns the text of the answer, which the caller frees.
- */
+ * health_check until `cancel` is readable. Returns the answer's text, which the caller frees. */
 char *checkup_run(const struct briefing *briefing, struct wire *request, int cancel);

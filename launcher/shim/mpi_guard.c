@@ -13,8 +13,7 @@
 #include "util/env.h"
 #include "util/process.h"
 
-/* The guard's descriptors get high numbers. Scripts redirect the low ones, and programs reuse them.
- */
+/* The guard's descriptors get high numbers. Scripts redirect low ones, and programs reuse them. */
 enum { FIRST_INHERITED = 60 };
 enum { LEASE_RETRY_NS = 2000000 };
 
@@ -69,11 +68,10 @@ static pid_t find_culprit(bool by_pmix, struct mpi_library *library)
 
 static void report(struct mpi_guard *guard, pid_t culprit, const struct mpi_library *library)
 {
-    struct process process = proc_read(culprit);
     AUTO_FREE char *described = culprit ? mpi_library_describe(library) : xstrdup("a PMI client");
     const struct flavour *flavour = guard->briefing->flavour;
     struct error error;
-    fail(&error, EXIT_USAGE, "%s has started %s, ", culprit ? process.name : "a program",
+    fail(&error, EXIT_USAGE, "%s has started %s, ", culprit ? proc_read(culprit).name : "a program",
          described);
     if (!guard->briefing->uses_mpi) {
         error_append(&error, "but the job says `mpi: false`\n  take that line out");

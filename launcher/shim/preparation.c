@@ -30,12 +30,10 @@ int preparation_reserve_ports(struct preparation *preparation, struct report *re
                        ? error_append(error, "\n  leave network.master_port out to get a free one")
                        : -1;
     }
-    if (briefing->port_for_each_rank) {
-        preparation->held_ports[1] = port_reserve(&report->port, range, error);
-        if (preparation->held_ports[1] < 0)
-            return -1;
-    }
-    return 0;
+    if (!briefing->port_for_each_rank)
+        return 0;
+    preparation->held_ports[1] = port_reserve(&report->port, range, error);
+    return preparation->held_ports[1] < 0 ? -1 : 0;
 }
 
 int preparation_check_in(struct preparation *preparation, struct report *report,

@@ -35,10 +35,9 @@ static bool is_member(const struct process *process, pid_t group, pid_t session)
 static const struct process *keep_inside(struct process *processes, int *count, const char *mark)
 {
     int kept = 0;
-    for (int i = 0; i < *count; i++)
-        if (proc_has_variable(processes[i].pid, mark) ||
-            proc_has_variable(processes[i].parent, mark))
-            processes[kept++] = processes[i];
+    FOR_EACH (process, processes, *count)
+        if (proc_has_variable(process->pid, mark) || proc_has_variable(process->parent, mark))
+            processes[kept++] = *process;
     *count = kept ? kept : *count;
     for (int i = 0; i < kept; i++)
         if (!proc_has_variable(processes[i].parent, mark))
@@ -92,10 +91,10 @@ static bool asks_to_stop(int signal)
 
 static bool is_handled(const struct members *members, int signal)
 {
-    for (int i = 0; i < members->count; i++) {
+    FOR_EACH (member, members->items, members->count) {
         /* The trap that our shell has for TERM and INT is not the program's. */
-        bool is_our_trap = is_our_shell(members, &members->items[i]) && asks_to_stop(signal);
-        if (catches(&members->items[i], signal) && !is_our_trap)
+        bool is_our_trap = is_our_shell(members, member) && asks_to_stop(signal);
+        if (catches(member, signal) && !is_our_trap)
             return true;
     }
     return false;

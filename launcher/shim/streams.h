@@ -6,8 +6,7 @@
 
 /* Fills in the program's three ends, and hands the reading ends of the last two to the relay. The C
  * library flushes each line only to a terminal, so stdout is one unless the job asks for the speed
- * of a pipe. stderr is one only where dlaunch's is. With attach, stdin and stdout are one terminal.
- */
+ * of a pipe. stderr is one only where dlaunch's is. With attach, stdin is stdout's terminal. */
 int streams_open(int streams[3], const struct briefing *briefing, int relay, struct error *error);
 
 /* Replaces the rank's stdin by dlaunch's, on a connection of its own. The launchers

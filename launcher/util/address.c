@@ -124,8 +124,7 @@ bool address_is_loopback(const char *address)
 char *address_of_socket(int fd)
 {
     struct sockaddr_storage address = {0};
-    socklen_t size = sizeof(address);
-    getsockname(fd, (struct sockaddr *)&address, &size);
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
     return address_text((struct sockaddr *)&address);
 }
 

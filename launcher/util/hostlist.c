@@ -177,8 +177,7 @@ char *hostlist_compress(const struct strlist *names)
     for (int i = 0, alike; i < names->count; i += alike) {
         size_t stem = stem_length(names->items[i]);
         alike = count_alike(names->items + i, names->count - i, stem);
-        if (i > 0)
-            buffer_add_text(&out, ",");
+        buffer_add_text(&out, i > 0 ? "," : "");
         if (alike == 1)
             buffer_add_text(&out, names->items[i]);
         else

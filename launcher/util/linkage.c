@@ -46,12 +46,11 @@ static int read_dynamic(const char *program, ElfW(Sxword) tag, size_t *value)
     size_t count =
         read_segment(program, PT_DYNAMIC, 0, entries, sizeof(entries)) / sizeof(*entries);
     int found = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         if (entries[i].d_tag == tag) {
             *value = entries[i].d_un.d_val;
             found++;
         }
-    }
     return found;
 }
 

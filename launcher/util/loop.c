@@ -26,9 +26,7 @@ static int or_die(int result)
 
 struct loop *loop_create(void)
 {
-    struct loop *loop = xcalloc(1, sizeof(*loop));
-    loop->fd = or_die(epoll_create1(EPOLL_CLOEXEC));
-    return loop;
+    return NEW(loop, .fd = or_die(epoll_create1(EPOLL_CLOEXEC)));
 }
 
 void loop_destroy(struct loop *loop)

@@ -54,9 +54,8 @@ static int bind_to(const char *address, int *port, bool reuse)
 int net_bind(const char *address, int *port, bool despite_old_connections)
 {
     int fd = bind_to(address ? address : "::", port, despite_old_connections);
-    return fd < 0 && !address && errno == EAFNOSUPPORT
-               ? bind_to("0.0.0.0", port, despite_old_connections)
-               : fd;
+    bool lacks_ipv6 = fd < 0 && !address && errno == EAFNOSUPPORT;
+    return lacks_ipv6 ? bind_to("0.0.0.0", port, despite_old_connections) : fd;
 }
 
 int net_connect(const char *address, int port)

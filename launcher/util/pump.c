@@ -108,9 +108,8 @@ static void on_room(void *owner)
 
 struct pump *pump_create(struct loop *loop, int from, int to)
 {
-    struct pump *pump = xcalloc(1, sizeof(*pump));
-    *pump = (struct pump){
-        .loop = loop, .from = {.fd = from, .ready = take_in, .owner = pump}, .retry_at = NEVER};
+    struct pump *pump = NEW(pump, .loop = loop, .retry_at = NEVER);
+    pump->from = (struct watch){.fd = from, .ready = take_in, .owner = pump};
     if (to >= 0)
         pump_add(pump, to);
     return pump;

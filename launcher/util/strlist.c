@@ -100,10 +100,7 @@ int strlist_find(const struct strlist *list, const char *text)
 char *strlist_join(const struct strlist *list, const char *separator)
 {
     struct buffer joined = {0};
-    for (int i = 0; i < list->count; i++) {
-        if (i > 0)
-            buffer_add_text(&joined, separator);
-        buffer_add_text(&joined, list->items[i]);
-    }
+    for (int i = 0; i < list->count; i++)
+        buffer_printf(&joined, "%s%s", i > 0 ? separator : "", list->items[i]);
     return buffer_take(&joined);
 }

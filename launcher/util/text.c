@@ -61,12 +61,11 @@ char *shell_quote(const char *text)
 
     struct buffer quoted = {0};
     buffer_add_text(&quoted, "'");
-    for (; *text; text++) {
+    for (; *text; text++)
         if (*text == '\'')
             buffer_add_text(&quoted, "'\\''");
         else
             buffer_add(&quoted, text, 1);
-    }
     buffer_add_text(&quoted, "'");
     return buffer_take(&quoted);
 }

@@ -30,17 +30,13 @@ static const char *advance(struct wire *in, size_t size)
 
 int wire_get_int(struct wire *in, int least, int most)
 {
-    uint32_t bytes;
+    uint32_t bytes = 0;
     const char *start = advance(in, sizeof(bytes));
-    if (!start)
-        return least;
-    memcpy(&bytes, start, sizeof(bytes));
+    if (start)
+        memcpy(&bytes, start, sizeof(bytes));
     int value = (int)le32toh(bytes);
-    if (value < least || value > most) {
-        in->failed = true;
-        return least;
-    }
-    return value;
+    in->failed |= value < least || value > most;
+    return in->failed ? least : value;
 }
 
 uint64_t wire_get_u64(struct wire *in)

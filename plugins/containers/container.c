@@ -110,8 +110,7 @@ static int compare_targets(const void *a, const void *b)
 static int build(const struct container_spec *spec, const char *workdir, bool if_absent,
                  struct strlist *env, struct strlist *argv, struct error *error)
 {
-    /* A runtime keeps files of its own in TMPDIR, and cannot start with one that this host lacks.
-     */
+    /* A runtime keeps its own files in TMPDIR, and cannot start if this host lacks the folder. */
     const char *tmpdir = env_get(env, "TMPDIR");
     if (tmpdir && access(tmpdir, W_OK) < 0)
         env_unset(env, "TMPDIR");

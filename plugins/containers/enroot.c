@@ -1,5 +1,4 @@
-/* NVIDIA's Enroot. It is started directly, under Slurm too: Pyxis would put the shim in the image.
- */
+/* NVIDIA's Enroot. It is run directly, under Slurm too: Pyxis would put the shim in the image. */
 #include "containers/container.h"
 #include "util/text.h"
 

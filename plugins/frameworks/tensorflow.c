@@ -73,9 +73,8 @@ static int describe(const struct identity *identity, struct strlist *env, struct
     const char *cpus = identity->seat ? identity->seat->cpus : NULL;
     if (by_role && cpus && !strpbrk(cpus, ",-"))
         env_set_default(env, "TF_NUM_INTEROP_THREADS", "2");
-    json_t *config = by_role ? configure_roles(identity) : configure_workers(identity);
+    json_auto_t *config = by_role ? configure_roles(identity) : configure_workers(identity);
     AUTO_FREE char *text = json_dumps(config, JSON_COMPACT);
-    json_decref(config);
     if (!text)
         return fail(error, EXIT_INTERNAL, "cannot write TF_CONFIG: out of memory");
     env_set(env, "TF_CONFIG", text);

@@ -67,8 +67,7 @@ struct jobmap *jobmap_open(struct strlist *env, struct error *error)
              "or FLUX_JOB_SIZE or PALS_RANKID");
         return NULL;
     }
-    struct jobmap *map = xcalloc(1, sizeof(*map));
-    map->source = source;
+    struct jobmap *map = NEW(jobmap, .source = source);
     if (source->open(map, env, error) < 0) {
         jobmap_close(map, false);
         return NULL;

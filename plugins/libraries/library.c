@@ -103,8 +103,7 @@ void mpi_remove_init_hooks(struct strlist *env)
 
 bool mpi_has_abort_notice(const char *text)
 {
-    struct abort_notice unused = {0};
-    return mpi_read_abort(text, &unused);
+    return mpi_read_abort(text, &(struct abort_notice){0});
 }
 
 bool mpi_read_abort(const char *text, struct abort_notice *notice)

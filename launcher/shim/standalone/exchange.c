@@ -175,9 +175,7 @@ static struct world *build_world(struct peers *peers, struct jobmap *map)
 {
     replace_loopback(peers);
     const struct peer *master = &peers->ranks[0];
-    struct world *world = xcalloc(1, sizeof(*world));
-    world->job_id = xstrdup(map->job_id);
-    world->size = map->size;
+    struct world *world = NEW(world, .job_id = xstrdup(map->job_id), .size = map->size);
     world->master_addr = xstrdup(master->master_addr ? master->master_addr : master->address);
     world->master_port = master->master_port;
     *ARRAY_ADD(world->roles, world->role_count) =

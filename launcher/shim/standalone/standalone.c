@@ -123,8 +123,7 @@ static int read_options(struct standalone *self, char **arguments, struct error 
     if (!*arguments && !record)
         return fail(error, EXIT_USAGE,
                     SHIM_LACKS_COMMAND
-                    "\n"
-                    "  name one, as in: mpirun -n 8 dlaunch-shim python train.py");
+                    "\n  name one, as in: mpirun -n 8 dlaunch-shim python train.py");
     self->role.args = strlist_copy(arguments);
     return choose_frameworks(self, framework_list, error);
 }

@@ -36,7 +36,7 @@ static void set_up_process(const struct child_spec *spec, pid_t parent, int sock
     }
 }
 
-static int execute(const struct child_spec *spec, const char *path)
+static int execute(const struct child_spec *spec, const char *path, int socket)
 {
     if (spec->prepare)
         spec->prepare(spec->context);
@@ -49,6 +49,7 @@ static int execute(const struct child_spec *spec, const char *path)
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     (spec->like_a_shell ? execvpe : execve)(path, spec->argv, spec->env ? spec->env : environ);
     int reason = errno;
+    send(socket, &reason, sizeof(reason), MSG_NOSIGNAL);
     dprintf(STDERR_FILENO, "%s: cannot run %s: %s\n", program_invocation_short_name, path,
             strerror(reason));
     return reason == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
@@ -74,7 +75,8 @@ int child_start(struct child *child, const struct child_spec *spec, struct error
     if (pid == 0) {
         close_on_return(&our_end);
         set_up_process(spec, parent, its_end);
-        _exit(spec->function ? spec->function(spec->context, its_end) : execute(spec, path));
+        _exit(spec->function ? spec->function(spec->context, its_end)
+                             : execute(spec, path, its_end));
     }
     /* Both sides make the group, so that it exists whichever of them runs first. */
     if (spec->grouping == CHILD_IN_NEW_GROUP)

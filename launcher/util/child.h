@@ -14,7 +14,8 @@ struct child_spec {
     const char *name; /* for messages; NULL for the program's */
 
     /* A program starts with no signal blocked or ignored. If it cannot be executed, the child says
-     * why on its stderr and exits with EXIT_NOT_FOUND or EXIT_NOT_RUNNABLE. */
+     * why on its stderr, sends the errno value on its socket, and exits with EXIT_NOT_FOUND or
+     * EXIT_NOT_RUNNABLE. */
     char *const *argv;
     const char *path;  /* NULL for argv[0] */
     char *const *env;  /* NULL for this process's own */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -95,6 +96,7 @@ int program_run(const struct program_call *call, struct error *error)
                               .env = call->env,
                               .keeps_ignored_signals = true,
                               .streams = (int[]){input, out[1], err[1]},
+                              .socket_type = SOCK_SEQPACKET,
                               .time_limit = call->time_limit};
     struct child child;
     int started = child_start(&child, &spec, error);
@@ -102,9 +104,14 @@ int program_run(const struct program_call *call, struct error *error)
     close(err[1]);
     if (started < 0)
         return -1;
-    if (gather(call, out_reader, err_reader, child.deadline) &&
-        child_wait(&child, NULL, 0) == CHILD_ENDED)
-        return exit_code_of(child.status);
-    child_kill(&child);
-    return fail(error, EXIT_INTERNAL, "%s gave no answer in %g s", name, call->time_limit);
+    AUTO_CLOSE int socket = child.socket;
+    if (!gather(call, out_reader, err_reader, child.deadline) ||
+        child_wait(&child, NULL, 0) != CHILD_ENDED) {
+        child_kill(&child);
+        return fail(error, EXIT_INTERNAL, "%s gave no answer in %g s", name, call->time_limit);
+    }
+    int obstacle;
+    if (recv(socket, &obstacle, sizeof(obstacle), MSG_DONTWAIT) > 0)
+        return fail(error, EXIT_INTERNAL, "cannot run %s: %s", name, strerror(obstacle));
+    return exit_code_of(child.status);
 }

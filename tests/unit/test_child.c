@@ -1,6 +1,8 @@
 /* Children with a time limit, and what /proc says of them. */
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/child.h"
@@ -55,6 +57,24 @@ static void a_missing_tool_is_named(void **state)
     struct error error;
     assert_int_equal(program_run(&call, &error), -1);
     assert_string_equal(error.text, "cannot run no-such-tool: No such file or directory");
+}
+
+static void so_is_a_tool_whose_interpreter_is_missing(void **state)
+{
+    (void)state;
+    char path[] = "/tmp/dlaunch-tool-XXXXXX";
+    int fd = mkstemp(path);
+    write_fully(fd, "#!/no/such/shell\n", strlen("#!/no/such/shell\n"));
+    fchmod(fd, 0700);
+    close(fd);
+    SCOPED(buffer) said = {0};
+    struct program_call call = {
+        .argv = (char *[]){path, NULL}, .time_limit = NEVER, .out = &said, .err = &said};
+    struct error error;
+    int code = program_run(&call, &error);
+    unlink(path);
+    assert_int_equal(code, -1);
+    assert_contains(error.text, "No such file or directory");
 }
 
 static void a_script_is_run_but_not_shown(void **state)
@@ -144,6 +164,7 @@ int main(void)
         cmocka_unit_test(a_tool_gives_its_output_and_code),
         cmocka_unit_test(a_tool_that_hangs_is_given_up),
         cmocka_unit_test(a_missing_tool_is_named),
+        cmocka_unit_test(so_is_a_tool_whose_interpreter_is_missing),
         cmocka_unit_test(a_script_is_run_but_not_shown),
         cmocka_unit_test(a_program_is_heard_inspected_and_killed),
         cmocka_unit_test(a_function_runs_in_a_copy_of_this_process),

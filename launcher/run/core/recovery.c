@@ -8,8 +8,8 @@ static const double QUICK_FAILURE = 10;
 static const double FIRST_DELAY = 0.2, LONGEST_DELAY = 60;
 static const double RECHECK_DELAY = 1;
 
-/* If the network fails more often than this in the start of one try, the job may be the cause. */
-enum { OUTAGES_IN_A_START = 3 };
+/* A check or a launch is repeated only this often for the network, or a run might never end. */
+enum { OUTAGES_EXCUSED = 3 };
 
 /* How much later than dlaunch a relay may find that the two have lost each other. */
 static const double LOSS_LAG = 1.5, ABANDONMENT_LAG = 3.5;
@@ -70,10 +70,10 @@ static enum check_state judge_check(struct recovery *recovery, double time)
     if (was_in_doubt && !recovery->remote_answered &&
         time < recovery->cut_off_since + recovery->job->start_timeout)
         return CHECK_TO_REPEAT;
-    recovery->network_is_back |= recovery->cut_off_since < NEVER && recovery->remote_answered;
+    recovery->network_returns += recovery->cut_off_since < NEVER && recovery->remote_answered;
     recovery->cut_off_since = NEVER;
     /* The network may have come back in the middle of the check. */
-    if (was_in_doubt && recovery->remote_answered)
+    if (was_in_doubt && recovery->remote_answered && recovery->network_returns <= OUTAGES_EXCUSED)
         return CHECK_TO_REPEAT;
     return is_check_broken(recovery) ? CHECK_NO_HOST_WELL : CHECK_BELIEVED;
 }
@@ -85,7 +85,8 @@ static void add_judgement(struct recovery *recovery, double time)
         doubt_own_network(recovery, time);
     recovery->stage = TRY_JUDGED;
     recovery->check = CHECK_NOT_DONE;
-    recovery->hosts_changed = recovery->network_is_back = false;
+    recovery->hosts_changed = false;
+    recovery->network_returns = 0;
     recovery->launches++;
 }
 
@@ -122,15 +123,10 @@ static void add_departure(struct recovery *recovery, const struct event *left)
             fmax(recovery->quiet_by, left->time + time_to_notice(job, loss) + cleanup);
 }
 
-void recovery_add(struct recovery *recovery, const struct event *event)
+/* The events of a launch show which hosts answer, and how long a lost host may go on running. */
+static void add_launch_event(struct recovery *recovery, const struct event *event)
 {
-    host_states_add(&recovery->hosts, event);
     switch (event->kind) {
-    case EVENT_TRY_BEGAN:
-        recovery->try = event->try;
-        recovery->stage = TRY_NEW;
-        recovery->launches = 0;
-        break;
     case EVENT_LAUNCH_BEGAN:
         recovery->remote_relays = 0;
         recovery->is_placed = false;
@@ -158,6 +154,20 @@ void recovery_add(struct recovery *recovery, const struct event *event)
     case EVENT_OWN_LINK_DOWN:
         recovery->remote_answered = false;
         doubt_own_network(recovery, event->time);
+        break;
+    default:
+        break;
+    }
+}
+
+void recovery_add(struct recovery *recovery, const struct event *event)
+{
+    host_states_add(&recovery->hosts, event);
+    switch (event->kind) {
+    case EVENT_TRY_BEGAN:
+        recovery->try = event->try;
+        recovery->stage = TRY_NEW;
+        recovery->launches = 0;
         break;
     case EVENT_JUDGED:
         add_judgement(recovery, event->time);
@@ -195,6 +205,7 @@ void recovery_add(struct recovery *recovery, const struct event *event)
         recovery->must_end = true;
         break;
     default:
+        add_launch_event(recovery, event);
         break;
     }
 }
@@ -252,7 +263,7 @@ static struct decision after_launch(const struct recovery *recovery, const struc
     if (next.kind != DECIDE_NOTHING && next.kind != DECIDE_STOP_NO_HOST_WELL)
         return next;
     bool may_go_better = recovery->hosts_changed ||
-                         (recovery->network_is_back && recovery->launches <= OUTAGES_IN_A_START);
+                         (recovery->network_returns > 0 && recovery->launches <= OUTAGES_EXCUSED);
     return decide(may_go_better ? DECIDE_LAUNCH : DECIDE_END_TRY);
 }
 

@@ -37,7 +37,7 @@ struct recovery {
     bool remote_answered; /* during the latest check, with no sign of silence after that */
     bool expects_answers; /* other hosts have answered before, and none was seen to crash since */
     double cut_off_since; /* from when dlaunch's own host may have been cut off; or NEVER */
-    bool network_is_back; /* since the try was last judged */
+    int network_returns;  /* how often it has come back since the try was last judged */
     int launches;         /* that have been judged in this try */
 
     /* The tries so far. */

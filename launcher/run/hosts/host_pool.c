@@ -37,10 +37,11 @@ static void tell_scheduler(const struct run *run)
     allocation_avoid_hosts(run->context->allocation, &names);
 }
 
-void host_pool_retire(struct host_pool *pool, const char *name, const char *reason)
+void host_pool_retire(struct host_pool *pool, const struct host_state *host, const char *reason)
 {
     struct run *run = pool->planning.run;
-    if (host_states_find(&run->recovery.hosts, name)->status == HOST_SPARE)
+    const char *name = host->host->name;
+    if (host->status == HOST_SPARE)
         tell_user("retired the spare %s: %s", name, reason);
     ADD_EVENT(run, EVENT_HOST_RETIRED, .host = name, .text = reason);
     tell_scheduler(run);

@@ -13,7 +13,7 @@ void host_pool_init(struct host_pool *pool, struct run *run, struct job *job);
 void host_pool_clear(struct host_pool *pool);
 
 /* `reason` is a clause, such as "it stopped answering", and may go on in indented lines. */
-void host_pool_retire(struct host_pool *pool, const char *name, const char *reason);
+void host_pool_retire(struct host_pool *pool, const struct host_state *host, const char *reason);
 
 /* Puts a spare in the place of a retired host. With no spare, the job goes on without the host. */
 void host_pool_replace(struct host_pool *pool, const struct host_state *leaving,

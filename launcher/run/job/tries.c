@@ -109,12 +109,13 @@ static int check_hosts(struct run *run, double delay, bool *has_explained, struc
     return delay > 0 && pause_run(run, delay, error) < 0 ? -1 : health_check_hosts(run, error);
 }
 
-static void retire_suspect(struct host_pool *pool, const char *name, int exit_code)
+static void retire_suspect(struct host_pool *pool, const struct host_state *host, int exit_code)
 {
     AUTO_FREE char *reason =
         xasprintf("the first rank to fail was there in %d tries in a row", TRIES_TO_SUSPECT);
-    ADD_EVENT(pool->planning.run, EVENT_HOST_SUSPECTED, .host = name, .number = exit_code);
-    host_pool_retire(pool, name, reason);
+    ADD_EVENT(pool->planning.run, EVENT_HOST_SUSPECTED, .host = host->host->name,
+              .number = exit_code);
+    host_pool_retire(pool, host, reason);
 }
 
 /* Returns -1 if the run is over. `error` holds the latest failure, which is then the result. */
@@ -122,7 +123,6 @@ static int carry_out(struct tries *tries, struct decision decision, struct error
 {
     struct host_pool *pool = tries->pool;
     struct run *run = pool->planning.run;
-    const char *name = decision.host ? decision.host->host->name : NULL;
     switch (decision.kind) {
     case DECIDE_LAUNCH:
         launch_job(tries, run, error);
@@ -130,10 +130,10 @@ static int carry_out(struct tries *tries, struct decision decision, struct error
     case DECIDE_CHECK_HOSTS:
         return check_hosts(run, decision.delay, &tries->has_explained_wait, error);
     case DECIDE_SUSPECT:
-        retire_suspect(pool, name, error->exit_code);
+        retire_suspect(pool, decision.host, error->exit_code);
         return 0;
     case DECIDE_RETIRE:
-        host_pool_retire(pool, name, decision.host->fault);
+        host_pool_retire(pool, decision.host, decision.host->fault);
         return 0;
     case DECIDE_REPLACE:
         host_pool_replace(pool, decision.host, decision.spare);
@@ -143,7 +143,7 @@ static int carry_out(struct tries *tries, struct decision decision, struct error
         error_append(
             error,
             "\n  it fails in the same way on the spare, so it is the program; %s is back in use",
-            name);
+            decision.host->host->name);
         return 0;
     case DECIDE_END_TRY:
         end_try(tries, run, error);

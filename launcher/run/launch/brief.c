@@ -1,6 +1,5 @@
 #include "run/launch/brief.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,6 +26,12 @@ static bool wants_job_map(const struct launch_spec *launch, const struct host_se
     const struct flavour *flavour = launcher->flavour;
     return launch->native &&
            !(flavour->job_map_misleads && flavour->job_map_misleads(launcher, hosts));
+}
+
+static bool inherits_tmpdir(const struct run_context *context)
+{
+    const char *stated = env_get(&context->job->roles[0].env, "TMPDIR");
+    return stated && text_is_one_of(stated, NAMES(env_get(&context->env, "TMPDIR")));
 }
 
 static int current_umask(void)
@@ -62,8 +67,6 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
     /* On a terminal of no size, tqdm draws nothing. */
     if (window.ws_col == 0)
         window = (struct winsize){.ws_row = 24, .ws_col = 80};
-    const char *tmpdir = env_get(&job->roles[0].env, "TMPDIR");
-    const char *callers_tmpdir = env_get(&context->env, "TMPDIR");
     struct briefing briefing = {
         .kind = launch->kind,
         .front_end.secret = launch->secret,
@@ -83,7 +86,7 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         .host_setup = job->host_setup,
         .host_cleanup = job->host_cleanup,
         .host_setup_timeout = job->host_setup_timeout,
-        .inherits_tmpdir = tmpdir && callers_tmpdir && strcmp(tmpdir, callers_tmpdir) == 0,
+        .inherits_tmpdir = inherits_tmpdir(context),
         .health_check =
             launch->kind == LAUNCH_CHECKUP ? job->health_check : (struct health_check_spec){0},
         .container = job->container,

@@ -16,7 +16,10 @@ static void on_event(void *self, struct run *run, const struct event *event)
 {
     if (event->kind == EVENT_RELAY_JOINED && event->number) {
         const struct host_links *hosts = &run->launch->links;
-        strlist_add_once(self, hosts->hosts[hosts->host_count - 1]->front_end_address);
+        const char *address = hosts->hosts[hosts->host_count - 1]->front_end_address;
+        /* An address that works without a carrier is reached through some other link. */
+        if (strlist_find(self, address) < 0 && address_has_link(address))
+            strlist_add(self, address);
     }
     /* A launch fails to start if the link is down at its beginning, even for a moment. */
     if (event->kind == EVENT_HOST_LOST || event->kind == EVENT_LAUNCH_BEGAN ||

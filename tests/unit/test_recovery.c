@@ -99,6 +99,7 @@ static const struct story {
 };
 
 static struct {
+    struct job *job;
     struct events events;
     struct recovery recovery;
     struct outcome outcome;
@@ -277,7 +278,7 @@ static bool carry_out(struct decision decision)
     }
 }
 
-static struct job *begin(const char *hosts, const char *keys)
+static void begin(const char *hosts, const char *keys)
 {
     struct error error;
     AUTO_FREE char *yaml = xasprintf("{command: x, hosts: '%s', %s}", hosts, keys);
@@ -285,9 +286,9 @@ static struct job *begin(const char *hosts, const char *keys)
     if (!job)
         fail_msg("%s", error.text);
     memset(&run, 0, sizeof(run));
+    run.job = job;
     recovery_init(&run.recovery, job);
     ADD(EVENT_TRY_BEGAN);
-    return job;
 }
 
 static int finish(void **state)
@@ -295,6 +296,7 @@ static int finish(void **state)
     (void)state;
     recovery_clear(&run.recovery);
     events_clear(&run.events);
+    job_destroy(run.job);
     strlist_clear(&run.results);
     strlist_clear(&run.decisions);
     return 0;
@@ -312,7 +314,7 @@ static void assert_hosts(const char *expected)
 static void tell(void **state)
 {
     const struct story *story = *state;
-    AUTO(job) *job = begin("a,b,c", story->job);
+    begin("a,b,c", story->job);
     strlist_split(&run.results, story->results, " ");
     for (int steps = 0; carry_out(recovery_next(&run.recovery, &run.outcome)); steps++)
         assert_in_range(steps, 0, 100);
@@ -341,7 +343,7 @@ static void the_hosts_follow_the_events(void **state)
         {EVENT_HOST_RETIRED, "a", "why", "lssusr", 4, "b"}, /* none is large enough */
         {EVENT_HOST_DROPPED, "a", NULL, "rssusr", 3, NULL},
     };
-    AUTO(job) *job = begin("a:16,b:2,c:1,d:8,e:2,f:2", "spares: 4, min_nodes: 1");
+    begin("a:16,b:2,c:1,d:8,e:2,f:2", "spares: 4, min_nodes: 1");
     const struct host_states *hosts = &run.recovery.hosts;
     for (size_t i = 0; i < LENGTH_OF(steps); i++) {
         ADD(steps[i].kind, .host = steps[i].host, .text = steps[i].text);
@@ -357,7 +359,7 @@ static void the_hosts_follow_the_events(void **state)
 static void a_lost_host_has_time_to_end_its_ranks_and_its_cleanup(void **state)
 {
     (void)state;
-    AUTO(job) *job = begin("a,b", "host_cleanup: x, grace: 10, host_timeout: 30");
+    begin("a,b", "host_cleanup: x, grace: 10, host_timeout: 30");
     run.now = 100;
     ADD(EVENT_RELAY_LEFT, .number = EVENT_HOST_LOST);
     assert_true(run.recovery.quiet_by == 0); /* no host had been told to set up */

@@ -27,8 +27,10 @@ sigset_t signals_block(const int *signals)
 int signals_watch(const int *signals)
 {
     sigset_t set = signals_block(signals);
-    /* With SIGCHLD ignored, as a caller may leave it, children vanish without a status. */
-    signal(SIGCHLD, SIG_DFL);
+    /* With SIGCHLD ignored, as a caller may leave it, children vanish without a status. It is
+     * reset only then, since a reset also discards a SIGCHLD that is pending. */
+    if (signal_is_ignored(SIGCHLD))
+        signal(SIGCHLD, SIG_DFL);
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 

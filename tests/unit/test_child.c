@@ -3,12 +3,14 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "util/child.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/proc.h"
+#include "util/process.h"
 #include "util/program.h"
 
 #include "protocol/rlimits.h"
@@ -75,6 +77,18 @@ static void so_is_a_tool_whose_interpreter_is_missing(void **state)
     unlink(path);
     assert_int_equal(code, -1);
     assert_contains(error.text, "No such file or directory");
+}
+
+static void a_child_that_ended_before_the_watch_began_is_noticed(void **state)
+{
+    (void)state;
+    signals_block((int[]){SIGCHLD, 0});
+    struct child child;
+    struct child_spec spec = {.argv = (char *[]){"true", NULL}, .like_a_shell = true};
+    assert_int_equal(child_start(&child, &spec, &(struct error){0}), 0);
+    assert_int_equal(waitpid(child.pid, NULL, 0), child.pid);
+    AUTO_CLOSE int signals = signals_watch((int[]){SIGCHLD, 0});
+    assert_int_equal(signals_next(signals), SIGCHLD);
 }
 
 static void a_script_is_run_but_not_shown(void **state)
@@ -164,6 +178,7 @@ int main(void)
         cmocka_unit_test(a_tool_gives_its_output_and_code),
         cmocka_unit_test(a_tool_that_hangs_is_given_up),
         cmocka_unit_test(a_missing_tool_is_named),
+        cmocka_unit_test(a_child_that_ended_before_the_watch_began_is_noticed),
         cmocka_unit_test(so_is_a_tool_whose_interpreter_is_missing),
         cmocka_unit_test(a_script_is_run_but_not_shown),
         cmocka_unit_test(a_program_is_heard_inspected_and_killed),

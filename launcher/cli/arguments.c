@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/operand.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
 #include "util/env.h"
 #include "util/text.h"
 
 const struct job_flag job_flags[] = {
+    {"job", NULL, "FILE", .help = "Take the keys of this job file."},
     {"ranks", "n", "N", .key = "ranks"},
     {"nodes", "N", "N", .key = "nodes"},
     {"ranks-per-node", NULL, "N", .key = "ranks_per_node"},
@@ -45,7 +47,13 @@ struct parser {
     char *const *next;
     struct invocation *invocation;
     struct job_request *request;
+    char *job_file; /* as it was typed */
 };
+
+static void parser_clear(struct parser *parser)
+{
+    free(parser->job_file);
+}
 
 /* One flag as it was typed. */
 struct typed_flag {
@@ -91,12 +99,25 @@ static const char *take_argument(struct parser *parser, const struct typed_flag 
     return NULL;
 }
 
+static int name_job_file(struct parser *parser, const char *path, struct error *error)
+{
+    if (parser->job_file)
+        return fail(error, EXIT_USAGE,
+                    "unexpected \"%.80s\" after the job file\n"
+                    "  arguments for the command go after --",
+                    path);
+    parser->job_file = xstrdup(path);
+    return 0;
+}
+
 static int apply_job_flag(struct parser *parser, const struct job_flag *flag,
                           const struct typed_flag *typed, struct error *error)
 {
     const char *argument = take_argument(parser, typed, flag->argument, error);
     if (!argument)
         return -1;
+    if (strcmp(flag->name, "job") == 0)
+        return name_job_file(parser, argument, error);
     if (strcmp(flag->name, "set") == 0)
         return job_request_assign(parser->request, argument, error);
     if (strcmp(flag->name, "export") == 0)
@@ -140,13 +161,9 @@ static int parse_flag(struct parser *parser, const char *word, struct error *err
                         command->name);
 }
 
-static int parse_job_file(struct parser *parser, const char *path, struct error *error)
+static int read_job_file(struct parser *parser, struct error *error)
 {
-    if (parser->request->file.source)
-        return fail(error, EXIT_USAGE,
-                    "unexpected \"%.80s\" after the job file\n"
-                    "  arguments for the command go after --",
-                    path);
+    const char *path = parser->job_file;
     parser->invocation->job_file = realpath(path, NULL);
     if (job_request_read_file(parser->request, path, error) == 0)
         return 0;
@@ -155,12 +172,36 @@ static int parse_job_file(struct parser *parser, const char *path, struct error 
     return error_append(error, "\n  to run a program without a job file, put -- before it");
 }
 
-static int parse_word(struct parser *parser, const char *word, struct error *error)
+/* Every word from the launcher's name on is the launcher's, whatever it looks like. */
+static int parse_launch_line(struct parser *parser, char *const *launcher, struct error *error)
 {
-    if (word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]))
+    if (parser->command != &run_command)
+        return fail(error, EXIT_USAGE,
+                    "%s takes a job file, and not a line of %.80s\n"
+                    "  \"dlaunch import -- %.80s ...\" makes a job file of the line; "
+                    "\"dlaunch %.80s ...\" runs it",
+                    parser->command->name, *launcher, *launcher, *launcher);
+    if (operand_apply_prefix(parser->next, launcher, error) < 0)
+        return -1;
+    strlist_extend(&parser->request->line, launcher);
+    while (*parser->next)
+        parser->next++;
+    return 0;
+}
+
+static int parse_word(struct parser *parser, struct error *error)
+{
+    const char *word = *parser->next;
+    bool is_flag = word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
+    bool takes_job = parser->command->operands != TAKES_WORDS;
+    char *const *launcher = takes_job && !is_flag ? operand_find_launcher(parser->next) : NULL;
+    if (launcher)
+        return parse_launch_line(parser, launcher, error);
+    parser->next++;
+    if (is_flag)
         return parse_flag(parser, word, error);
-    if (parser->command->operands != TAKES_WORDS)
-        return parse_job_file(parser, word, error);
+    if (takes_job)
+        return name_job_file(parser, word, error);
     strlist_add(&parser->invocation->words, word);
     return 0;
 }
@@ -169,10 +210,16 @@ int invocation_parse(struct invocation *invocation, const struct command *comman
                      char *const *arguments, struct error *error)
 {
     SCOPED(job_request) request = {0};
-    struct parser parser = {command, arguments, invocation, &request};
-    while (*parser.next && strcmp(*parser.next, "--") != 0)
-        if (parse_word(&parser, *parser.next++, error) < 0)
+    SCOPED(parser) parser = {command, arguments, invocation, &request, NULL};
+    while (*parser.next && strcmp(*parser.next, "--") != 0) {
+        invocation->wants_help = text_is_one_of(*parser.next, NAMES("-h", "--help"));
+        if (invocation->wants_help)
+            return 0;
+        if (parse_word(&parser, error) < 0)
             return -1;
+    }
+    if (parser.job_file && read_job_file(&parser, error) < 0)
+        return -1;
 
     bool takes_words = command->operands == TAKES_WORDS;
     if (*parser.next)
@@ -196,12 +243,4 @@ void invocation_clear(struct invocation *invocation)
 const char *invocation_flag(const struct invocation *invocation, const char *name)
 {
     return env_get(&invocation->flags, name);
-}
-
-bool arguments_ask_for_help(char *const *arguments)
-{
-    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
-        if (strcmp(*arguments, "--help") == 0 || strcmp(*arguments, "-h") == 0)
-            return true;
-    return false;
 }

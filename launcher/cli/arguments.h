@@ -16,10 +16,7 @@ struct job_flag {
 /* Ends with an empty one. */
 extern const struct job_flag job_flags[];
 
-/* Whether -h or --help comes before any --. */
-bool arguments_ask_for_help(char *const *arguments);
-
-/* Loads the job too, for a command that takes one. */
+/* Loads the job too, for a command that takes one. It stops at a flag that asks for help. */
 int invocation_parse(struct invocation *invocation, const struct command *command,
                      char *const *arguments, struct error *error);
 void invocation_clear(struct invocation *invocation);

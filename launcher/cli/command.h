@@ -14,6 +14,7 @@ struct invocation {
     char *job_file;       /* its absolute path, or NULL */
     struct strlist words; /* the operands of a command that takes no job */
     struct strlist flags; /* the command's own that were given, as NAME=VALUE */
+    bool wants_help;
 };
 
 /* The flag's argument, "" if it takes none, or NULL if it was not given. */

@@ -2,6 +2,7 @@ bin_PROGRAMS += dlaunch
 dlaunch_LDADD = libfrontend.a $(common_libraries)
 dlaunch_SOURCES = %D%/main.c %D%/command.h
 dlaunch_SOURCES += %D%/arguments.c %D%/arguments.h
+dlaunch_SOURCES += %D%/operand.c %D%/operand.h
 dlaunch_SOURCES += %D%/help.c %D%/help.h
 dlaunch_SOURCES += %D%/submit.c
 dlaunch_SOURCES += %D%/init.c

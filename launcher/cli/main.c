@@ -5,6 +5,7 @@
 
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "cli/operand.h"
 #include "spec/spelling.h"
 
 /* clang-format off */
@@ -65,17 +66,19 @@ static int show_help(const char *topic, struct error *error)
 
 static int invoke(const struct command *command, char *const *arguments, struct error *error)
 {
-    if (arguments_ask_for_help(arguments))
-        return show_help(command->name, error);
     SCOPED(invocation) invocation = {0};
     if (invocation_parse(&invocation, command, arguments, error) < 0)
         return -1;
-    return command->run(&invocation, error);
+    return invocation.wants_help ? show_help(command->name, error)
+                                 : command->run(&invocation, error);
 }
 
-static bool is_flag_or_file(const char *word)
+/* Any other word is more likely a mistyped subcommand than a program to run on every slot. */
+static bool implies_run(char *const *words)
 {
-    return word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0;
+    const char *word = words[0];
+    return word[0] == '-' || strpbrk(word, "./") || access(word, F_OK) == 0 ||
+           operand_find_launcher(words);
 }
 
 static int dispatch(char *const *arguments, struct error *error)
@@ -94,7 +97,7 @@ static int dispatch(char *const *arguments, struct error *error)
     const struct command *command = find_command(first, error);
     if (command)
         return invoke(command, arguments + 1, error);
-    return is_flag_or_file(first) ? invoke(&run_command, arguments, error) : -1;
+    return implies_run(arguments) ? invoke(&run_command, arguments, error) : -1;
 }
 
 int main(int count, char **arguments)

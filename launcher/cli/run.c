@@ -51,6 +51,7 @@ const struct command run_command = {
             {"report-bindings", NULL, "Show that layout on stderr before the programs start."},
             {"dry-run", NULL, "Print the launcher's command line instead of running it."},
             {"verbose", NULL, "Show that command line, and all that the launcher prints."},
+            {"program", "WORD", "In a launcher's line, the word that is the program."},
             {0},
         },
     .run = run,

@@ -32,6 +32,7 @@ void job_request_clear(struct job_request *request)
         document_clear(&request->settings[i]);
     free(request->settings);
     strlist_clear(&request->args);
+    strlist_clear(&request->line);
 }
 
 int job_request_read_file(struct job_request *request, const char *path, struct error *error)

@@ -18,6 +18,7 @@ struct job_request {
     struct document *settings;
     int setting_count;
     struct strlist args; /* added to the command; the command itself if there is none */
+    struct strlist line; /* a launcher's own command line, from its name on; or empty */
     bool command_optional;
 };
 

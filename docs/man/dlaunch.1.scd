@@ -8,7 +8,9 @@ dlaunch - run a parallel job with the same layout and variables under every MPI 
 
 *dlaunch* [*run*] _JOB.yaml_ [_FLAGS_] [*--* _ARGS_]
 
-*dlaunch* [_FLAGS_] *--* _COMMAND_ [_ARGS_]
+*dlaunch* [_FLAGS_] *mpirun*|*mpiexec*|*srun*|*flux run*|*torchrun* _ARGS_
+
+*dlaunch* [_FLAGS_] [*--*] _PROGRAM_ [_ARGS_] [*:* *-n* _N_ _PROGRAM_ [_ARGS_]]...
 
 *dlaunch* _SUBCOMMAND_ ...
 
@@ -30,6 +32,17 @@ Each takes *-h* and *--help*.
 ## run
 
 Runs a job; this is the default. _ARGS_ are appended to the job's command, as text.
+
+Before a line of mpirun, mpiexec, srun or flux run, dlaunch leaves the line's options to that launcher,
+which places the ranks. Before a line of torchrun, dlaunch starts the workers in torchrun's place. In
+both cases, flags and keys that would place ranks are refused.
+
+A program needs no *--* if it is found on this host, and has a path or follows a flag. All words after it
+are its own, but for a lone *:*, which starts the next program of one MPI job, as in mpiexec. Each
+program then needs *-n*.
+
+*--program* _WORD_
+	In a launcher's line, the word that is the program, as after a wrapper script.
 
 *--record* _FILE_
 	Write the layout that the ranks got, for *--layout*.
@@ -207,7 +220,11 @@ _NODE_, *peers*, *remote-peers* or *leaders*.
 
 # FLAGS THAT SHAPE A JOB
 
-*run*, *plan*, *submit* and *doctor* take these. They win over the job file.
+*run*, *plan*, *submit* and *doctor* take these. They win over the job file. mpiexec's *-host*,
+*-machinefile*, *-wdir*, *-ppn*, *-npernode*, *-env* and *-genv* work too.
+
+*--job* _FILE_
+	Take the keys of this job file, for the line or the program that follows.
 
 *-n*, *-np*, *--ranks* _N_
 	How many ranks to start.
@@ -260,6 +277,9 @@ _NODE_, *peers*, *remote-peers* or *leaders*.
 *--set* _KEY_=_VALUE_
 	Set any key of the job file, as in --set output.dir=logs.
 
+*--one-program*
+	Pass a lone *:* to the program, as an argument.
+
 *--no-defaults*
 	Read no defaults.yaml.
 
@@ -297,6 +317,9 @@ code, 128+N if signal N ended that rank or dlaunch, or:
 # EXAMPLES
 
 ```
+dlaunch mpirun -np 8 --map-by socket ./solver
+dlaunch --timeout 2h torchrun --nproc-per-node 4 train.py
+dlaunch -n 1 ./server : -n 4 ./client
 dlaunch job.yaml -- --epochs 10
 dlaunch -n 8 -H gpu01:4,gpu02:4 -- python train.py
 dlaunch plan job.yaml --map-by numa --format map

@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/colon_form.h"
 #include "cli/operand.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
+#include "util/buffer.h"
 #include "util/env.h"
+#include "util/program.h"
 #include "util/text.h"
 
 const struct job_flag job_flags[] = {
@@ -33,21 +36,42 @@ const struct job_flag job_flags[] = {
     {"tag", .key = "output.tag", .value = "true"},
     {"stdin", NULL, "RANK", .key = "stdin"},
     {"set", NULL, "KEY=VALUE", .help = "Set any key, as in --set output.dir=logs."},
+    {"one-program", .help = "Pass a lone : to the program, as an argument."},
     {"no-defaults", .key = "defaults", .value = "false", .help = "Read no defaults.yaml."},
     {0},
 };
 
-/* mpirun's names for some flags, which its users type from habit. */
+/* The names that mpiexec has for some flags. Its users type them from habit, and tools pass them.
+ */
 static const struct {
     const char *habit, *name;
-} synonyms[] = {{"np", "ranks"}, {"host", "hosts"}, {"machinefile", "hostfile"}};
+} synonyms[] = {
+    {"np", "ranks"},
+    {"host", "hosts"},
+    {"machinefile", "hostfile"},
+    {"ppn", "ranks-per-node"},
+    {"npernode", "ranks-per-node"},
+    {"perhost", "ranks-per-node"},
+    {"wdir", "workdir"},
+    {"wd", "workdir"},
+    {"tag-output", "tag"},
+    {"prepend-rank", "tag"},
+};
+
+/* Options of mpiexec that have no key. The first six are in the MPI standard. */
+static const char *const *const foreign_options =
+    NAMES("soft", "arch", "path", "file", "configfile", "initial-errhandler", "mca", "gmca",
+          "prtemca", "pmixmca", "app", "use-hwthread-cpus");
 
 struct parser {
     const struct command *command;
     char *const *next;
     struct invocation *invocation;
     struct job_request *request;
-    char *job_file; /* as it was typed */
+    char *job_file;        /* as it was typed */
+    bool has_file_operand; /* the job file was named without --job */
+    bool one_program;
+    bool after_colon;
 };
 
 static void parser_clear(struct parser *parser)
@@ -116,8 +140,14 @@ static int apply_job_flag(struct parser *parser, const struct job_flag *flag,
     const char *argument = take_argument(parser, typed, flag->argument, error);
     if (!argument)
         return -1;
+    if (parser->after_colon && text_is_one_of(flag->name, NAMES("job", "one-program")))
+        return fail(error, EXIT_USAGE, "%s must come before the first program", typed->spelling);
     if (strcmp(flag->name, "job") == 0)
         return name_job_file(parser, argument, error);
+    if (strcmp(flag->name, "one-program") == 0) {
+        parser->one_program = true;
+        return 0;
+    }
     if (strcmp(flag->name, "set") == 0)
         return job_request_assign(parser->request, argument, error);
     if (strcmp(flag->name, "export") == 0)
@@ -137,6 +167,38 @@ static int apply_own_flag(struct parser *parser, const struct flag *flag,
     return 0;
 }
 
+/* Hydra's -env and -genv take NAME VALUE or NAME=VALUE, and expand nothing in the value. */
+static int apply_variable(struct parser *parser, const struct typed_flag *typed,
+                          struct error *error)
+{
+    const char *name = take_argument(parser, typed, "NAME VALUE", error);
+    if (!name)
+        return -1;
+    const char *equals = strchrnul(name, '=');
+    if (!*equals && !*parser->next)
+        return fail(error, EXIT_USAGE, "%s needs a name and a value", typed->spelling);
+    SCOPED(buffer) entry = {0};
+    buffer_printf(&entry, "%.*s=", (int)(equals - name), name);
+    for (const char *c = *equals ? equals + 1 : *parser->next++; *c; c++)
+        buffer_add(&entry, *c == '$' ? "$$" : c, *c == '$' ? 2 : 1);
+    return job_request_export(parser->request, typed->spelling, entry.data, error);
+}
+
+static int refuse_flag(const struct command *command, const struct typed_flag *typed,
+                       const struct guess *guess, struct error *error)
+{
+    fail(error, EXIT_USAGE, "%s has no flag %.80s", command->name, typed->spelling);
+    if (command == &run_command && text_is_one_of(typed->name, foreign_options))
+        return error_append(error,
+                            "\n  to use mpiexec's own options, keep it in the line: "
+                            "dlaunch mpiexec %s ...",
+                            typed->spelling);
+    if (guess->nearest)
+        return error_append(error, "; did you mean --%s?", guess->nearest);
+    return error_append(error, "\n  see \"dlaunch %s --help\"; another program's flags go after --",
+                        command->name);
+}
+
 static int parse_flag(struct parser *parser, const char *word, struct error *error)
 {
     const struct command *command = parser->command;
@@ -147,23 +209,50 @@ static int parse_flag(struct parser *parser, const char *word, struct error *err
             return apply_own_flag(parser, flag, &typed, error);
         guess_consider(&guess, flag->name);
     }
-    for (const struct job_flag *flag = job_flags; command->operands != TAKES_WORDS && flag->name;
-         flag++) {
+    if (command->operands == TAKES_WORDS)
+        return refuse_flag(command, &typed, &guess, error);
+    for (const struct job_flag *flag = job_flags; flag->name; flag++) {
         if (spelled_alike(typed.name, flag->name) ||
             (flag->brief && strcmp(typed.name, flag->brief) == 0))
             return apply_job_flag(parser, flag, &typed, error);
         guess_consider(&guess, flag->name);
     }
-    fail(error, EXIT_USAGE, "%s has no flag %.80s", command->name, typed.spelling);
-    if (guess.nearest)
-        return error_append(error, "; did you mean --%s?", guess.nearest);
-    return error_append(error, "\n  see \"dlaunch %s --help\"; another program's flags go after --",
-                        command->name);
+    if (strcmp(typed.name, "genv") == 0 || strcmp(typed.spelling, "-env") == 0)
+        return apply_variable(parser, &typed, error);
+    /* dlaunch allows that anyway. */
+    if (strcmp(typed.name, "allow-run-as-root") == 0)
+        return 0;
+    return refuse_flag(command, &typed, &guess, error);
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]) && strcmp(word, "--") != 0;
+}
+
+/* The value that the flags or the job file give a top-level key, or NULL. */
+static const struct node *stated_value(const struct job_request *request, const char *key)
+{
+    for (int i = request->setting_count - 1; i >= -1; i--) {
+        const struct node *root = i < 0 ? request->file.root : request->settings[i].root;
+        for (int k = 0; root && root->kind == NODE_MAPPING && k < root->count; k++)
+            if (spelled_alike(root->children[k]->key, key))
+                return root->children[k];
+    }
+    return NULL;
+}
+
+static char *find_program(const struct parser *parser, const char *word)
+{
+    const struct node *workdir = stated_value(parser->request, "workdir");
+    return operand_as_program(word, workdir ? workdir->text : NULL);
 }
 
 static int read_job_file(struct parser *parser, struct error *error)
 {
     const char *path = parser->job_file;
+    if (!path || parser->request->file.source)
+        return 0;
     parser->invocation->job_file = realpath(path, NULL);
     if (job_request_read_file(parser->request, path, error) == 0)
         return 0;
@@ -173,8 +262,9 @@ static int read_job_file(struct parser *parser, struct error *error)
 }
 
 /* Every word from the launcher's name on is the launcher's, whatever it looks like. */
-static int parse_launch_line(struct parser *parser, char *const *launcher, struct error *error)
+static int parse_launch_line(struct parser *parser, struct error *error)
 {
+    char *const *launcher = operand_find_launcher(parser->next);
     if (parser->command != &run_command)
         return fail(error, EXIT_USAGE,
                     "%s takes a job file, and not a line of %.80s\n"
@@ -184,25 +274,129 @@ static int parse_launch_line(struct parser *parser, char *const *launcher, struc
     if (operand_apply_prefix(parser->next, launcher, error) < 0)
         return -1;
     strlist_extend(&parser->request->line, launcher);
-    while (*parser->next)
-        parser->next++;
     return 0;
 }
 
-static int parse_word(struct parser *parser, struct error *error)
+/* Reads words up to a colon, or to the end. `found` may take the place of the first. */
+static struct strlist take_command(struct parser *parser, const char *found, bool to_colon)
 {
-    const char *word = *parser->next;
-    bool is_flag = word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
-    bool takes_job = parser->command->operands != TAKES_WORDS;
-    char *const *launcher = takes_job && !is_flag ? operand_find_launcher(parser->next) : NULL;
-    if (launcher)
-        return parse_launch_line(parser, launcher, error);
+    struct strlist command = {0};
+    for (; *parser->next && !(to_colon && strcmp(*parser->next, ":") == 0); parser->next++)
+        strlist_add(&command, found && command.count == 0 ? found : *parser->next);
+    return command;
+}
+
+static int parse_colon_form(struct parser *parser, struct error *error)
+{
+    if (stated_value(parser->request, "roles"))
+        return fail(error, EXIT_USAGE,
+                    "\":\" separates programs, but the job has roles already\n  " COLON_ADVICE);
+    struct colon_form form = {.request = parser->request};
+    for (;;) {
+        AUTO_FREE char *found = *parser->next ? find_program(parser, *parser->next) : NULL;
+        SCOPED(strlist) command = take_command(parser, found, true);
+        if (colon_form_add(&form, &command, error) < 0)
+            return -1;
+        if (!*parser->next++)
+            return colon_form_finish(&form, error);
+        parser->after_colon = true;
+        while (*parser->next && is_flag(*parser->next))
+            if (parse_flag(parser, *parser->next++, error) < 0)
+                return error_append(error, "\n  " COLON_ADVICE);
+        parser->next += *parser->next && strcmp(*parser->next, "--") == 0;
+    }
+}
+
+/* Words that are added to a job's command stay text. The colons after an mpirun are its own. */
+static bool is_colon_form(const struct parser *parser)
+{
+    if (parser->one_program || stated_value(parser->request, "command"))
+        return false;
+    for (char *const *word = parser->next; *word; word++) {
+        if (words_name_launcher(word) && program_is_installed(*word, getenv("PATH")))
+            return false;
+        if (strcmp(*word, ":") == 0)
+            return true;
+    }
+    return false;
+}
+
+static int parse_command(struct parser *parser, const char *found, struct error *error)
+{
+    if (is_colon_form(parser))
+        return parse_colon_form(parser, error);
+    parser->request->args = take_command(parser, found, false);
+    return 0;
+}
+
+/* A command that no -- comes before. */
+static int parse_program(struct parser *parser, struct error *error)
+{
+    const char *word = *parser->next, *launcher = command_find_launcher(parser->next);
+    if (stated_value(parser->request, "command"))
+        return fail(error, EXIT_USAGE,
+                    "unexpected \"%.80s\": the job has a command already\n"
+                    "  arguments for the command go after --",
+                    word);
+    if (launcher && (launcher == word || !stated_value(parser->request, "ranks")))
+        return fail(error, EXIT_USAGE,
+                    "every rank would run %.80s, which starts ranks itself\n"
+                    "  dlaunch goes right before mpirun, mpiexec, srun, flux run or torchrun\n"
+                    "  if each rank is meant to run this command, put -- before %.80s",
+                    launcher, word);
+    AUTO_FREE char *found = find_program(parser, word);
+    return parse_command(parser, found, error);
+}
+
+/* Whether the next word, which is no flag, ends the words that are dlaunch's own. */
+static bool at_command(const struct parser *parser)
+{
+    if (strcmp(*parser->next, "--") == 0)
+        return true;
+    if (parser->command->operands == TAKES_WORDS || parser->has_file_operand)
+        return false;
+    AUTO_FREE char *program = find_program(parser, *parser->next);
+    return program || operand_find_launcher(parser->next);
+}
+
+static int parse_operand(struct parser *parser, const char *word, struct error *error)
+{
+    if (parser->command->operands == TAKES_WORDS) {
+        strlist_add(&parser->invocation->words, word);
+        return 0;
+    }
+    parser->has_file_operand = true;
+    if (name_job_file(parser, word, error) < 0)
+        return -1;
+    /* A mistyped program must be reported before its arguments are taken for flags. */
+    return is_named_as_yaml(word) ? 0 : read_job_file(parser, error);
+}
+
+static int parse_own_words(struct parser *parser, struct error *error)
+{
+    while (*parser->next && (is_flag(*parser->next) || !at_command(parser))) {
+        const char *word = *parser->next++;
+        parser->invocation->wants_help = text_is_one_of(word, NAMES("-h", "--help"));
+        if (parser->invocation->wants_help)
+            return 0;
+        if ((is_flag(word) ? parse_flag : parse_operand)(parser, word, error) < 0)
+            return -1;
+    }
+    return read_job_file(parser, error);
+}
+
+static int parse_rest(struct parser *parser, struct error *error)
+{
+    if (!*parser->next)
+        return 0;
+    if (operand_find_launcher(parser->next))
+        return parse_launch_line(parser, error);
+    if (strcmp(*parser->next, "--") != 0)
+        return parse_program(parser, error);
     parser->next++;
-    if (is_flag)
-        return parse_flag(parser, word, error);
-    if (takes_job)
-        return name_job_file(parser, word, error);
-    strlist_add(&parser->invocation->words, word);
+    if (parser->command->operands != TAKES_WORDS)
+        return parse_command(parser, NULL, error);
+    strlist_extend(&parser->invocation->words, parser->next);
     return 0;
 }
 
@@ -210,20 +404,14 @@ int invocation_parse(struct invocation *invocation, const struct command *comman
                      char *const *arguments, struct error *error)
 {
     SCOPED(job_request) request = {0};
-    SCOPED(parser) parser = {command, arguments, invocation, &request, NULL};
-    while (*parser.next && strcmp(*parser.next, "--") != 0) {
-        invocation->wants_help = text_is_one_of(*parser.next, NAMES("-h", "--help"));
-        if (invocation->wants_help)
-            return 0;
-        if (parse_word(&parser, error) < 0)
-            return -1;
-    }
-    if (parser.job_file && read_job_file(&parser, error) < 0)
+    SCOPED(parser)
+    parser = {.command = command, .next = arguments, .invocation = invocation, .request = &request};
+    if (parse_own_words(&parser, error) < 0)
         return -1;
-
-    bool takes_words = command->operands == TAKES_WORDS;
-    if (*parser.next)
-        strlist_extend(takes_words ? &invocation->words : &request.args, parser.next + 1);
+    if (invocation->wants_help)
+        return 0;
+    if (parse_rest(&parser, error) < 0)
+        return -1;
     bool job_given = request.file.source || request.setting_count > 0 || request.args.count > 0;
     if (command->operands != TAKES_JOB && !job_given)
         return 0;

@@ -7,8 +7,9 @@
 
 void help_print_overview(FILE *out, const struct command *const *commands)
 {
-    fputs("Usage: dlaunch JOB.yaml [FLAGS] [-- ARGS]\n"
-          "       dlaunch [FLAGS] -- COMMAND [ARGS]\n"
+    fputs("Usage: dlaunch [FLAGS] mpirun|mpiexec|srun|flux run|torchrun ARGS\n"
+          "       dlaunch [FLAGS] [--] PROGRAM [ARGS] [: -n N PROGRAM [ARGS]]...\n"
+          "       dlaunch JOB.yaml [FLAGS] [-- ARGS]\n"
           "       dlaunch SUBCOMMAND ...\n\n"
           "Runs a parallel job with the same layout and variables under every MPI launcher.\n\n"
           "Subcommands:\n",
@@ -16,8 +17,9 @@ void help_print_overview(FILE *out, const struct command *const *commands)
     for (; *commands; commands++)
         fprintf(out, "  %-8s %s\n", (*commands)->name, (*commands)->summary);
     fputs("\nExamples:\n"
+          "  dlaunch mpirun -np 8 --map-by socket ./solver\n"
           "  dlaunch job.yaml\n"
-          "  dlaunch -n 8 -H gpu[01-02]:4 -- python train.py\n"
+          "  dlaunch -n 8 -H gpu[01-02]:4 python train.py\n"
           "  dlaunch plan job.yaml --map-by numa\n\n"
           "\"dlaunch help SUBCOMMAND\" lists its flags, and \"dlaunch help keys\" the job file's "
           "keys.\n",

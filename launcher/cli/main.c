@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "cli/operand.h"
 #include "spec/spelling.h"
+#include "util/text.h"
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -90,7 +91,7 @@ static int dispatch(char *const *arguments, struct error *error)
     }
     if (strcmp(first, "help") == 0 || strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0)
         return show_help(arguments[1], error);
-    if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
+    if (text_is_one_of(first, NAMES("--version", "-version", "-V"))) {
         puts("dlaunch " PACKAGE_VERSION);
         return 0;
     }

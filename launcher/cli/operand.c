@@ -9,11 +9,11 @@
 #include "spec/expansion.h"
 #include "spec/keys.h"
 #include "spec/node.h"
-#include "util/env.h"
 #include "util/file.h"
+#include "util/program.h"
 #include "util/text.h"
 
-static bool is_named_as_yaml(const char *path)
+bool is_named_as_yaml(const char *path)
 {
     return text_matches_any(path, NAMES("*.[yY][aA][mM][lL]", "*.[yY][mM][lL]"));
 }
@@ -41,7 +41,7 @@ static bool is_job_file(const char *path)
         return true;
     if (stat(path, &status) != 0 || S_ISDIR(status.st_mode))
         return false;
-    if (!S_ISREG(status.st_mode) || access(path, X_OK) != 0)
+    if (!S_ISREG(status.st_mode) || status.st_size == 0 || access(path, X_OK) != 0)
         return true;
     AUTO_FREE char *start = file_read_start(path);
     if (!start || text_starts_with(start, "\177ELF"))
@@ -85,4 +85,25 @@ int operand_apply_prefix(char *const *words, char *const *launcher, struct error
                         *words, *launcher, *words, *launcher);
     }
     return 0;
+}
+
+char *operand_as_program(const char *word, const char *workdir)
+{
+    if (is_job_file(word))
+        return NULL;
+    bool is_path = strchr(word, '/');
+    if (!is_path && program_is_installed(word, getenv("PATH")))
+        return xstrdup(word);
+    /* Open MPI also looks for a bare name in the folder where the ranks start. */
+    AUTO_FREE char *path = path_join(workdir ? workdir : ".", word);
+    bool is_there = access(path, X_OK) == 0 && !path_is_folder(path);
+    return is_there ? xasprintf("%s%s", is_path ? "" : "./", word) : NULL;
+}
+
+const char *command_find_launcher(char *const *words)
+{
+    for (int length; *words; words++)
+        if (**words != '-' && (words_name_launcher(words) || dialect_invoked(words, &length)))
+            return *words;
+    return NULL;
 }

@@ -59,7 +59,7 @@ C
   use_launcher mpich4
   use_mpi_program identity
   link_program libmpi_gnu_123.so.12
-  on_this_host dlaunch --launcher "$LAUNCHER" -n 2 -- ./solver -c :
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 2 -- ./solver -c true
   assert_status 2
   assert_stderr_contains "Cray MPICH"
   on_this_host dlaunch --launcher pals -n 2 -- "$MPI_PROGRAM"

@@ -48,8 +48,7 @@ resolve() {
   refused "-x: NOT_SET is not set" job.yaml -x NOT_SET
   refused "arguments for the command go after --" job.yaml extra
   refused "nothing to run" -n 2
-  refused "put -- before it" -n 2 hostname
-  refused "put -- before it" -n 2 /bin/true
+  refused "put -- before it" -n 2 ./absent
   refused "cannot read absent.yaml" absent.yaml
 }
 

@@ -69,6 +69,9 @@ static int take_shape_of_job(struct batch_request *request, struct error *error)
         on_nodes.nodes = (int)nodes;
         per_node = demands_of(&on_nodes).ranks;
     }
+    /* With a total, ranks_per_node is only the most that a host gets. */
+    if (ranks && !job->placement.per_rank.ranks)
+        per_node = MIN(per_node, ranks);
     if (ranks && per_node && !nodes)
         nodes = howmany(ranks, per_node);
     if (ranks && nodes && !per_node)
@@ -150,6 +153,10 @@ int batch_request_derive(struct batch_request *request, const struct job *job, s
         request->cpus_per_rank = MAX(request->cpus_per_rank, job->roles[i].cpus_per_rank);
         request->gpus_per_rank = MAX(request->gpus_per_rank, job->roles[i].gpus_per_rank);
     }
+    if (job->batch.memory && !job->batch.derive)
+        return fail(error, EXIT_USAGE,
+                    "batch.memory cannot be asked for with batch.derive: false\n"
+                    "  ask for the memory in batch.extra");
     int status = job->placement.layout ? take_shape_of_layout(request, error)
                                        : take_shape_of_job(request, error);
     if (status < 0)
@@ -267,6 +274,7 @@ int batch_directives_list(const struct batch_request *request, const struct batc
             0 ||
         add_option(directives, system, system->account_option, "batch.account", batch->account,
                    error) < 0 ||
+        (batch->derive && system->request_resources(request, directives, error) < 0) ||
         system->request(request, directives, error) < 0)
         return -1;
     strlist_addf(directives, "%s%s", system->output_option, output);

@@ -229,7 +229,7 @@ static int run(const struct invocation *invocation, struct error *error)
 {
     if (invocation->job && refuse_masked_job(invocation->job, error) < 0)
         return -1;
-    if (invocation->job && job_setup_apply(invocation->job, error) < 0)
+    if (invocation->job && job_setup_apply_for_report(invocation->job, error) < 0)
         return error->exit_code > EXIT_SIGNAL_BASE ? -1 : say(BAD, "%s", error->text);
     int failures = check_launchers(!invocation->job);
     failures += check_installation();

@@ -166,7 +166,8 @@ static int plan(const struct invocation *invocation, struct error *error)
     if (layout_check_destination(record, error) < 0)
         return -1;
     bool runs_setup = job->setup.count > 0 && !invocation_flag(invocation, "topology");
-    if (runs_setup && (refuse_masked_job(job, error) < 0 || job_setup_apply(job, error) < 0))
+    if (runs_setup &&
+        (refuse_masked_job(job, error) < 0 || job_setup_apply_for_report(job, error) < 0))
         return -1;
     if (invocation_flag(invocation, "dry-run"))
         return print_command_line(invocation, error);

@@ -65,10 +65,12 @@ void forwarding_select(struct forwarding *forwarding, const struct job *job,
     forwarding->origin = xstrdup(this_host_name());
     for (int i = 0; i < env->count; i++) {
         const char *entry = env->items[i];
-        if (!strchr(entry, '=') || env_matches(entry, shell_variables) ||
-            differs_by_host(entry, allocation->scheduler))
+        if (!strchr(entry, '=') || env_matches(entry, shell_variables))
             continue;
         AUTO_FREE char *name = env_name(entry);
+        if (differs_by_host(entry, allocation->scheduler) &&
+            strlist_find(&job->setup_exports, name) < 0)
+            continue;
         bool unasked =
             allocation->unasked_variable && strcmp(name, allocation->unasked_variable) == 0;
         bool is_wanted =

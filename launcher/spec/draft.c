@@ -41,6 +41,7 @@ void draft_clear(struct draft *draft)
         role_clear(&job->roles[i]);
     free(job->roles);
     strlist_clear(&job->source_files);
+    strlist_clear(&job->setup_exports);
 }
 
 /* The table of keys finds a job's fields within a draft. */

@@ -146,6 +146,7 @@ struct batch_spec {
     double warn_before;
     bool requeue;
     int max_rounds;
+    bool derive; /* the request for hosts, CPUs and GPUs from the job's counts */
     struct strlist extra;
 };
 
@@ -168,6 +169,9 @@ struct job {
     struct strlist setup;   /* these three are lines of bash, blank ones included */
     struct strlist host_setup;
     struct strlist host_cleanup;
+    struct strlist setup_shell; /* if there is one, `setup` is a script for it */
+    struct strlist setup_args;
+    struct strlist setup_exports; /* no key: the names of the variables that `setup` has set */
     struct limit_spec limits[LIMIT_COUNT];
     struct container_spec container;
     struct network_spec network;

@@ -42,6 +42,11 @@ const struct key keys[] = {
      .help = "False says that the job's programs use no MPI."},
     {"setup", &script_type, JOB(setup), .topic = "setup",
      .help = "Lines for bash, run once first; what they export reaches every rank."},
+    {"setup_shell", &words_type, JOB(setup_shell), .topic = "setup",
+     .help =
+         "Run setup as a script of this shell, which gives the ranks its folder and arguments."},
+    {"setup_args", &words_type, JOB(setup_args), .topic = "setup",
+     .help = "That script's arguments. Those after -- are added here, and not to the command."},
     {"host_setup", &script_type, JOB(host_setup), .topic = "setup",
      .help = "Lines for bash, run on each host before any rank starts."},
     {"host_cleanup", &script_type, JOB(host_cleanup), .topic = "setup",
@@ -196,6 +201,8 @@ const struct key keys[] = {
      .help = "Queue the job again after the warning."},
     {"batch.max_rounds", &count_type, JOB(batch.max_rounds), RANGE(1, 1000000),
      .help = "The most times that a job with requeue may run."},
+    {"batch.derive", &boolean_type, JOB(batch.derive), .fallback = "true",
+     .help = "False leaves it to batch.extra to ask for hosts, CPUs and GPUs."},
     {"batch.extra", &lines_type, JOB(batch.extra), .help = "More options for the batch system."},
     {0},
 };

@@ -307,6 +307,8 @@ static int check_companions(const struct draft *draft, struct error *error)
         const char *key, *needs;
     } pairs[] = {
         {"wrap.ranks", "wrap.with"},
+        {"setup_shell", "setup"},
+        {"setup_args", "setup_shell"},
         {"progress_files", "stall_timeout"},
         {"container.runtime", "container.image"},
         {"container.mounts", "container.image"},

@@ -154,7 +154,8 @@ static int check_size(const struct draft *draft, struct error *error)
 int draft_make_roles(struct draft *draft, const struct strlist *args, struct error *error)
 {
     struct job *job = &draft->job;
-    strlist_extend(&draft->program.args, args->items);
+    bool for_setup = job->setup.count > 0 && job->setup_shell.count > 0;
+    strlist_extend(for_setup ? &job->setup_args : &draft->program.args, args->items);
     if (draft->roles.count == 0) {
         start_role(draft, "default");
         job->ranks = draft->program.ranks;
@@ -171,7 +172,7 @@ int draft_make_roles(struct draft *draft, const struct strlist *args, struct err
         return fail_at(error, draft_origin(draft, "roles")->location,
                        "every role is a daemon, so the job would end at once\n"
                        "  remove daemon from the role whose end is the job's");
-    if (args->count > 0 && !totals.job_command_used)
+    if (args->count > 0 && !for_setup && !totals.job_command_used)
         return fail(error, EXIT_USAGE,
                     "the arguments after -- are for the job's command, but every role has its own\n"
                     "  move the command that takes them to the top level");

@@ -47,7 +47,10 @@ struct batch_system {
     const char *id_pattern;  /* the job's id in an output path; NULL to have the script redirect */
     bool output_lags;        /* it passes output on late, so the script writes to the file itself */
     bool has_escapes;        /* a backslash between double quotes makes any character text */
-    /* Adds all other directives, without the prefix. */
+    /* These add the directives for hosts, CPUs and GPUs, and then all others, without the prefix.
+     * The first is not called for a job whose batch.extra asks for those. */
+    int (*request_resources)(const struct batch_request *request, struct strlist *directives,
+                             struct error *error);
     int (*request)(const struct batch_request *request, struct strlist *directives,
                    struct error *error);
 

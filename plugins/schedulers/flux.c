@@ -140,8 +140,8 @@ static int read_job_of_task(struct allocation *allocation, const struct strlist 
     return set ? read_resource_set(allocation, set, error) : -1;
 }
 
-static int write_request(const struct batch_request *request, struct strlist *directives,
-                         struct error *error)
+static int request_resources(const struct batch_request *request, struct strlist *directives,
+                             struct error *error)
 {
     (void)error;
     const struct job *job = request->job;
@@ -158,6 +158,13 @@ static int write_request(const struct batch_request *request, struct strlist *di
     if (request->gpus_per_rank)
         strlist_addf(directives, "--gpus-per-slot=%d", request->gpus_per_rank);
     batch_add_hosts(job, "--requires=host:%s", ",", directives);
+    return 0;
+}
+
+static int write_request(const struct batch_request *request, struct strlist *directives,
+                         struct error *error)
+{
+    (void)error;
     if (request->memory_mib && !request->whole_hosts)
         warn_user("Flux reserves no memory, so other jobs may use what batch.memory asks for\n"
                   "  to have the hosts alone, add --exclusive to batch.extra");
@@ -191,6 +198,7 @@ static const struct batch_system batch_system = {
     .output_option = "--output=",
     .id_pattern = "{{id}}",
     .output_lags = true,
+    .request_resources = request_resources,
     .request = write_request,
     .output_options = NAMES("--output*"),
     .unfollowable_options = NAMES("--cc*", "--bcc*"),

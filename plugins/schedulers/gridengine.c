@@ -133,8 +133,8 @@ static bool names_environment(const struct strlist *extra)
     return false;
 }
 
-static int write_request(const struct batch_request *request, struct strlist *directives,
-                         struct error *error)
+static int request_resources(const struct batch_request *request, struct strlist *directives,
+                             struct error *error)
 {
     const struct job *job = request->job;
     if (batch_require_rank_count(request, error) < 0)
@@ -145,10 +145,17 @@ static int write_request(const struct batch_request *request, struct strlist *di
     if (request->gpus_per_rank)
         strlist_addf(directives, "-l gpu=%d",
                      request->nodes ? request->gpus_per_node : request->gpus_per_rank);
+    return 0;
+}
+
+static int write_request(const struct batch_request *request, struct strlist *directives,
+                         struct error *error)
+{
+    (void)error;
     if (request->memory_mib)
         strlist_addf(directives, "-l mem_free=%ldM", request->memory_mib);
     batch_add_time_limit(request, "-l h_rt=", directives);
-    if (job->batch.requeue)
+    if (request->job->batch.requeue)
         strlist_add(directives, "-r y");
     STRLIST_ADD(directives, "-S /bin/bash", "-j y", "-V");
     return 0;
@@ -164,6 +171,7 @@ static const struct batch_system batch_system = {
     .output_option = "-o ",
     .mark_option = "-ac ",
     .id_pattern = "$JOB_ID",
+    .request_resources = request_resources,
     .request = write_request,
     .output_options = NAMES("-o", "-o *"),
     .unfollowable_options = NAMES("-t", "-t *"),

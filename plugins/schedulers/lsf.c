@@ -56,8 +56,10 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
 
 static void request_tasks(const struct batch_request *request, struct strlist *directives)
 {
-    strlist_addf(directives, "-n %ld",
-                 request->nodes ? (long)request->nodes * request->ranks_per_node : request->ranks);
+    /* LSF fills each host before the next, so the ranks' own number may give too few hosts. */
+    long slots = (long)request->nodes * request->ranks_per_node;
+    bool reaches_all = request->ranks > slots - request->ranks_per_node && request->ranks < slots;
+    strlist_addf(directives, "-n %ld", !request->nodes || reaches_all ? request->ranks : slots);
     SCOPED(strlist) needs = {0};
     if (request->nodes)
         strlist_addf(&needs, "span[ptile=%d]", request->ranks_per_node);
@@ -72,8 +74,8 @@ static void request_tasks(const struct batch_request *request, struct strlist *d
         strlist_addf(directives, "-R \"%s\"", requirement);
 }
 
-static int write_request(const struct batch_request *request, struct strlist *directives,
-                         struct error *error)
+static int request_resources(const struct batch_request *request, struct strlist *directives,
+                             struct error *error)
 {
     if (batch_require_rank_count(request, error) < 0)
         return -1;
@@ -85,6 +87,13 @@ static int write_request(const struct batch_request *request, struct strlist *di
         strlist_addf(directives, "-gpu \"num=%d/task\"", request->gpus_per_rank);
     if (request->whole_hosts)
         strlist_add(directives, "-x");
+    return 0;
+}
+
+static int write_request(const struct batch_request *request, struct strlist *directives,
+                         struct error *error)
+{
+    (void)error;
     long minutes = (request->seconds + 59) / 60;
     if (minutes)
         strlist_addf(directives, "-W %ld:%02ld", minutes / 60, minutes % 60);
@@ -102,6 +111,7 @@ static const struct batch_system batch_system = {
     .account_option = "-P ",
     .output_option = "-o ",
     /* No id_pattern: by default LSF fills the file only when the job has ended. */
+    .request_resources = request_resources,
     .request = write_request,
     .unfollowable_options = NAMES("-J*"),
     .deferring_options = NAMES("-w*", "-H", "-b*"),

@@ -193,8 +193,8 @@ static void request_chunks(const struct batch_request *request, bool torque,
     strlist_addf(directives, "-l %s=%s", torque ? "nodes" : "select", list);
 }
 
-static int write_request(const struct batch_request *request, struct strlist *directives,
-                         struct error *error)
+static int request_resources(const struct batch_request *request, struct strlist *directives,
+                             struct error *error)
 {
     if (batch_require_rank_count(request, error) < 0)
         return -1;
@@ -210,6 +210,13 @@ static int write_request(const struct batch_request *request, struct strlist *di
         strlist_add(directives, "-n");
     if (torque && request->memory_mib)
         strlist_addf(directives, "-l mem=%ldmb", request->memory_mib * request->nodes);
+    return 0;
+}
+
+static int write_request(const struct batch_request *request, struct strlist *directives,
+                         struct error *error)
+{
+    (void)error;
     batch_add_time_limit(request, "-l walltime=", directives);
     if (request->job->batch.requeue)
         strlist_add(directives, "-r y");
@@ -225,6 +232,7 @@ static const struct batch_system batch_system = {
     .queue_option = "-q ",
     .account_option = "-A ",
     .output_option = "-o ",
+    .request_resources = request_resources,
     .request = write_request,
     .unfollowable_options = NAMES("-J*", "-t*"),
     .deferring_options = NAMES("*depend=*", "-h", "-a*"),

@@ -8,8 +8,10 @@
 
 enum { LONGEST_WARNING = 65535 };
 
-static void request_tasks(const struct batch_request *request, struct strlist *directives)
+static int request_resources(const struct batch_request *request, struct strlist *directives,
+                             struct error *error)
 {
+    (void)error;
     const struct job *job = request->job;
     if (request->nodes)
         strlist_addf(directives, "--nodes=%d", request->nodes);
@@ -26,6 +28,12 @@ static void request_tasks(const struct batch_request *request, struct strlist *d
         strlist_add(directives, "--threads-per-core=1");
     if (request->whole_hosts)
         strlist_add(directives, "--exclusive");
+    /* Of whole hosts, the request names one rank's GPUs and is granted all. */
+    if (request->gpus_per_rank && request->nodes)
+        strlist_addf(directives, "--gres=gpu:%d", request->gpus_per_node);
+    else if (request->gpus_per_rank)
+        strlist_addf(directives, "--gpus-per-task=%d", request->gpus_per_rank);
+    return 0;
 }
 
 static int write_request(const struct batch_request *request, struct strlist *directives,
@@ -35,12 +43,6 @@ static int write_request(const struct batch_request *request, struct strlist *di
     if (batch->warn_before > LONGEST_WARNING)
         return fail(error, EXIT_USAGE, "batch.warn.before is %.0f s, but Slurm allows at most %d",
                     batch->warn_before, LONGEST_WARNING);
-    request_tasks(request, directives);
-    /* Of whole hosts, the request names one rank's GPUs and is granted all. */
-    if (request->gpus_per_rank && request->nodes)
-        strlist_addf(directives, "--gres=gpu:%d", request->gpus_per_node);
-    else if (request->gpus_per_rank)
-        strlist_addf(directives, "--gpus-per-task=%d", request->gpus_per_rank);
     if (request->memory_mib)
         strlist_addf(directives, "--mem=%ldM", request->memory_mib);
     batch_add_time_limit(request, "--time=", directives);
@@ -96,6 +98,7 @@ const struct batch_system slurm_batch_system = {
     .output_option = "--output=",
     .id_pattern = "%j",
     .has_escapes = true,
+    .request_resources = request_resources,
     .request = write_request,
     .output_options = NAMES("-o*", "--output*"),
     .unfollowable_options = NAMES("-a*", "--ar*", "-M*", "--clusters", "--clusters[= ]*"),

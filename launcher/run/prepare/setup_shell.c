@@ -93,17 +93,17 @@ static void end_processes(void)
     waitpid(reaper.pid, NULL, 0);
 }
 
-static int start_reaper(char *const *argv, const char *folder, double time_limit,
+static int start_reaper(char *const *argv, const char *folder, int output, double time_limit,
                         struct error *error)
 {
-    /* The job's stdin and stdout belong to its ranks alone. */
+    bool is_missing = strcmp(*argv, "bash") == 0 && !program_is_installed("bash", getenv("PATH"));
+    /* The job's stdin belongs to its ranks alone. */
     struct child_spec bash = {.argv = argv,
-                              .path = program_is_installed("bash", getenv("PATH")) ? "bash"
-                                                                                   : "/bin/bash",
+                              .path = is_missing ? "/bin/bash" : NULL,
                               .like_a_shell = true,
                               .prepare = enter_folder,
                               .context = folder,
-                              .streams = (int[]){CHILD_DEV_NULL, STDERR_FILENO, STDERR_FILENO},
+                              .streams = (int[]){CHILD_DEV_NULL, output, STDERR_FILENO},
                               .grouping = CHILD_IN_NEW_GROUP,
                               .death_signal = SIGKILL};
     struct child_spec spec = {.name = "setup",
@@ -138,7 +138,8 @@ static int await_bash(struct ending *ending, int signals, double time_limit, str
     return 0;
 }
 
-int setup_shell_run(char *const *argv, const char *folder, double time_limit, struct error *error)
+int setup_shell_run(char *const *argv, const char *folder, int output, double time_limit,
+                    struct error *error)
 {
     /* USR1 and USR2 stay blocked, so a scheduler's warning waits until the run can act on it. */
     signals_block((int[]){SIGUSR1, SIGUSR2, 0});
@@ -147,7 +148,7 @@ int setup_shell_run(char *const *argv, const char *folder, double time_limit, st
     AUTO_CLOSE int signals =
         signals_watch((int[]){SIGINT, SIGTERM, SIGQUIT, SIGALRM, hangup_unless_ignored(), 0});
     struct ending ending = {0};
-    bool ended = start_reaper(argv, folder, time_limit, error) == 0 &&
+    bool ended = start_reaper(argv, folder, output, time_limit, error) == 0 &&
                  await_bash(&ending, signals, time_limit, error) == 0;
     sigprocmask(SIG_SETMASK, &mask, NULL);
     if (!ended)

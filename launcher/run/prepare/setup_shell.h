@@ -4,6 +4,7 @@
 
 #include "util/error.h"
 
-/* Runs bash in `folder`, and gives this process the limits that bash ended with. Returns bash's
- * exit code, or -1. Call it at most once. */
-int setup_shell_run(char *const *argv, const char *folder, double time_limit, struct error *error);
+/* Runs bash in `folder`, with `output` as its stdout, and gives this process the limits that bash
+ * ended with. Returns bash's exit code, or -1. Call it at most once. */
+int setup_shell_run(char *const *argv, const char *folder, int output, double time_limit,
+                    struct error *error);

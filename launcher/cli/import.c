@@ -46,7 +46,7 @@ static const struct dialect *dialect_of_mpirun(const char *program, bool typed, 
 
 /* `script` is NULL for a line that was typed. */
 static int read_line(struct import *import, const char *from, char *const *words,
-                     const struct job_script *script, struct error *error)
+                     struct job_script *script, struct error *error)
 {
     SCOPED(strlist) assignments = {0};
     words = import_skip_prefix(words, &assignments);
@@ -66,17 +66,11 @@ static int read_line(struct import *import, const char *from, char *const *words
     if (!dialect)
         return -1;
     import_start(import, dialect, words);
-    if (script && job_script_import(script, import, &assignments, error) < 0)
-        return -1;
-    if (script && !from && dialect->flavour && !dialect->invocations) {
-        import_consider(import, "which %s the script finds", words[0]);
-        import_refuse(import, "it is taken to be the one on PATH here; confirm that with --from");
-    }
-    if (import_read(import, &assignments, words + name_length, error) < 0)
-        return -1;
     if (script)
-        job_script_notice_expansions(script, import);
-    return 0;
+        job_script_begin(script, import, &assignments);
+    if (script && !from && dialect->flavour && !dialect->invocations)
+        strlist_add(&import->remarks, "That is the mpirun on PATH here; --from names another.");
+    return import_read(import, &assignments, words + name_length, error);
 }
 
 static bool is_quoted_line(const struct strlist *words)
@@ -115,9 +109,11 @@ static int import_job(const struct invocation *invocation, struct error *error)
     if (scripted && !script)
         return -1;
     char *const *words = script ? job_script_launch_line(script) : invocation->words.items;
+    const char *topology = invocation_flag(invocation, "topology");
     if (read_line(&import, from, words, script, error) < 0 ||
-        import_make_exact(&import, invocation_flag(invocation, "topology"), error) < 0)
-        return -1;
+        (script ? job_script_finish(script, &import, topology, error)
+                : import_make_exact(&import, topology, error)) < 0)
+        return script ? job_script_decline(script, error) : -1;
     AUTO_FREE char *yaml = import_to_yaml(&import, error);
     if (!yaml)
         return -1;
@@ -137,7 +133,8 @@ const struct command import_command = {
     .summary = "Print the job file for a launcher's command line, or for a batch script.",
     .details =
         "The job gives the ranks the line's hosts, CPUs and threads, or a warning says how it\n"
-        "may differ. Nothing in the line or the script is run.\n",
+        "may differ. A script that a job cannot stand for is declined, with exit code 2.\n"
+        "Nothing in the line or the script is run.\n",
     .operands = TAKES_WORDS,
     .flags =
         (const struct flag[]){

@@ -24,6 +24,11 @@ static char *const *read_program(struct import *import, char *const *words, stru
         words += count;
     }
     words += *words && strcmp(*words, "--") == 0;
+    /* Unless it goes on to a path, such a word may turn out to be options, or nothing. */
+    if (*words && text_starts_with(*words, UNKNOWN) && !strchr(*words, '/')) {
+        import_consider(import, "the word after the options");
+        import_doubt(import, "only the running script can tell whether it is the program");
+    }
     for (; !ends_program(import->dialect, *words); words++)
         strlist_add(&program->command, *words);
     if (program->command.count > 0)
@@ -39,11 +44,10 @@ static struct strlist unwrap_shell(const struct strlist *command)
     const char *name = basename(command->items[0]), *script = command->items[command->count - 1];
     bool unwrapped = text_is_one_of(name, NAMES("bash", "sh")) && command->count == 3 &&
                      strcmp(command->items[1], "-c") == 0;
-    AUTO_FREE char *text = word_as_script(script);
-    const char *rest = text;
-    unwrapped = unwrapped &&
-                shell_read_command(&rest, &(struct strlist){0}, &inner, &(struct error){0}) == 0 &&
-                !rest[strspn(rest, " \t\n")] && inner.redirections.count == 0;
+    SCOPED(shell_reader) reader = {.next = script};
+    unwrapped = unwrapped && shell_read_command(&reader, &inner) &&
+                !reader.next[strspn(reader.next, " \t\n")] && inner.redirections.count == 0 &&
+                *inner.separator != '&';
     return strlist_copy(unwrapped ? inner.words.items : command->items);
 }
 
@@ -121,23 +125,32 @@ static void adopt_allocation(struct import *import)
     if (import->outer || import_get(import, "ranks_per_node") ||
         (map && text_starts_with(map, "ppr")))
         return;
-    if (slots > 0)
-        import_setf(import, "ranks_per_node", "%d", slots);
-    else
-        import_doubt(import, "the scheduler chooses how many ranks each host gets");
     if (ranks > 0 && import_rank_count(import) == 0)
         import_setf(import, "ranks", "%d", ranks);
+    if (slots > 0)
+        import_setf(import, "ranks_per_node", "%d", slots);
+    if (slots > 0 || import->dialect->style != STYLE_MPI)
+        return;
+    /* Only the run can tell each host's slots. Fewer ranks than slots may leave hosts empty. */
+    env_set(&import->marks, "follows-allocation", "");
+    if (import_rank_count(import) != ranks)
+        import_unset(import, "nodes");
+    if (import_rank_count(import) > (ranks > 0 ? ranks : nodes) &&
+        !import_mark(import, "exclusive"))
+        import_doubt(import, "the line may have more ranks than the directives have slots");
 }
 
-static void notice_moved_files(struct import *import)
+/* What `bash -c` would expand once a host, each rank's shell now expands for itself. */
+static void notice_varying_words(struct import *import, const struct strlist *command)
 {
-    for (const char *const *key = NAMES("hostfile", LAYOUT); *key; key++) {
-        const char *path = import_get(import, *key);
-        if (!path || path[0] == '/' || !import->script ||
-            !(import->folder || import_get(import, "workdir")))
+    for (int i = 0; i < command->count; i++) {
+        AUTO_FREE char *template = word_as_template(command->items[i]);
+        if (strstr(command->items[i], UNKNOWN) ||
+            (template && !text_contains_any(template, NAMES("${SLURM_", "${RANDOM", "${SECONDS",
+                                                            "RANK}", "${MASTER_"))))
             continue;
-        import_consider(import, "%s", path);
-        import_doubt(import, "the script reads it in another folder; give its full path");
+        import_consider(import, "word %d of the command", i + 1);
+        import_refuse(import, "each rank would expand it anew, and may get another value");
     }
 }
 
@@ -170,6 +183,8 @@ int import_read(struct import *import, const struct strlist *assignments, char *
 
     for (int i = 0; i < import->program_count; i++) {
         notice_hidden_launcher(import, &import->programs[i].command);
+        if (import->outer)
+            notice_varying_words(import, &import->programs[i].command);
         if (import->program_count > 1)
             env_set_default(&import->programs[i].settings, "ranks", "1");
     }
@@ -177,7 +192,6 @@ int import_read(struct import *import, const struct strlist *assignments, char *
     adopt_allocation(import);
     import->dialect->finish(import);
     keep_threads(import);
-    notice_moved_files(import);
     return 0;
 }
 
@@ -196,11 +210,9 @@ void import_clear(struct import *import)
     free(import->programs);
     strlist_clear(&import->setup);
     strlist_clear(&import->requests);
-    strlist_clear(&import->setup_variables);
     strlist_clear(&import->rows);
     free(import->script);
     free(import->interpreter);
-    free(import->folder);
     strlist_clear(&import->notes);
     strlist_clear(&import->remarks);
     strlist_clear(&import->marks);

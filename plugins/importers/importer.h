@@ -24,18 +24,16 @@ struct import {
     struct imported_program job; /* what holds for every program */
     struct imported_program *programs;
     int program_count;
-    char *script;                   /* the batch script's name, or NULL */
-    char *interpreter;              /* the Python that the line names, or NULL */
-    struct strlist setup;           /* lines for bash */
-    struct strlist setup_variables; /* names that those set without exporting, yet the line uses */
-    struct strlist rows;            /* HOST=CPUS for each rank, for placement.per_rank */
-    struct strlist requests;        /* for batch.extra */
-    char *folder;           /* shell syntax for a workdir that only the run can know, or NULL */
-    struct strlist notes;   /* what was not carried over, and why */
-    struct strlist remarks; /* what is good to know, but no difference */
-    bool in_doubt;          /* a note says that the layout may differ */
-    struct strlist marks;   /* NAME=VALUE: what a dialect remembers for its finish() */
-    char *option;           /* the one being read, with its arguments */
+    char *script;            /* the batch script's name, or NULL */
+    char *interpreter;       /* the Python that the line names, or NULL */
+    struct strlist setup;    /* lines for bash */
+    struct strlist rows;     /* HOST=CPUS for each rank, for placement.per_rank */
+    struct strlist requests; /* for batch.extra */
+    struct strlist notes;    /* what was not carried over, and why */
+    struct strlist remarks;  /* what is good to know, but no difference */
+    bool in_doubt;           /* a note says that the layout may differ */
+    struct strlist marks;    /* NAME=VALUE: what a dialect remembers for its finish() */
+    char *option;            /* the one being read, with its arguments */
     struct strlist option_words;
     const char *variant; /* that option's `value` in the table */
 };
@@ -163,8 +161,8 @@ void import_put_variable(struct import *import, bool everywhere, const char *nam
                          const char *value);
 const char *import_variable(const struct import *import, const char *name);
 
-/* Whether NAME=VALUE is one of the dialect's `variables`. */
-bool import_is_launcher_variable(const struct import *import, const char *assignment);
+/* The entry for that name among the dialect's `variables`, or NULL. */
+const struct import_option *import_launcher_variable(const struct import *import, const char *name);
 
 /* For a launcher that gives OMP_NUM_THREADS a default: `count`, or NULL if it is dlaunch's. */
 void import_default_threads(struct import *import, const char *count);

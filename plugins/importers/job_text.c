@@ -18,45 +18,14 @@ static void put_variables(struct node *mapping, const struct strlist *env)
     }
 }
 
-static bool uses_arguments(const struct strlist *command)
+/* A list, unless each rank's shell has still to expand some of it. */
+static struct node *describe_command(const struct strlist *command)
 {
-    for (int i = 0; i < command->count; i++) {
-        bool deferred = false;
-        for (const char *next = command->items[i]; *next; next++) {
-            deferred = *next == *DEFERRED_OPEN || (deferred && *next != *DEFERRED_CLOSE);
-            if (deferred && *next == '$' && strspn(next + 1 + (next[1] == '{'), "123456789@*") > 0)
-                return true;
-        }
-    }
-    return false;
-}
-
-/* A list, unless a shell has still to expand some of it. dlaunch appends the job's arguments, so
- * a last "$@" is left out, and a command that puts them elsewhere gets a shell of its own. */
-static struct node *describe_command(const struct import *import, const struct strlist *words)
-{
-    SCOPED(strlist) command = strlist_copy(words->items);
-    bool appends = import->program_count == 1 && command.count > 1 &&
-                   strcmp(command.items[command.count - 1], DEFERRED("\"$@\"")) == 0;
-    if (appends)
-        strlist_remove(&command, command.count - 1);
-    AUTO_FREE char *line = words_as_shell(&command);
-    if (!appends && uses_arguments(&command)) {
-        SCOPED(strlist) shell = {0};
-        STRLIST_ADD(&shell, "bash", "-c");
-        if (import->folder)
-            strlist_addf(&shell, "cd %s && exec %s", import->folder, line);
-        else
-            strlist_addf(&shell, "exec %s", line);
-        strlist_add(&shell, "bash");
-        return node_of_words(&shell);
-    }
-    if (import->folder)
-        return node_printf("cd %s && %s", import->folder, line);
-    for (int i = 0; i < command.count; i++)
-        if (word_is_deferred(command.items[i]))
+    AUTO_FREE char *line = words_as_shell(command);
+    for (int i = 0; i < command->count; i++)
+        if (word_is_deferred(command->items[i]))
             return node_of_text(line);
-    return node_of_words(&command);
+    return node_of_words(command);
 }
 
 static struct node *describe_setting(const char *key, const char *value)
@@ -79,11 +48,10 @@ static struct node *describe_rows(const struct strlist *rows)
     return list;
 }
 
-static void put_program(struct node *mapping, const struct import *import,
-                        const struct imported_program *program)
+static void put_program(struct node *mapping, const struct imported_program *program)
 {
     if (program->command.count > 0)
-        node_put(mapping, "command", describe_command(import, &program->command));
+        node_put(mapping, "command", describe_command(&program->command));
     for (const struct key *key = keys; key->name; key++) {
         const char *value = env_get(&program->settings, key->name);
         if (value)
@@ -107,8 +75,8 @@ static struct node *describe_job(const struct import *import)
     struct node *root = node_create(NODE_MAPPING);
     bool alone = import->program_count == 1;
     if (alone)
-        put_program(root, import, &import->programs[0]);
-    put_program(root, import, &import->job);
+        put_program(root, &import->programs[0]);
+    put_program(root, &import->job);
     if (import->rows.count > 0)
         node_put(root, PER_RANK, describe_rows(&import->rows));
     if (import->requests.count > 0)
@@ -122,7 +90,7 @@ static struct node *describe_job(const struct import *import)
     FOR_EACH (program, import->programs, import->program_count) {
         AUTO_FREE char *name = role_name(roles, program->command.items[0]);
         struct node *role = node_add(roles, name, node_create(NODE_MAPPING));
-        put_program(role, import, program);
+        put_program(role, program);
         put_variables(role, &program->env);
     }
     return root;
@@ -141,9 +109,7 @@ static void add_comment(struct buffer *out, const char *margin, const char *text
 static void add_setup(const struct import *import, struct node *root, struct buffer *block)
 {
     AUTO_FREE char *lines = strlist_join(&import->setup, "\n");
-    AUTO_FREE char *names = strlist_join(&import->setup_variables, " ");
-    AUTO_FREE char *text =
-        xasprintf("%s\n%s%s%s", lines, *names ? "export " : "", names, *names ? "\n" : "");
+    AUTO_FREE char *text = xasprintf("%s\n", lines);
     buffer_add_text(block, "setup: |\n  ");
     for (const char *next = text; *next; next++) {
         if (!isprint((unsigned char)*next) && !strchr("\t\n", *next)) {

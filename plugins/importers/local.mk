@@ -2,6 +2,7 @@ libfrontend_a_SOURCES += %D%/importer.c %D%/importer.h %D%/dialects.c %D%/option
 libfrontend_a_SOURCES += %D%/settings.c %D%/job_text.c
 libfrontend_a_SOURCES += %D%/forecast.c %D%/forecast.h %D%/exactness.c
 libfrontend_a_SOURCES += %D%/script.c %D%/script.h %D%/shell.c %D%/shell.h
+libfrontend_a_SOURCES += %D%/script_reader.c %D%/script_reader.h
 libfrontend_a_SOURCES += %D%/directives.c %D%/directives.h
 libfrontend_a_SOURCES += %D%/hydra.c %D%/hydra.h %D%/mpich.c %D%/pals.c
 libfrontend_a_SOURCES += %D%/intelmpi.c

@@ -87,7 +87,7 @@ static bool is_known_too_late(const struct import_option *option, char *const *a
         return false;
     const char *equals = option->apply ? strchrnul(arguments[0], '=') : strchr(arguments[0], '\0');
     AUTO_FREE char *name = xstrndup(arguments[0], (size_t)(equals - arguments[0]));
-    return word_is_deferred(name);
+    return word_is_deferred(name) || strstr(arguments[0], UNKNOWN);
 }
 
 /* dlaunch finds an allocation's hosts by itself. */
@@ -106,7 +106,7 @@ static void apply_option(struct import *import, const struct import_option *opti
         return;
     import->variant = option->value;
     if (is_known_too_late(option, arguments))
-        import_doubt(import, "its value is known only when the script runs");
+        import_doubt(import, "its value is known only when the script runs; write the value here");
     else if (option->key)
         import_set(import, option->key, value);
     else if (option->mark)
@@ -184,10 +184,9 @@ void import_set_variable(struct import *import, bool everywhere, const char *nam
         import_put_variable(import, everywhere, name, value);
 }
 
-bool import_is_launcher_variable(const struct import *import, const char *assignment)
+const struct import_option *import_launcher_variable(const struct import *import, const char *name)
 {
-    AUTO_FREE char *name = env_name(assignment);
-    return find_variable(import->dialect, name) != NULL;
+    return find_variable(import->dialect, name);
 }
 
 static void read_assignment(struct import *import, char *const *assignment)

@@ -44,9 +44,16 @@ void python_place(struct import *import)
 {
     int cpus = import_count(import, CPUS_PER_RANK), ranks = import_count(import, "ranks_per_node");
     import_unset(import, CPUS_PER_RANK);
-    if (ranks > 0 && cpus >= ranks)
+    if (import_mark(import, "allocated-nodes")) {
+        /* The script's request stays as it is, and these launchers never count its CPUs. */
+        import_set(import, OVERSUBSCRIBE, "true");
+    } else if (ranks > 0 && cpus >= ranks) {
         import_setf(import, CPUS_PER_RANK, "%d", cpus / ranks);
-    else if (cpus > 0)
+        /* Slurm's CPUs are hardware threads, unless the line says otherwise. */
+        if (!import_mark(import, "nomultithread") && import_count(import, "threads-per-core") != 1)
+            import_set_default(import, MAP_BY, "slot:hwtcpus");
+    } else if (cpus > 0) {
         strlist_addf(&import->requests, "--mincpus=%d", cpus);
+    }
     import_set(import, BIND_TO, "none");
 }

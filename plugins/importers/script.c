@@ -3,447 +3,334 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "environment/identity.h"
 #include "importers/directives.h"
-#include "importers/shell.h"
-#include "spec/expansion.h"
+#include "importers/forecast.h"
+#include "importers/script_reader.h"
+#include "importers/srun.h"
+#include "spec/load.h"
 #include "util/env.h"
 #include "util/text.h"
 
 enum { SCRIPT_SIZE_LIMIT = 256 << 10 };
 
-/* A line, with those that belong to it: its continuations, or the rest of its loop or condition. */
-struct statement {
-    const char *start, *end;
-    int line;
-    struct strlist words;    /* if it is one simple command */
-    struct strlist assigned; /* the NAME=VALUE of a statement that does nothing else */
-    struct strlist launch;   /* the words of the last launch line within it */
-    bool redirected;
-    bool changes_folder;
-    bool has_more; /* than one command */
-};
+#define SAVE_DEVICES "granted_gpus=${CUDA_VISIBLE_DEVICES-}"
 
 struct job_script {
     struct source *source;
-    struct statement *statements;
-    int count;
-    int launch;               /* which statement is imported as the job, or -1 */
-    struct strlist variables; /* whose values are known, at the place being read */
-    struct strlist exported;  /* names */
+    char *shell; /* with its options */
+    struct import request;
+    struct script_reading reading;
+    struct strlist lent; /* names that the launcher's model is told of, although setup sets them */
 };
 
-static bool is_launch_line(char *const *words)
+int job_script_decline(const struct job_script *script, struct error *error)
 {
-    SCOPED(strlist) assignments = {0};
-    int length;
-    words = import_skip_prefix(words, &assignments);
-    return words && *words && (is_called_mpirun(*words) || dialect_invoked(words, &length));
+    const struct shell_command *launch = &script->reading.launch;
+    error->exit_code = EXIT_USAGE;
+    if (!launch->start)
+        return error_append(error,
+                            "\n  to run the script as it is, put dlaunch before its launcher");
+    struct location place =
+        source_locate(script->source, (size_t)(launch->start - script->source->text));
+    error_locate(error, place);
+    const char *name = launch->words.items[script->reading.launcher], *at = launch->start;
+    if (!is_called_mpirun(name) && !text_is_one_of(basename(name), NAMES("srun", "torchrun")))
+        return error_append(error, "\n  change that line and import again, or import the launch "
+                                   "line alone: dlaunch import -- LINE");
+    for (int i = 0; i <= script->reading.launcher; i++)
+        at = strstr(at + (i > 0 ? strlen(launch->spellings.items[i - 1]) : 0),
+                    launch->spellings.items[i]);
+    const char *line = source_line(place);
+    line += strspn(line, " \t");
+    return error_append(error,
+                        "\n  to run the script as it is, put dlaunch before the launcher on line "
+                        "%d:\n    %.*sdlaunch %.*s",
+                        place.line + 1, (int)(at - line), line,
+                        (int)(strchrnul(launch->end, '\n') - at), at);
 }
 
-/* Whether a command only assigns or exports. */
-static bool list_assignments(struct job_script *script, char *const *words,
-                             struct strlist *assigned)
+static int read_shell(struct job_script *script, struct error *error)
 {
-    bool exports = strcmp(*words, "export") == 0;
-    for (char *const *word = words + exports; *word; word++) {
-        size_t length = variable_name_length(*word);
-        if (length == 0 || ((*word)[length] != '=' && !(exports && !(*word)[length])))
-            return false;
-    }
-    for (words += exports; *words; words++) {
-        if (exports)
-            strlist_add_owned(&script->exported, env_name(*words));
-        if (strchr(*words, '='))
-            strlist_add(assigned, *words);
-    }
-    return true;
-}
-
-/* A value that is made of variables can stand for its own. One that takes a command cannot, as the
- * command would then run again. */
-static void learn(struct job_script *script, const char *assignment)
-{
-    AUTO_FREE char *name = env_name(assignment);
-    AUTO_FREE char *template = word_as_template(assignment);
-    bool holds_launcher = strstr(assignment, "run ") || strstr(assignment, "launch ");
-    if (!word_is_deferred(assignment) || (template && holds_launcher))
-        env_put(&script->variables, assignment);
-    else
-        env_unset(&script->variables, name);
-}
-
-/* Whatever a command may have assigned, as `for N in` and `read N` do, is no longer known. */
-static void forget(struct job_script *script, char *const *words)
-{
-    bool binds = text_is_one_of(*words, NAMES("for", "read", "unset", "let", "select", "getopts"));
-    for (; *words; words++) {
-        AUTO_FREE char *name = xstrndup(*words, variable_name_length(*words));
-        if (*name && (binds || strchr(*words, '=')))
-            env_unset(&script->variables, name);
-    }
-}
-
-/* Arithmetic can assign too, as in ((N++)) and X=$((N += 2)). */
-static void forget_arithmetic(struct job_script *script, char *const *words)
-{
-    for (; *words; words++) {
-        const char *next = strstr(*words, "((");
-        if (!next || !(strchr(next, '=') || strstr(next, "++") || strstr(next, "--")))
-            continue;
-        while (*next) {
-            AUTO_FREE char *name = xstrndup(next, variable_name_length(next));
-            env_unset(&script->variables, name);
-            next += *name ? strlen(name) : 1;
-        }
-    }
-}
-
-/* Skips the words that open or close a compound command, and counts them in `depth`. */
-static char *const *skip_keywords(char *const *words, int *depth)
-{
-    for (; *words; words++) {
-        if (text_is_one_of(*words, NAMES("for", "case", "select")))
-            return ++*depth, words;
-        if (text_is_one_of(*words, NAMES("if", "while", "until", "{")))
-            ++*depth;
-        else if (text_is_one_of(*words, NAMES("fi", "done", "esac", "}")))
-            --*depth;
-        else if (!text_is_one_of(*words, NAMES("then", "else", "elif", "do", "!", "function")) &&
-                 !(words[1] && strcmp(words[1], "{") == 0))
-            break;
-    }
-    return words;
-}
-
-static void read_command(struct job_script *script, struct statement *statement,
-                         const struct shell_command *command, int *depth)
-{
-    statement->has_more |=
-        statement->end || command->separator[0] == '|' || command->separator[0] == '&';
-    statement->end = command->end;
-    char *const *words = skip_keywords(command->words.items, depth);
-    statement->has_more |= *depth > 0;
-    if (!*words)
-        return;
-    forget_arithmetic(script, words);
-    statement->changes_folder |= text_is_one_of(*words, NAMES("cd", "pushd", "popd"));
-    if (is_launch_line(words)) {
-        strlist_clear(&statement->launch);
-        strlist_extend(&statement->launch, words);
-        statement->redirected = command->redirections.count > 0;
-    } else if (!statement->has_more && list_assignments(script, words, &statement->assigned)) {
-        for (int i = 0; i < statement->assigned.count; i++)
-            learn(script, statement->assigned.items[i]);
-    } else {
-        forget(script, words);
-    }
-    if (!statement->has_more)
-        strlist_extend(&statement->words, words);
-}
-
-static int read_statements(struct job_script *script, struct error *error)
-{
-    const char *cursor = script->source->text, *counted = cursor;
-    struct statement *open = NULL;
-    for (int depth = 0, line = 1; *cursor;) {
-        SCOPED(shell_command) command = {0};
-        if (shell_read_command(&cursor, &script->variables, &command, error) < 0)
-            return error_locate(
-                error,
-                source_locate(script->source, (size_t)(command.start - script->source->text)));
-        if (command.words.count == 0)
-            continue;
-        for (; counted < command.start; counted++)
-            line += *counted == '\n';
-        if (!open) {
-            open = ARRAY_ADD(script->statements, script->count);
-            *open = (struct statement){.start = command.start, .line = line};
-        }
-        read_command(script, open, &command, &depth);
-        if (open->launch.count > 0)
-            script->launch = script->count - 1;
-        if (strcmp(command.separator, "&") == 0)
-            open->end = cursor;
-        if (depth <= 0 && !strchr(command.separator, '|') && strcmp(command.separator, "&&") != 0)
-            open = NULL, depth = 0;
-    }
-    return 0;
+    const char *text = script->source->text, *stated = import_mark(&script->request, "shell");
+    bool has_line = text_starts_with(text, "#!");
+    AUTO_FREE char *line = has_line ? xstrndup(text + 2, strcspn(text + 2, "\n"))
+                                    : xstrdup(stated ? stated : "/bin/bash");
+    SCOPED(strlist) words = strlist_of_pieces(line, " \t");
+    script->shell = strlist_join(&words, " ");
+    const char *name = basename(words.count > 0 ? words.items[0] : "");
+    const char *option = words.count == 2 ? words.items[1] : "-";
+    if (strcmp(name, "env") == 0)
+        name = option, option = "-";
+    bool is_known = text_is_one_of(name, NAMES("bash", "sh")) && words.count <= 2 &&
+                    ((*option == '-' && !option[1 + strspn(option + 1, "elux")]) ||
+                     strcmp(option, "--login") == 0);
+    if (is_known && (!stated || text_is_one_of(basename(stated), NAMES("bash", "sh"))))
+        return 0;
+    return fail_at(error, source_locate(script->source, 0),
+                   "dlaunch imports only scripts for bash or sh, with no option but -e, -l, -u or "
+                   "-x");
 }
 
 struct job_script *job_script_read(const char *path, struct error *error)
 {
-    AUTO(job_script) *script = NEW(job_script, .launch = -1);
-    script->source = source_read(path, SCRIPT_SIZE_LIMIT, error);
+    AUTO(job_script) *script =
+        NEW(job_script, .source = source_read(path, SCRIPT_SIZE_LIMIT, error));
     if (!script->source)
         return NULL;
-    directives_predict_variables(script->source, &script->variables);
-    if (read_statements(script, error) < 0)
-        return NULL;
-    if (script->launch >= 0)
+    bool failed = directives_read(script->source, &script->request, error) < 0 ||
+                  read_shell(script, error) < 0;
+    directives_predict_variables(&script->request, &script->reading.variables);
+    for (const char *const *name = NAMES(HOST_FILE_VARIABLES); *name; name++)
+        env_setf(&script->reading.variables, *name, DEFERRED("$%s"), *name);
+    /* The lines are read even after a failure, since the advice needs the launch line. */
+    struct error later;
+    if (script_read_to_launch(&script->reading, script->source, failed ? &later : error) == 0 &&
+        !failed)
         return TAKE(script);
-    fail(error, EXIT_USAGE,
-         "%s has no line that starts a launcher, such as srun, mpirun or torchrun\n"
-         "  if a variable or another script hides it, give the line itself: dlaunch import -- LINE",
-         path);
+    job_script_decline(script, error);
     return NULL;
 }
 
 char *const *job_script_launch_line(const struct job_script *script)
 {
-    return script->statements[script->launch].launch.items;
+    return script->reading.launch.words.items;
 }
 
-static void consider(struct import *import, const struct statement *statement)
+/* What the scheduler does for a script, and dlaunch's own batch script does not. */
+static void imitate_scheduler(struct job_script *script, struct strlist *setup)
 {
-    int length = (int)(statement->end - statement->start);
-    int first_line = (int)strcspn(statement->start, "\n"),
-        shown = first_line < 70 ? first_line : 70;
-    import_consider(import, "line %d, %.*s%s", statement->line, shown < length ? shown : length,
-                    statement->start, shown < length ? " ..." : "");
+    const struct import *request = &script->request;
+    const char *system = request->dialect ? request->dialect->name : "";
+    /* This lets the job run outside of the scheduler too. */
+    for (const char *const *name =
+             NAMES("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "SGE_O_WORKDIR", "LS_SUBCWD");
+         *name; name++)
+        if (strstr(script->source->text, *name))
+            strlist_addf(setup, ": \"${%s:=$PWD}\"", *name);
+    bool starts_at_home =
+        text_is_one_of(system, NAMES("pbs", "gridengine")) && !import_mark(request, "starts-here");
+    script->reading.moves |=
+        (starts_at_home && !script->reading.returns) || env_get(&request->job.settings, "workdir");
+    if (starts_at_home)
+        strlist_add(setup, "cd # qsub starts a script in the home folder");
+    if (import_count(request, "threads") > 0)
+        strlist_addf(setup, "export OMP_NUM_THREADS=%d", import_count(request, "threads"));
+    else if (strcmp(system, "pbs") == 0)
+        strlist_add(setup, "[ -z \"${NCPUS-}\" ] || export OMP_NUM_THREADS=$NCPUS # as PBS does");
 }
 
-/* A script's own idea of these would only mislead a rank, whose own come from dlaunch. */
-static bool sets_identity(const struct statement *statement)
+/* In a step that has GPUs, Slurm replaces the script's list of devices by its own. */
+static bool step_replaces_devices(const struct job_script *script, struct import *import)
 {
-    for (int i = 0; i < statement->assigned.count; i++)
-        if (!env_matches(statement->assigned.items[i],
-                         NAMES("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "RANK", "LOCAL_RANK",
-                               "NODE_RANK")))
-            return false;
-    return statement->assigned.count > 0;
+    if (import->dialect->options != srun_options ||
+        strlist_find(&script->reading.exported, "CUDA_VISIBLE_DEVICES") < 0)
+        return false;
+    import_consider(import, "the exported CUDA_VISIBLE_DEVICES");
+    if (!srun_has_gpus(import))
+        import_refuse(import, "in a step without GPUs, some sites' Slurm removes it");
+    return true;
 }
 
-static bool is_exported(const struct job_script *script, const char *assignment)
+void job_script_begin(struct job_script *script, struct import *import, struct strlist *assignments)
 {
-    AUTO_FREE char *name = env_name(assignment);
-    return strlist_find(&script->exported, name) >= 0 || getenv(name);
-}
-
-/* Whether `env` can do what the statement does. */
-static bool is_literal(const struct statement *statement)
-{
-    for (int i = 0; i < statement->assigned.count; i++)
-        if (word_is_deferred(statement->assigned.items[i]))
-            return false;
-    return statement->assigned.count > 0;
-}
-
-static bool mentions(const char *text, const char *name)
-{
-    for (const char *dollar = text; (dollar = strchr(dollar, '$')); dollar++) {
-        const char *start = dollar + 1 + strspn(dollar + 1, "{(#!");
-        if (variable_name_length(start) == strlen(name) && text_starts_with(start, name))
-            return true;
-    }
-    return false;
-}
-
-/* `cd` alone moves the job; with `cd` anywhere else, only the run can tell the folder. */
-static bool import_folder(const struct statement *statement, struct import *import)
-{
-    const char *target = statement->words.count == 2 ? statement->words.items[1] : NULL;
-    if (target && !import->folder &&
-        (mentions(target, "SLURM_SUBMIT_DIR") || mentions(target, "PBS_O_WORKDIR") ||
-         mentions(target, "SGE_O_WORKDIR") || mentions(target, "LS_SUBCWD")) &&
-        !strchr(target, '/')) {
-        import_unset(import, "workdir");
-        return true;
-    }
-    if (!import->folder)
-        import->folder = xstrdup("\"$JOB_FOLDER\"");
-    return false;
-}
-
-static bool is_used_in_setup(const struct job_script *script, int index)
-{
-    const struct statement *statement = &script->statements[index];
-    AUTO_FREE char *rest = xstrndup(
-        statement->end, (size_t)(script->statements[script->launch].start - statement->end));
-    for (int i = 0; i < statement->assigned.count; i++) {
-        AUTO_FREE char *name = env_name(statement->assigned.items[i]);
-        if (mentions(rest, name))
-            return true;
-    }
-    return false;
-}
-
-static bool needs_shell(const struct statement *statement)
-{
-    return statement->launch.count == 0 && !is_literal(statement) && !sets_identity(statement);
-}
-
-static bool reads_arguments(const char *text)
-{
-    for (const char *dollar = text; (dollar = strchr(dollar, '$')); dollar++) {
-        const char *next = dollar + 1 + (dollar[1] == '{');
-        if (*next && strchr("123456789@*", *next) && text != dollar && dollar[-1] != '\'')
-            return true;
-    }
-    return false;
-}
-
-static void add_to_setup(const struct statement *statement, struct import *import)
-{
-    char *text = xstrndup(statement->start, (size_t)(statement->end - statement->start));
-    if (reads_arguments(text))
-        import_refuse(import,
-                      "the script's arguments, which setup does not get; put their values there");
-    strlist_add_owned(&import->setup, text);
-}
-
-/* Assignments after the last line that needs a shell go under `env`. Those before it stay in their
- * place, since it may read or change them. */
-static void import_setup(const struct job_script *script, struct import *import,
-                         struct strlist *assignments)
-{
-    int last_for_shell = script->launch - 1;
-    while (last_for_shell >= 0 && !needs_shell(&script->statements[last_for_shell]))
-        last_for_shell--;
-    for (int i = 0; i < script->launch; i++) {
-        const struct statement *statement = &script->statements[i];
-        consider(import, statement);
-        if (statement->launch.count > 0) {
-            import_refuse(import, "a job has one launch, and the script's last is imported");
-            continue;
-        }
-        if (sets_identity(statement) && !is_used_in_setup(script, i)) {
-            strlist_addf(&import->remarks, "Left to dlaunch: %s", import->option);
-            continue;
-        }
-        bool for_launcher = false;
-        for (int j = 0; j < statement->assigned.count; j++) {
-            const char *assignment = statement->assigned.items[j];
-            bool own = import_is_launcher_variable(import, assignment);
-            for_launcher |= own && statement->assigned.count == 1;
-            if (is_exported(script, assignment) && (own || i > last_for_shell) &&
-                !sets_identity(statement))
-                strlist_add(assignments, assignment);
-        }
-        if (i <= last_for_shell && !for_launcher &&
-            !(statement->changes_folder && import_folder(statement, import)))
-            add_to_setup(statement, import);
-    }
-    if (import->folder)
-        strlist_add(&import->setup, "export JOB_FOLDER=$PWD");
-}
-
-/* The launch line was expanded by the script's shell, and will be by each rank's. */
-static void export_what_is_deferred(const struct job_script *script, struct import *import)
-{
-    AUTO_FREE char *line = words_as_shell(&script->statements[script->launch].launch);
-    FOR_EACH (statement, script->statements, script->launch) {
-        AUTO_FREE char *text =
-            xstrndup(statement->start, (size_t)(statement->end - statement->start));
-        SCOPED(strlist) words = strlist_of_pieces(text, " \t\n;&|");
-        for (int j = 0; j < words.count && !sets_identity(statement); j++) {
-            AUTO_FREE char *name = xstrndup(words.items[j], variable_name_length(words.items[j]));
-            if (*name && words.items[j][strlen(name)] == '=' && mentions(line, name) &&
-                strlist_find(&script->exported, name) < 0)
-                strlist_add_once(&import->setup_variables, name);
-        }
-    }
-    import_consider(import, "the launch line");
-    if (reads_arguments(line))
-        import_refuse(import, "the script's arguments; give them to dlaunch after --");
-}
-
-/* A file that the script sources could change a value that import has put in the launch line. */
-static void notice_sourcing(const struct job_script *script, struct import *import)
-{
-    const struct statement *launch = &script->statements[script->launch], *sourcing = NULL;
-    AUTO_FREE char *line = xstrndup(launch->start, (size_t)(launch->end - launch->start));
-    for (int i = script->launch - 1; i >= 0; i--) {
-        const struct statement *statement = &script->statements[i];
-        if (statement->words.count > 0 &&
-            text_is_one_of(statement->words.items[0], NAMES("source", ".", "eval")))
-            sourcing = statement;
-        for (int j = 0; sourcing && is_literal(statement) && j < statement->assigned.count; j++) {
-            AUTO_FREE char *name = env_name(statement->assigned.items[j]);
-            if (!mentions(line, name) || sets_identity(statement))
-                continue;
-            consider(import, sourcing);
-            AUTO_FREE char *reason = xasprintf("any change that it makes to %s", name);
-            import_refuse(import, reason);
-        }
-    }
-}
-
-int job_script_import(const struct job_script *script, struct import *import,
-                      struct strlist *assignments, struct error *error)
-{
+    const struct script_reading *reading = &script->reading;
     import->script = xstrdup(script->source->name);
-    if (directives_import(script->source, import, error) < 0)
-        return -1;
+    directives_describe_allocation(&script->request, import);
+    imitate_scheduler(script, &import->setup);
+    bool restores = step_replaces_devices(script, import);
+    if (restores)
+        strlist_add(&import->setup, SAVE_DEVICES);
+    int length = (int)(reading->launch.start - reading->first);
+    while (length > 0 && strchr(" \t", reading->first[length - 1]))
+        length--;
+    if (length > 0)
+        strlist_addf(&import->setup, "%.*s", length - (reading->first[length - 1] == '\n'),
+                     reading->first);
+
     struct strlist all = {0};
-    import_setup(script, import, &all);
+    for (int i = 0; i < reading->exported.count; i++) {
+        const char *name = reading->exported.items[i], *value = env_get(&reading->variables, name);
+        const struct import_option *own = import_launcher_variable(import, name);
+        /* One that only configures the launcher still does so from setup. Any of Slurm's may change
+         * what srun starts. */
+        bool is_read = own && !env_matches(name, NAMES("SLURM_EXPORT_ENV", "SLURM_MPI_TYPE")) &&
+                       (!own->refusal || import->dialect->options == srun_options);
+        bool is_lent = strcmp(name, "OMP_NUM_THREADS") == 0 ||
+                       (strcmp(name, "CUDA_VISIBLE_DEVICES") == 0 && !restores);
+        if (value && is_lent && word_is_deferred(value))
+            strlist_addf(&all, "%s=" DEFERRED("$%s"), name, name);
+        else if (value && (is_read || is_lent))
+            strlist_addf(&all, "%s=%s", name, value);
+        if (value && is_lent)
+            strlist_add(&script->lent, all.items[all.count - 1]);
+    }
     strlist_extend(&all, assignments->items);
     strlist_clear(assignments);
     *assignments = all;
-    export_what_is_deferred(script, import);
-    notice_sourcing(script, import);
+}
 
-    const struct statement *launch = &script->statements[script->launch];
-    consider(import, launch);
-    if (launch->has_more)
-        import_refuse(import, "only the launcher's own command is imported, to run once");
-    if (launch->redirected)
-        import_refuse(import, "its redirection; give that to dlaunch, or see output.dir and stdin");
-    for (int i = script->launch + 1; i < script->count; i++) {
-        consider(import, &script->statements[i]);
-        import_refuse(import, "it comes after the launch; run it after dlaunch");
+/* The script's shell expands the end of the command, from the first word that needs it. */
+static void leave_arguments_to_shell(const struct shell_command *launch, struct import *import)
+{
+    struct strlist *command = &import->programs[import->program_count - 1].command;
+    char *const *words = launch->words.items, *const *spellings = launch->spellings.items;
+    int offset = launch->words.count - command->count, cut = launch->words.count;
+    bool is_unknown = false;
+    for (int i = cut - 1; i > 0 && i >= offset && !strcmp(words[i], command->items[i - offset]);
+         i--) {
+        is_unknown |= word_is_deferred(words[i]);
+        if (*spellings[i] &&
+            (is_unknown || (i > offset && strchr(spellings[i], '$') && *spellings[i] != '\'')))
+            cut = i;
+        is_unknown &= !*spellings[i];
+    }
+    SCOPED(buffer) line = {0};
+    for (int i = cut; i < launch->words.count; i++) {
+        buffer_printf(&line, "%s%s", *spellings[i] ? " " : "", spellings[i]);
+        strlist_remove(command, command->count - 1);
+    }
+    if (command->count == 0)
+        strlist_add(command, "env");
+    if (line.length > 0 || import->setup.count > 0)
+        strlist_addf(&import->setup, "set --%s", buffer_text(&line));
+}
+
+static void read_redirections(const struct job_script *script, struct import *import)
+{
+    char *const *pair = script->reading.launch.redirections.items;
+    for (; pair && *pair; pair += 2) {
+        bool reads = strcmp(*pair, "<") == 0;
+        import_consider(import, "the redirection %s", *pair);
+        if (!reads && strcmp(*pair, ">") != 0)
+            import_refuse(import, "a job has only < FILE and > FILE");
+        else if (word_is_deferred(pair[1]) || *pair[1] == '~' ||
+                 (*pair[1] != '/' && script->reading.moves))
+            import_refuse(import, "its file is known only when the script runs");
+        else
+            import_set(import, reads ? "input" : "output.file", pair[1]);
+        if (reads && (import->outer ? import->outer : import->dialect)->options == srun_options)
+            import_set(import, "stdin", "all");
+    }
+}
+
+/* dlaunch tells each rank who it is, as torchrun does. Under another launcher, the ranks would get
+ * the script's values. Any address and port of rank 0 serve as well as the script's. */
+static void check_identity(const struct job_script *script, struct import *import)
+{
+    const struct strlist *exported = &script->reading.exported;
+    for (int i = 0; i < exported->count && !import->dialect->runs_on_each_host; i++) {
+        const char *name = exported->items[i], *value = env_get(&script->reading.variables, name);
+        int count = 0;
+        bool agrees = text_to_int(value, 1, RANK_LIMIT, &count) &&
+                      ((!strcmp(name, "WORLD_SIZE") && count == import_rank_count(import)) ||
+                       (!strcmp(name, "NNODES") && count == import_count(import, "nodes")));
+        import_consider(import, "the exported %s", name);
+        if (strcmp(name, "MASTER_PORT") == 0 && count > 0)
+            import_set(import, "network.master_port", value);
+        else if (env_matches(name, identity_variables) && !agrees &&
+                 !text_starts_with(name, "MASTER_"))
+            import_refuse(import, "dlaunch would give the ranks another value");
+    }
+}
+
+/* dlaunch reads a job's own paths before setup has run. */
+static void check_keys(const struct job_script *script, struct import *import)
+{
+    AUTO_FREE char *setup = strlist_join(&import->setup, "\n");
+    for (const char *const *key = NAMES("hostfile", LAYOUT, "output.dir"); *key; key++) {
+        const char *path = import_get(import, *key);
+        import_consider(import, "%s", path ? path : "");
+        if (path && ((*path != '/' && script->reading.moves) || strstr(setup, basename(path))))
+            import_refuse(import, "the lines before the launch may write it, or change the folder");
+    }
+    import_consider(import, "the launcher's choice of variables");
+    if (*setup && import_get(import, "forward_env"))
+        import_refuse(import, "all that setup exports reaches the ranks");
+    FOR_EACH (program, import->programs, import->program_count) {
+        const char *folder = env_get(&program->settings, "workdir");
+        import_consider(import, "the folder %s", folder ? folder : "");
+        if (folder && (*setup || script->reading.moves))
+            import_refuse(import, "setup would start there too; change to it with cd");
+        import_consider(import, "the command");
+        for (int i = 0; i < program->command.count; i++)
+            if (strstr(program->command.items[i], UNKNOWN))
+                import_refuse(import, "a part of it is known only when the script runs");
+    }
+}
+
+/* Whether the script says anything about where its ranks are to run. */
+static bool states_placement(const struct job_script *script, const struct import *import)
+{
+    const char *const *signs = NAMES("-*bind*", "-*map*", "-*rank-by*", "*PIN*", "*BINDING*");
+    const struct shell_command *launch = &script->reading.launch;
+    int options = launch->words.count - import->programs[import->program_count - 1].command.count;
+    bool states = srun_binding(import, "cpu-bind") || import_mark(import, "distribution") ||
+                  import->program_count > 1 || import_get(import, "hosts") ||
+                  import_get(import, "hostfile");
+    for (int i = 0; i < options; i++)
+        states |= text_matches_any(launch->words.items[i], signs);
+    for (int i = 0; i < script->reading.exported.count; i++)
+        states |= text_matches_any(script->reading.exported.items[i], signs);
+    return states;
+}
+
+int job_script_finish(const struct job_script *script, struct import *import, const char *topology,
+                      struct error *error)
+{
+    bool warns = topology || states_placement(script, import);
+    read_redirections(script, import);
+    check_identity(script, import);
+    leave_arguments_to_shell(&script->reading.launch, import);
+    if (strlist_find(&import->setup, SAVE_DEVICES) >= 0)
+        strlist_add(&import->setup, "CUDA_VISIBLE_DEVICES=$granted_gpus # as srun does");
+    if (import_count(import, "default-threads") > 0)
+        strlist_addf(&import->setup, "export OMP_NUM_THREADS=\"${OMP_NUM_THREADS-%s}\"",
+                     import_mark(import, "default-threads"));
+    else if (!import_mark(import, "default-threads"))
+        import_set(import, OMP_THREADS, "inherit");
+    check_keys(script, import);
+    directives_make_request(&script->request, import);
+    if (import->setup.count > 0)
+        import_set(import, "setup_shell", script->shell);
+    if (strstr(script->source->text, "SLURM_JOB_NAME"))
+        import_set_default(import, "name", basename(script->source->name));
+    if (import->notes.count > 0)
+        return fail(error, EXIT_USAGE, "%s", import->notes.items[0]);
+    AUTO_FREE char *yaml = import_to_yaml(import, error);
+    AUTO(job) *job = yaml ? job_from_yaml(yaml, error) : NULL;
+    if (!job)
+        return fail(error, EXIT_USAGE, "its job would be refused: %s", error->text);
+
+    import_consider(import, "the layout");
+    if (import_mark(import, "follows-allocation"))
+        import_doubt(import, "the job has the nearest policy, on the slots that it is granted");
+    else if (import_make_exact(import, topology, error) < 0)
+        return -1;
+    /* A script that leaves the binding to its site loses nothing by leaving it to dlaunch. */
+    if (!warns) {
+        if (import->notes.count > 0)
+            strlist_add(&import->remarks, "Ranks may be bound to other CPUs than by the launcher.");
+        strlist_clear(&import->notes);
+        import->in_doubt = false;
+    }
+    for (int i = 0; i < script->lent.count; i++) {
+        AUTO_FREE char *template = word_as_template(script->lent.items[i]);
+        int index = strlist_find(&import->job.env, template);
+        if (index >= 0)
+            strlist_remove(&import->job.env, index);
     }
     return 0;
-}
-
-/* Whether a second shell could get another value from the expansion. */
-static bool may_vary(const char *expansion)
-{
-    const char *const *signs =
-        NAMES("`", "$$", "$RANDOM", "{RANDOM", "SRANDOM", "$SECONDS", "{SECONDS", "EPOCHSECONDS",
-              "EPOCHREALTIME", "BASHPID", "$HOSTNAME", "{HOSTNAME");
-    for (const char *next = expansion; (next = strstr(next, "$(")); next++)
-        if (next[2] != '(')
-            return true;
-    return text_contains_any(expansion, signs) ||
-           (strstr(expansion, "((") && strstr(expansion, "RANDOM"));
-}
-
-static bool is_in_a_command(const struct import *import, const char *text)
-{
-    for (int i = 0; i < import->program_count; i++)
-        for (int j = 0; j < import->programs[i].command.count; j++)
-            if (strstr(import->programs[i].command.items[j], text))
-                return true;
-    return false;
-}
-
-void job_script_notice_expansions(const struct job_script *script, struct import *import)
-{
-    for (char *const *word = job_script_launch_line(script); *word; word++) {
-        for (const char *open = *word; (open = strchr(open, *DEFERRED_OPEN)); open++) {
-            AUTO_FREE char *piece = xstrndup(open, strcspn(open, DEFERRED_CLOSE) + 1);
-            AUTO_FREE char *expansion = word_as_script(piece);
-            if (!may_vary(expansion) || !is_in_a_command(import, expansion))
-                continue;
-            import_consider(import, "%.70s in the launch line", expansion);
-            import_refuse(import, "each rank works it out anew; to give all one value, assign it "
-                                  "to a variable on a line before, and import again");
-        }
-    }
 }
 
 void job_script_destroy(struct job_script *script)
 {
     if (!script)
         return;
-    for (int i = 0; i < script->count; i++) {
-        strlist_clear(&script->statements[i].words);
-        strlist_clear(&script->statements[i].assigned);
-        strlist_clear(&script->statements[i].launch);
-    }
-    free(script->statements);
-    strlist_clear(&script->variables);
-    strlist_clear(&script->exported);
+    script_reading_clear(&script->reading);
+    import_clear(&script->request);
+    strlist_clear(&script->lent);
     source_destroy(script->source);
+    free(script->shell);
     free(script);
 }

@@ -163,9 +163,10 @@ void import_default_threads(struct import *import, const char *count)
 {
     env_set(&import->marks, "default-threads", "");
     bool stated = import_variable(import, "OMP_NUM_THREADS") || getenv("OMP_NUM_THREADS");
-    for (int i = 0; i < import->setup.count; i++)
-        stated |= strstr(import->setup.items[i], "OMP_NUM_THREADS=") != NULL;
-    if (count && !stated)
+    /* Only a script's shell can tell whether its lines have set the variable. */
+    if (count && import->setup.count > 0)
+        env_set(&import->marks, "default-threads", count);
+    else if (count && !stated)
         import_put_variable(import, true, "OMP_NUM_THREADS", count);
 }
 

@@ -4,219 +4,201 @@
 #include <string.h>
 
 #include "spec/expansion.h"
-#include "util/buffer.h"
 #include "util/env.h"
 #include "util/text.h"
 
-enum { NESTING_LIMIT = 64, EXPANDED_LIMIT = 1 << 20 };
+enum { NESTING_LIMIT = 64, EXPANDED_LIMIT = 64 << 10 };
 
-struct reader {
+struct word {
     const char *next;
     const struct strlist *variables;
-    struct strlist *words;
-    struct buffer word;
-    bool in_word;
+    struct shell_command *command;
+    struct strlist *list; /* where the word goes, or the several that a variable makes of it */
+    struct buffer text;
+    bool begun;
     bool splits; /* false in an assignment */
     size_t expanded;
 };
 
-static void end_word(struct reader *reader)
+static void end_word(struct word *word)
 {
-    if (reader->in_word)
-        strlist_add_owned(reader->words, buffer_take(&reader->word));
-    reader->in_word = false;
+    if (word->begun)
+        strlist_add_owned(word->list, buffer_take(&word->text));
+    word->begun = false;
 }
 
-static void add(struct reader *reader, const char *text, size_t length)
+static void add(struct word *word, const char *text, size_t length)
 {
-    buffer_add(&reader->word, text, length);
-    reader->in_word = true;
+    buffer_add(&word->text, text, length);
+    word->begun = true;
 }
 
-static void defer(struct reader *reader, const char *end, bool quoted)
+static void defer(struct word *word, const char *end, bool quoted)
 {
+    AUTO_FREE char *syntax = xstrndup(word->next, (size_t)(end - word->next));
+    if (text_contains_any(syntax, NAMES("=", "++", "--")) &&
+        text_matches_any(syntax, NAMES("${*", "*((*", "$[[]*")))
+        buffer_printf(&word->command->arithmetic, "%s ", syntax);
     const char *quote = quoted ? "\"" : "";
-    buffer_printf(&reader->word, DEFERRED_OPEN "%s%.*s%s" DEFERRED_CLOSE, quote,
-                  (int)(end - reader->next), reader->next, quote);
-    reader->in_word = true;
-    reader->next = end;
+    if (word->variables)
+        buffer_add_text(&word->text, UNKNOWN);
+    else
+        buffer_printf(&word->text, DEFERRED("%s%s%s"), quote, syntax, quote);
+    word->begun = true;
+    word->next = end;
 }
 
 /* What follows the quote or bracket that `text` opens; NULL if it is never closed. */
-static const char *skip_enclosed(const char *text, int depth)
+static const char *skip_enclosed(const char *text, bool escapes, int depth)
 {
-    char open = *text, close = (char)(open == '(' ? ')' : open == '{' ? '}' : open);
-    const char *nested = open == '(' ? "'\"`(" : open == '{' ? "'\"`{" : "";
+    const char *bracket = strchr("({[", *text);
+    char open = *text, close = (char)(!bracket ? open : open == '(' ? ')' : open + 2);
     for (text++; text && *text && depth < NESTING_LIMIT;) {
         if (*text == close)
             return text + 1;
-        if (open != '\'' && *text == '\\' && text[1])
+        if (escapes && *text == '\\' && text[1])
             text += 2;
-        else if (open != '\'' && *text == '$' && (text[1] == '(' || text[1] == '{'))
-            text = skip_enclosed(text + 1, depth + 1);
+        else if (open != '\'' && *text == '$' && text[1] && strchr(bracket ? "({'" : "({", text[1]))
+            text = skip_enclosed(text + 1, true, depth + 1);
+        else if (bracket ? *text == open || strchr("'\"`", *text) : open == '"' && *text == '`')
+            text = skip_enclosed(text, *text != '\'', depth + 1);
         else
-            text = strchr(nested, *text) ? skip_enclosed(text, depth + 1) : text + 1;
+            text++;
     }
     return NULL;
 }
 
-/* Sums and products of known numbers, as in $((NODES * 8)). Both return false for anything else. */
-static bool read_sum(const struct reader *reader, const char **text, int depth, long long *sum);
-
-static bool read_factor(const struct reader *reader, const char **text, int depth, long long *value)
+/* The value of $((A * B)) for known counts, as in $((NODES * 8)); else NULL. */
+static char *known_product(const struct strlist *variables, const char *text)
 {
-    *text += strspn(*text, " ${");
-    if (**text == '(') {
-        ++*text;
-        if (depth > NESTING_LIMIT || !read_sum(reader, text, depth + 1, value) || **text != ')')
-            return false;
-        *text += 1 + strspn(*text + 1, " ");
-        return true;
+    SCOPED(strlist) factors = strlist_of_pieces(text, "*");
+    long long product = 1;
+    for (int i = 0, count; i < factors.count; i++) {
+        SCOPED(strlist) parts = strlist_of_pieces(factors.items[i], " ${}");
+        const char *term = parts.count == 1 ? parts.items[0] : "";
+        const char *digits = variable_name_length(term) ? env_get(variables, term) : term;
+        if (!text_to_int(digits, 1, INT_MAX, &count) || !strchr("123456789", *digits) ||
+            (product *= count) > INT_MAX)
+            return NULL;
     }
-    size_t name_length = variable_name_length(*text);
-    AUTO_FREE char *term = xstrndup(*text, name_length ? name_length : strspn(*text, "0123456789"));
-    const char *digits = name_length ? env_get(reader->variables, term) : term;
-    int number = 0;
-    *text += strlen(term) + strspn(*text + strlen(term), " }");
-    bool known = text_to_int(digits, 0, INT_MAX, &number) && (digits[0] != '0' || !digits[1]);
-    *value = number;
-    return known;
+    return factors.count == 0 || text_matches_any(text, NAMES("*[*][*]*", "*$[0-9$]*", "*{[0-9]*"))
+               ? NULL
+               : xasprintf("%lld", product);
 }
 
-static bool read_sum(const struct reader *reader, const char **text, int depth, long long *sum)
+/* The value of the expansion that `text` opens, or NULL. The caller frees it. */
+static char *known_value(const struct strlist *variables, const char *text, const char *end)
 {
-    long long product = 1, factor;
-    *sum = 0;
-    for (char operation = '*';; operation = *(*text)++) {
-        if (!read_factor(reader, text, depth, &factor) || (operation == '/' && factor == 0) ||
-            factor != (int)factor || product != (int)product)
-            return false;
-        if (operation == '+' || operation == '-') {
-            *sum += product;
-            product = operation == '+' ? 1 : -1;
-        }
-        product = operation == '/' ? product / factor : product * factor;
-        if (!**text || !strchr("+-*/", **text)) {
-            *sum += product;
-            return true;
-        }
-    }
+    int skipped = text_starts_with(text, "$((") && end[-2] == ')' ? 2 : text[1] == '{';
+    AUTO_FREE char *inner = xstrndup(text + 1 + skipped, (size_t)(end - text - 1 - 2 * skipped));
+    if (!variables || *text != '$')
+        return NULL;
+    if (skipped == 2)
+        return known_product(variables, inner);
+    return inner[variable_name_length(inner)] ? NULL : xstrdup_or_null(env_get(variables, inner));
 }
 
-/* The value of the expansion from the reader's place to `end`, or NULL. The caller frees it. */
-static char *known_value(const struct reader *reader, const char *end)
-{
-    const char *text = reader->next + 1;
-    long long sum;
-    if (text_starts_with(text, "(("))
-        return read_factor(reader, &text, 0, &sum) && text >= end ? xasprintf("%lld", sum) : NULL;
-    bool braced = *text == '{';
-    AUTO_FREE char *name = xstrndup(text + braced, variable_name_length(text + braced));
-    const char *value = *name ? env_get(reader->variables, name) : NULL;
-    const char *rest = text + braced + strlen(name);
-    bool whole = !braced || *rest == '}' || (value && *value && text_starts_with(rest, ":-"));
-    return value && whole ? xstrdup(value) : NULL;
-}
+/* These return false at a quote or bracket that is never closed. */
 
-static void add_value(struct reader *reader, const char *value, bool quoted)
+static bool read_expansion(struct word *word, bool quoted)
 {
-    for (bool deferred = false; *value; value++) {
-        deferred = *value == *DEFERRED_OPEN || (deferred && *value != *DEFERRED_CLOSE);
-        if (!quoted && reader->splits && !deferred && strchr(" \t\n", *value))
-            end_word(reader);
-        else
-            add(reader, value, 1);
-    }
-}
-
-/* These three return false at a quote or bracket that is never closed. */
-
-static bool read_expansion(struct reader *reader, bool quoted)
-{
-    const char *text = reader->next, *end = text + 1 + variable_name_length(text + 1);
+    const char *text = word->next, *end = text + 1 + variable_name_length(text + 1);
     if (*text == '`')
-        end = skip_enclosed(text, 0);
-    else if (text[1] && strchr(quoted ? "({" : "({'", text[1]))
-        end = skip_enclosed(text + 1, 0);
+        end = skip_enclosed(text, true, 0);
+    else if (text[1] && strchr(quoted ? "({[" : "({['\"", text[1]))
+        end = skip_enclosed(text + 1, true, 0);
     else if (text[1] && strchr("0123456789@*#?$!-", text[1]))
         end = text + 2;
     if (!end)
         return false;
-    AUTO_FREE char *value = *text == '$' ? known_value(reader, end) : NULL;
-    if (end == text + 1) {
-        add(reader, reader->next++, 1);
-    } else if (value && (reader->expanded += strlen(value)) < EXPANDED_LIMIT) {
-        add_value(reader, value, quoted);
-        reader->next = end;
-    } else {
-        defer(reader, end, quoted);
+    AUTO_FREE char *value = known_value(word->variables, text, end);
+    bool splits = word->splits && !quoted;
+    if (!value || (splits && strpbrk(value, "*?[(")) ||
+        (word->expanded += strlen(value)) > EXPANDED_LIMIT) {
+        defer(word, end, quoted);
+        return true;
     }
+    for (const char *next = value; *next; next++)
+        if (splits && strchr(" \t\n", *next))
+            end_word(word);
+        else
+            add(word, next, 1);
+    word->next = end;
     return true;
 }
 
-static bool read_double_quoted(struct reader *reader)
+static bool read_double_quoted(struct word *word)
 {
-    add(reader, reader->next++, 0);
-    while (*reader->next != '"') {
-        const char *text = reader->next;
+    add(word, word->next++, 0);
+    while (*word->next != '"') {
+        const char *text = word->next;
         if (!*text)
             return false;
         if (*text == '\\' && text[1] && strchr("$`\"\\\n", text[1])) {
-            add(reader, text + 1, text[1] != '\n');
-            reader->next += 2;
+            add(word, text + 1, text[1] != '\n');
+            word->next += 2;
         } else if (*text != '$' && *text != '`') {
-            add(reader, reader->next++, 1);
-        } else if (!read_expansion(reader, true)) {
+            add(word, word->next++, 1);
+        } else if (!read_expansion(word, true)) {
             return false;
         }
     }
-    reader->next++;
+    word->next++;
     return true;
 }
 
-static bool opens_brace_expansion(const char *text)
+static bool read_piece(struct word *word)
 {
-    size_t length = strcspn(text, "} \t\n\"'$");
-    return *text == '{' && text[length] == '}' &&
-           (memchr(text, ',', length) || memmem(text, length, "..", 2));
-}
-
-static bool read_piece(struct reader *reader)
-{
-    const char *text = reader->next, *end = text + 1;
+    const char *text = word->next, *end = text + 1;
     if (*text == '"')
-        return read_double_quoted(reader);
+        return read_double_quoted(word);
     if (*text == '$' || *text == '`')
-        return read_expansion(reader, false);
-    if ((*text == '\'' || *text == '(' || opens_brace_expansion(text)) &&
-        !(end = skip_enclosed(text, 0)))
+        return read_expansion(word, false);
+    if (strchr("'(", *text) && !(end = skip_enclosed(text, *text == '(', 0)))
         return false;
-    bool after_equals = reader->word.length > 0 && text[-1] == '=';
     if (*text == '\'') {
-        add(reader, text + 1, (size_t)(end - text - 2));
+        add(word, text + 1, (size_t)(end - text - 2));
     } else if (*text == '\\' && text[1]) {
         if (*end++ != '\n')
-            add(reader, text + 1, 1);
-    } else if (*text == '~' && text[1] == '/' && (!reader->in_word || after_equals)) {
-        add_value(reader, DEFERRED("\"$HOME\""), true);
-    } else if (end > text + 1 || (reader->splits && strchr("*?", *text))) {
-        defer(reader, end, false);
+            add(word, text + 1, 1);
+    } else if (isalnum((unsigned char)*text) || !isascii(*text) || strchr("_-+=.,:/@%^#]", *text)) {
+        add(word, text, 1);
     } else {
-        add(reader, text, 1);
+        defer(word, end, false);
     }
-    reader->next = end;
+    word->next = end;
     return true;
 }
 
-static bool read_word(struct reader *reader)
+static bool read_word(struct word *word, struct strlist *list)
 {
-    size_t name_length = variable_name_length(reader->next);
-    reader->splits = name_length == 0 || reader->next[name_length] != '=';
-    while (*reader->next && !strchr(" \t\n;&|<>", *reader->next))
-        if (!read_piece(reader))
+    word->list = list;
+    while (*word->next && !strchr(" \t\n;&|<>)", *word->next) &&
+           !(text_starts_with(word->next, "()") && !(word->begun && word->next[-1] == '=')))
+        if (!read_piece(word))
             return false;
-    end_word(reader);
+    end_word(word);
     return true;
+}
+
+static bool read_argument(struct word *word)
+{
+    struct shell_command *command = word->command;
+    const struct strlist *variables = word->variables, none = {0};
+    const char *start = word->next;
+    int count = command->words.count;
+    bool leads = count == 0 || (!word->splits && word_is_assignment(*command->spellings.items));
+    bool exports = count > 0 && strcmp(*command->spellings.items, "export") == 0;
+    word->splits = !((leads || exports) && word_is_assignment(start));
+    /* In A=1 B=$A, the first assignment has happened already. */
+    if (variables && !word->splits && leads && count > 0)
+        word->variables = &none;
+    bool closed = read_word(word, &command->words);
+    word->variables = variables;
+    for (int i = count; i < command->words.count; i++)
+        strlist_addf(&command->spellings, "%.*s", i == count ? (int)(word->next - start) : 0,
+                     start);
+    return closed;
 }
 
 /* The length of an operator such as 2>& at `text`, or 0. */
@@ -229,67 +211,85 @@ static size_t redirection_length(const char *text)
     return length + (text[length] && strchr("&|-", text[length]));
 }
 
-/* A here-document's last line goes to `terminators`. */
-static bool read_redirection(struct reader *reader, struct shell_command *command,
-                             struct strlist *terminators)
+static bool read_redirection(struct word word, struct shell_reader *reader)
 {
-    const char *start = reader->next, *arrow = start + strspn(start, "0123456789");
+    AUTO_FREE char *arrow = xstrndup(word.next, redirection_length(word.next));
     SCOPED(strlist) target = {0};
-    reader->next += redirection_length(start);
-    reader->next += strspn(reader->next, " \t");
-    reader->words = &target;
-    bool closed = read_word(reader);
-    reader->words = &command->words;
-    strlist_addf(&command->redirections, "%.*s", (int)(reader->next - start), start);
-    if (strspn(arrow, "<") == 2)
-        strlist_extend(terminators, target.items);
+    word.next += strlen(arrow) + strspn(word.next + strlen(arrow), " \t");
+    word.splits = true;
+    bool closed = read_word(&word, &target);
+    buffer_clear(&word.text);
+    reader->next = word.next;
+    const char *file = target.count == 1 ? *target.items : UNKNOWN;
+    STRLIST_ADD(&word.command->redirections, arrow, file);
+    if (strstr(arrow, "<<") && !strstr(arrow, "<<<"))
+        strlist_addf(&reader->terminators, "%s%s", strchr(arrow, '-') ? "-" : " ", file);
     return closed;
 }
 
-static const char *skip_here_document(const char *text, const char *terminator)
+/* From a line's end, to the end of its here-documents. Only one that opens with "-" may indent its
+ * last line. */
+static void skip_here_documents(struct shell_reader *reader, struct shell_command *command)
 {
-    for (text = strchrnul(text, '\n'); *text;) {
-        const char *line = text + 1 + strspn(text + 1, "\t");
-        text = strchrnul(line, '\n');
-        if (text_starts_with(line, terminator) && line + strlen(terminator) == text)
-            break;
+    for (int i = 0; i < reader->terminators.count && *reader->next;) {
+        const char *terminator = reader->terminators.items[i], *start = reader->next + 1;
+        start += strspn(start, *terminator == '-' ? "\t" : "");
+        reader->next = strchrnul(start, '\n');
+        AUTO_FREE char *line = xstrndup(start, (size_t)(reader->next - start));
+        buffer_printf(&command->arithmetic, "%s ", strstr(line, "((") ? line : "");
+        i += strcmp(line, terminator + 1) == 0;
     }
-    return text;
+    strlist_clear(&reader->terminators);
 }
 
-int shell_read_command(const char **cursor, const struct strlist *variables,
-                       struct shell_command *command, struct error *error)
+bool shell_read_command(struct shell_reader *reader, struct shell_command *command)
 {
-    struct reader reader = {.next = *cursor, .variables = variables, .words = &command->words};
-    SCOPED(strlist) terminators = {0};
+    struct word word = {.variables = reader->variables, .command = command};
     bool closed = true;
-    command->start = command->end = *cursor + strspn(*cursor, " \t");
-    while (closed && *(reader.next += strspn(reader.next, " \t"))) {
-        if (*reader.next == '#')
-            reader.next = strchrnul(reader.next, '\n');
-        if (redirection_length(reader.next) > 0)
-            closed = read_redirection(&reader, command, &terminators);
-        else if (!*reader.next || strchr("\n;&|", *reader.next))
+    command->start = command->end = reader->next + strspn(reader->next, " \t");
+    while (closed && *(word.next = reader->next += strspn(reader->next, " \t"))) {
+        if (*word.next == '#' || text_starts_with(word.next, "\\\n")) {
+            reader->next = *word.next == '#' ? strchrnul(word.next, '\n') : word.next + 2;
+            continue;
+        }
+        if (redirection_length(word.next) > 0) {
+            closed = read_redirection(word, reader);
+        } else if (strchr("\n;&|)", *word.next) || text_starts_with(word.next, "()")) {
             break;
-        else
-            closed = read_word(&reader);
-        command->end = reader.next;
+        } else {
+            closed = read_argument(&word);
+            reader->next = word.next;
+        }
+        command->end = reader->next;
     }
-    buffer_clear(&reader.word);
-    if (!closed)
-        return fail(error, EXIT_USAGE, "a quote or bracket is never closed");
-    for (int i = 0; i < terminators.count; i++)
-        command->end = reader.next = skip_here_document(reader.next, terminators.items[i]);
-    size_t length = strspn(reader.next, ";&|");
-    memcpy(command->separator, reader.next, length < 2 ? length : 2);
-    *cursor = reader.next + (length > 0 ? length : *reader.next == '\n');
-    return 0;
+    buffer_clear(&word.text);
+    const char *rest = reader->next;
+    size_t length = *rest == '(' ? 2 : *rest == ')' ? 1 : strspn(rest, ";&|");
+    if (closed && *rest == '\n')
+        skip_here_documents(reader, command);
+    if (closed)
+        memcpy(command->separator, rest, length < 2 ? length : 2);
+    if (closed)
+        reader->next += length > 0 ? length : *reader->next == '\n';
+    return closed;
+}
+
+void shell_reader_clear(struct shell_reader *reader)
+{
+    strlist_clear(&reader->terminators);
 }
 
 void shell_command_clear(struct shell_command *command)
 {
     strlist_clear(&command->words);
+    strlist_clear(&command->spellings);
     strlist_clear(&command->redirections);
+    buffer_clear(&command->arithmetic);
+}
+
+bool word_is_assignment(const char *word)
+{
+    return variable_name_length(word) > 0 && word[variable_name_length(word)] == '=';
 }
 
 bool word_is_deferred(const char *word)
@@ -307,19 +307,6 @@ static void take_pieces(const char **word, char **literal, char **deferred)
     *literal = xstrndup(*word, (size_t)(open - *word));
     *deferred = *open ? xstrndup(open + 1, (size_t)(close - open - 1)) : xstrdup("");
     *word = close + (*close != '\0');
-}
-
-char *word_as_script(const char *word)
-{
-    struct buffer script = {0};
-    while (*word) {
-        AUTO_FREE char *literal = NULL, *deferred = NULL;
-        take_pieces(&word, &literal, &deferred);
-        int quoted = *deferred == '"';
-        buffer_printf(&script, "%s%.*s", literal, (int)strlen(deferred) - 2 * quoted,
-                      deferred + quoted);
-    }
-    return buffer_take(&script);
 }
 
 char *words_as_shell(const struct strlist *words)

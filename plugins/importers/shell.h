@@ -1,38 +1,47 @@
-/* Reads bash without running any of it. What can be expanded from known variables is; any other
- * expansion stays in its word, deferred, for the shell that will run the job. */
+/* Cuts bash into commands and words without running any of it. Only quotes and variables of known
+ * value are resolved. Whatever else a shell would expand stays in its word as a deferred piece. */
 #pragma once
 
-#include "util/error.h"
+#include "util/buffer.h"
 #include "util/strlist.h"
 
-/* These enclose a deferred expansion. They are not UTF-8, so no job's text can contain them. */
+/* These enclose a deferred piece. They are not UTF-8, so no job's text can contain them. */
 #define DEFERRED_OPEN "\xfe"
 #define DEFERRED_CLOSE "\xff"
 #define DEFERRED(syntax) DEFERRED_OPEN syntax DEFERRED_CLOSE
+/* A piece that only the script's own shell can expand. No job can hold one. */
+#define UNKNOWN DEFERRED("...")
 
-/* A simple command, up to the next ; & | && || or end of line. */
+/* A simple command, up to the next ; & | && || ) or end of line. */
 struct shell_command {
     struct strlist words;
-    struct strlist redirections; /* as written */
-    const char *start, *end;     /* in the text; `end` is past any here-document */
-    char separator[3];           /* what ends it; "" for a line's end */
+    struct strlist spellings;    /* each word as written; "" for the rest of a variable's words */
+    struct strlist redirections; /* an operator, its target, the next operator and so on */
+    struct buffer arithmetic;    /* the pieces that may assign, as $((N++)) and ${N:=1} do */
+    const char *start, *end;     /* in the text */
+    char separator[3];           /* what ends it; "" for a line's end, "()" for a function's name */
 };
 
 void shell_command_clear(struct shell_command *command);
 
-/* Reads the next command, which may be empty, and moves `*cursor` past it. `variables` holds
- * NAME=VALUE. Fails on a quote that is never closed. */
-int shell_read_command(const char **cursor, const struct strlist *variables,
-                       struct shell_command *command, struct error *error);
+struct shell_reader {
+    const char *next;
+    /* NAME=VALUE for a script. If NULL, the pieces keep their syntax, for each rank's shell. */
+    const struct strlist *variables;
+    struct strlist terminators; /* of the here-documents that follow this line */
+};
 
+void shell_reader_clear(struct shell_reader *reader);
+
+/* Reads the next command, which may be empty. Returns false at a quote that is never closed. */
+bool shell_read_command(struct shell_reader *reader, struct shell_command *command);
+
+bool word_is_assignment(const char *word);
 bool word_is_deferred(const char *word);
 
 /* The caller frees the results of these. */
 
-/* The word as a script for `bash -c`, in which its deferred expansions are still to happen. */
-char *word_as_script(const char *word);
-
-/* Shell syntax in which only the deferred expansions are active. */
+/* Shell syntax in which only the deferred pieces are active. */
 char *words_as_shell(const struct strlist *words);
 
 /* A value for a job's `env`; NULL if it defers more than plain variables. */

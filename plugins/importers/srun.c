@@ -10,7 +10,7 @@
 #include "util/text.h"
 
 /* M, M:S, H:M:S, or D-H[:M[:S]]. */
-static void set_time(struct import *import, char *const *arguments)
+void srun_set_time(struct import *import, char *const *arguments)
 {
     SCOPED(buffer) time = {0};
     SCOPED(strlist) fields = strlist_of_pieces(arguments[0], "-:");
@@ -47,6 +47,10 @@ static void set_hosts(struct import *import, char *const *arguments)
 static void count_gpus(struct import *import, const char *mark, const char *text)
 {
     const char *colon = strrchr(text, ':');
+    const char *granted = import_mark(import, mark);
+    if (import_mark(import, "allocated-nodes") && strcmp(mark, "gpus-per-task") != 0 &&
+        !(granted && strcmp(granted, colon ? colon + 1 : text) == 0))
+        import_doubt(import, "it may give the step fewer GPUs than the directives give the job");
     env_set(&import->marks, mark, colon ? colon + 1 : text);
     if (import_count(import, mark) == 0)
         import_doubt(import, "it gives no number of GPUs");
@@ -108,6 +112,12 @@ static void export_variables(struct import *import, char *const *arguments)
         import_set(import, "forward_env", names.count > 0 ? forwarded : "none");
 }
 
+static void set_mpi_type(struct import *import, char *const *arguments)
+{
+    strlist_addf(&import->remarks, "--mpi=%s: dlaunch picks the type that suits the program.",
+                 arguments[0]);
+}
+
 const struct import_option srun_options[] = {
     {"n ntasks", 1, .key = "ranks"},
     {"N nodes", 1, .key = "nodes"},
@@ -134,7 +144,7 @@ const struct import_option srun_options[] = {
     {"D chdir", 1, .key = "workdir"},
     {"export", 1, .apply = export_variables},
     {"l label", .key = "output.tag", .value = "true"},
-    {"t time", 1, .apply = set_time},
+    {"t time", 1, .apply = srun_set_time},
     {"p partition", 1, .key = "batch.queue"},
     {"A account", 1, .key = "batch.account"},
     {"mem", 1, .apply = set_memory},
@@ -146,7 +156,7 @@ const struct import_option srun_options[] = {
 
     {.names = "K kill-on-bad-exit u unbuffered Q quiet v verbose overlap"},
     {.names = "jobid W wait", .arity = 1},
-    {"mpi", 1, .refusal = "dlaunch picks the type that suits the program"},
+    {"mpi", 1, .apply = set_mpi_type},
     {"o output e error", 1, .refusal = USE_OUTPUT_DIR},
     {"multi-prog", .doubt = USE_ROLES, .lists_programs = true},
     {"ntasks-per-socket ntasks-per-core cpus-per-gpu gpus-per-socket sockets-per-node "
@@ -256,6 +266,7 @@ void srun_read_entries(const char *text, struct strlist *lists)
 static void place_cpus(struct import *import, const struct srun_request *request)
 {
     const char *bind = srun_binding(import, "cpu-bind");
+    bool has_granted_cpus = request->cpus == import_count(import, "allocated-cpus");
     import_consider(import, "--cpu-bind=%s", bind ? bind : "");
     if (!request->binds) {
         strlist_add(&import->remarks, "This site's Slurm binds no task.");
@@ -269,19 +280,41 @@ static void place_cpus(struct import *import, const struct srun_request *request
         import_doubt(import, NOT_MODELLED);
     } else if (request->level == OBJECT_NODE || (!bind && request->cpus == 0)) {
         import_set(import, BIND_TO, "none");
-    } else {
-
-        import_set(import, MAP_BY, request->spread == SPREAD_NOTHING ? "slot" : "package");
+    } else if (bind || !has_granted_cpus || import_mark(import, "distribution")) {
+        /* Slurm's CPUs are hardware threads, unless the line says otherwise. */
+        bool threads = request->cpus > 0 && !request->one_thread;
+        import_setf(import, MAP_BY, "%s%s", request->spread == SPREAD_NOTHING ? "slot" : "package",
+                    threads ? ":hwtcpus" : "");
         import_set(import, RANK_BY, request->plane == 1 ? "node" : "slot");
-        import_set(import, BIND_TO, object_name(bind ? request->level : OBJECT_CORE));
+        if (bind || !threads)
+            import_set(import, BIND_TO, object_name(bind ? request->level : OBJECT_CORE));
     }
+    /* dlaunch finds a task's CPUs in the allocation, whether the site counts cores or threads. */
+    if (has_granted_cpus && !import_get(import, MAP_BY))
+        import_unset(import, CPUS_PER_RANK);
+}
+
+/* Whether Slurm is free to grant a script's hosts unequal numbers of tasks, as in 7 and 1. */
+static bool may_be_uneven(const struct import *import)
+{
+    int nodes = import_count(import, "allocated-nodes");
+    return import_count(import, "allocated-ranks") > (nodes > 0 ? nodes : 1) &&
+           import_count(import, "allocated-ranks-per-node") == 0 &&
+           !(nodes > 0 && import_mark(import, "exclusive"));
 }
 
 static void count_tasks(struct import *import)
 {
     int tasks = import_rank_count(import), nodes = import_count(import, "nodes");
     int sharing = import_count(import, "tasks-per-gpu");
-    if (tasks == 0 && sharing > 0 && srun_gpus_per_host(import) > 0)
+    if (may_be_uneven(import) && tasks > (nodes > 0 ? nodes : 1) &&
+        !import_get(import, "ranks_per_node")) {
+        env_set(&import->marks, "follows-allocation", "");
+        import_consider(import, "the number of tasks on each host");
+        if (tasks != import_count(import, "allocated-ranks") ||
+            nodes != import_count(import, "allocated-nodes") || import_mark(import, "distribution"))
+            import_doubt(import, "Slurm chooses it; add --ntasks-per-node to the directives");
+    } else if (tasks == 0 && sharing > 0 && srun_gpus_per_host(import) > 0)
         import_setf(import, "ranks_per_node", "%lld",
                     (long long)sharing * srun_gpus_per_host(import));
     else if (tasks == 0)
@@ -292,23 +325,16 @@ static void count_tasks(struct import *import)
         import_setf(import, "ranks_per_node", "%d", tasks / nodes);
 }
 
-/* Returns whether the line leaves -c to the script's directive. */
-static bool inherit_cpus(struct import *import)
+/* The line may leave -c to the script's directive. */
+static void inherit_cpus(struct import *import)
 {
-    bool inherits =
-        !import_get(import, CPUS_PER_RANK) && import_count(import, "allocated-cpus") > 0;
-    if (inherits)
-        import_set(import, CPUS_PER_RANK, import_mark(import, "allocated-cpus"));
-    return inherits;
+    if (import_count(import, "allocated-cpus") > 0)
+        import_set_default(import, CPUS_PER_RANK, import_mark(import, "allocated-cpus"));
 }
 
 static void finish(struct import *import)
 {
-    if (inherit_cpus(import) && import_count(import, CPUS_PER_RANK) > 1) {
-        import_consider(import, "--cpus-per-task in a directive");
-        import_refuse(
-            import, "the job heeds it, but the srun of some releases, 22.05 among them, does not");
-    }
+    inherit_cpus(import);
     const char *order = import_mark(import, "distribution");
     env_setf(&import->marks, "cpus", "%d", import_count(import, CPUS_PER_RANK));
     struct srun_request request = srun_read_request(import);

@@ -5,6 +5,9 @@
 
 extern const struct import_option srun_options[];
 
+/* An `apply` for --time. */
+void srun_set_time(struct import *import, char *const *arguments);
+
 /* What the line, and the site's slurm.conf if it can be read, say about placement. */
 struct srun_request {
     int plane; /* tasks are dealt to the hosts so many at a time; 0 for one block each */
@@ -24,6 +27,8 @@ const char *srun_binding(const struct import *import, const char *mark);
 
 /* The entries of map_cpu:, mask_gpu: and their kin, as lists, with 0*2 written out. */
 void srun_read_entries(const char *text, struct strlist *lists);
+
+bool srun_has_gpus(const struct import *import);
 
 /* 0 when the line does not tell. */
 int srun_gpus_per_host(const struct import *import);

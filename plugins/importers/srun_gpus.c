@@ -35,6 +35,19 @@ static void request_gpus(struct import *import)
                      import_mark(import, "gpus"));
 }
 
+bool srun_has_gpus(const struct import *import)
+{
+    return import_mark(import, "gpus") || import_mark(import, "gpus-per-node") ||
+           import_mark(import, "gpus-per-task");
+}
+
+/* In a step that has GPUs, Slurm replaces the caller's list of devices by its own. */
+static void drop_device_list(struct import *import)
+{
+    if (srun_has_gpus(import))
+        env_unset(&import->job.env, "CUDA_VISIBLE_DEVICES");
+}
+
 static void give_nearest(struct import *import, int tasks, int gpus, int own)
 {
     import_setf(import, GPUS_PER_RANK, "%d",
@@ -43,8 +56,10 @@ static void give_nearest(struct import *import, int tasks, int gpus, int own)
                                             : 1);
     if (gpus > 0 && gpus < tasks)
         import_set(import, OVERSUBSCRIBE, "true");
-    import_refuse(import, "the job gives each rank the nearest free ones; srun goes by "
-                          "gres.conf, and may show a task others or more");
+    /* A script that only counts each task's GPUs gets as many, whichever they are. */
+    if (!import->script || own == 0 || srun_binding(import, "gpu-bind"))
+        import_refuse(import, "the job gives each rank the nearest free ones; srun goes by "
+                              "gres.conf, and may show a task others or more");
 }
 
 /* Each task sees what --gpu-bind gives it; else its own in order; else all that the step has. */
@@ -57,6 +72,7 @@ void srun_place_gpus(struct import *import)
         bind ? strcmp(bind, "none") == 0 : own == 0 && !import_mark(import, "tasks-per-gpu");
     SCOPED(strlist) lists = {0};
     import_consider(import, "the GPUs");
+    drop_device_list(import);
     env_setf(&import->marks, "step-gpus", "%d", import->script ? 0 : gpus);
     if (unbound && (import->script || tasks == 0 || gpus == 0)) {
         request_gpus(import);
@@ -84,6 +100,7 @@ void srun_place_gpus(struct import *import)
 void srun_share_gpus(struct import *import)
 {
     int own = import_count(import, "gpus-per-task");
+    drop_device_list(import);
     env_setf(&import->marks, "gpus-per-node", "%d", own > 0 ? own : srun_gpus_per_host(import));
     request_gpus(import);
 }

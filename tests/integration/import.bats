@@ -1,4 +1,5 @@
-# dlaunch import: the text of the job and of its warnings. import_exact.bats runs such jobs.
+# dlaunch import: the text of the job and of its warnings. import_exact.bats runs such jobs, and
+# import_scripts.bats has the batch scripts.
 # shellcheck disable=SC2016
 
 load helpers
@@ -46,15 +47,15 @@ imports() {
 @test "srun: attached values, Slurm's units and the request to the queue" {
   imports srun 'srun -N2 -c 4 --time=90 --mem 4000 -pgpu --qos high --export=HOME,A=1 app' \
     "command: [app]" 'nodes: 2' 'ranks_per_node: 1' 'forward_env: HOME' 'timeout: 90m' \
-    'placement:' '  map_by: package' '  rank_by: slot' '  bind_to: core' '  cpus_per_rank: 4' \
+    'placement:' '  map_by: package:hwtcpus' '  rank_by: slot' '  cpus_per_rank: 4' \
     'batch:' '  queue: gpu' '  time: 90m' '  memory: 4000M' '  extra: [--qos, high]' 'env:' '  A: 1'
   assert_stderr_contains "on shared ones, Slurm chooses the CPUs"
 }
 
 @test "srun: tasks that take their closest GPU get one each, with a warning" {
   on_this_host dlaunch import -- srun -N2 -n16 -c7 --ntasks-per-gpu=1 --gpu-bind=closest -m '*:block' app
-  gives 'command: [app]' 'ranks: 16' 'nodes: 2' 'ranks_per_node: 8' 'placement:' '  map_by: slot' \
-    '  rank_by: slot' '  bind_to: core' '  cpus_per_rank: 7' '  gpus_per_rank: 1' '  gpu_mask: rank'
+  gives 'command: [app]' 'ranks: 16' 'nodes: 2' 'ranks_per_node: 8' 'placement:' '  map_by: slot:hwtcpus' \
+    '  rank_by: slot' '  cpus_per_rank: 7' '  gpus_per_rank: 1' '  gpu_mask: rank'
   assert_stderr_contains "srun goes by gres.conf"
 }
 
@@ -132,9 +133,13 @@ imports() {
 
 @test "a launcher under srun gives the ranks, and divides a task's CPUs" {
   on_this_host dlaunch import -- srun -n2 -c32 --gres=gpu:4 bash -c 'torchrun --nnodes 2 --nproc-per-node=gpu --node-rank $SLURM_PROCID t.py'
-  gives 'command: [python, t.py]' 'nodes: 2' 'ranks_per_node: 4' 'placement:' '  bind_to: none' \
-    '  cpus_per_rank: 8' 'batch:' "  extra: ['--gres=gpu:4']" 'env:' '  OMP_NUM_THREADS: 1'
+  gives 'command: [python, t.py]' 'nodes: 2' 'ranks_per_node: 4' 'placement:' '  map_by: slot:hwtcpus' \
+    '  bind_to: none' '  cpus_per_rank: 8' 'batch:' "  extra: ['--gres=gpu:4']" 'env:' '  OMP_NUM_THREADS: 1'
   assert_no_stderr
+  on_this_host dlaunch import -- srun -N1 bash -c 'torchrun t.py --node $SLURM_PROCID'
+  assert_stderr_contains "each rank would expand it anew"
+  on_this_host dlaunch import -- CUDA_VISIBLE_DEVICES=3,2 srun -N1 --gres=gpu:4 torchrun t.py
+  refute_contains "$output" CUDA_VISIBLE_DEVICES
   on_this_host dlaunch import -- srun -N2 torchrun t.py
   assert_stderr_contains "started on 2 hosts but told of 1"
   on_this_host dlaunch import -- srun -N2 -n8 torchrun t.py
@@ -158,88 +163,6 @@ imports() {
   imports accelerate 'accelerate launch --num_processes 8 t.py' 'command: [python, t.py]' 'nodes: 2' \
     'ranks_per_node: 4' 'placement:' '  bind_to: none' 'env:' '  ACCELERATE_MIXED_PRECISION: bf16' '  OMP_NUM_THREADS: 1'
   assert_stderr_contains "not carried over: fsdp_config in"
-}
-
-write_script() {
-  cat >train.sbatch <<'SCRIPT'
-#!/bin/bash
-#SBATCH --job-name=llm   # a comment
-#SBATCH -N 2 --gres=gpu:4
-#SBATCH -t 1-02 --signal=B:USR1@90
-
-module load cuda
-#SBATCH --time=5
-DATA=$(touch ran; ls -d "/data/a b"*)
-if [ -f x ]; then
-  cat <<END
-it's srun
-END
-fi
-export MASTER_ADDR=$(scontrol show hostnames | head -n 1)
-export NCCL_DEBUG=INFO
-GPUS=4
-srun torchrun --nnodes $SLURM_NNODES --nproc_per_node=${GPUS} \
-  --rdzv_endpoint $MASTER_ADDR:29500 train.py --data "$DATA" --batch $((GPUS * (SLURM_NNODES + 1)))
-echo done
-SCRIPT
-}
-
-@test "a batch script gives its directives, set-up and launch line, and none of it is run" {
-  write_script
-  on_this_host dlaunch import train.sbatch
-  gives 'command: python train.py --data "$DATA" --batch 12' 'name: llm' 'nodes: 2' 'ranks_per_node: 4' \
-    'placement:' '  bind_to: none' 'batch:' '  system: slurm' '  time: 1d2h' '  warn:' '    signal: USR1' \
-    '    before: 90s' "  extra: ['--gres=gpu:4']" 'env:' '  NCCL_DEBUG: INFO' '  OMP_NUM_THREADS: 1' \
-    'setup: |' '  module load cuda' '  DATA=$(touch ran; ls -d "/data/a b"*)' '  if [ -f x ]; then' \
-    '    cat <<END' "  it's srun" '  END' '  fi' '  export DATA'
-  assert_equal "$stderr" \
-    "dlaunch: warning: not carried over: line 19, echo done: it comes after the launch; run it after dlaunch"
-  refute test -e ran
-
-  local clean=$output
-  sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/' train.sbatch
-  on_this_host dlaunch import train.sbatch
-  assert_equal "$output" "$clean"
-}
-
-@test "a PBS script's slots become the job's" {
-  printf '%s\n' '#PBS -l select=2:mpiprocs=4,walltime=00:30:00' '#PBS -q debug' 'cd $PBS_O_WORKDIR' \
-    'export OMP_NUM_THREADS=2' 'mpirun --hostfile $PBS_NODEFILE ./app' >job.pbs
-  on_this_host dlaunch import --from openmpi5 job.pbs
-  gives 'command: [./app]' 'nodes: 2' 'ranks_per_node: 4' 'placement:' '  map_by: core' 'batch:' \
-    '  system: pbs' '  queue: debug' '  time: 00:30:00' "  extra: [-l, 'select=2:mpiprocs=4']" \
-    'env:' '  OMP_NUM_THREADS: 2'
-  assert_no_stderr
-}
-
-@test "what a script decides only as it runs is warned of" {
-  printf '%s\n' 'N=2' 'source site.sh' 'srun hostname' 'for size in 1 2; do' \
-    '  srun -N $N -n $size app "$@" >log' 'done' >job.sh
-  on_this_host dlaunch import job.sh
-  assert_success
-  local warning
-  for warning in "line 2, source site.sh: any change that it makes to N" "line 3, srun hostname: a job has one launch" \
-    '-n $size: its value is known only when' "to run once" "its redirection" "the script's arguments"; do
-    assert_stderr_contains "$warning"
-  done
-}
-
-@test "a script that cannot be read is refused, and its own mpirun is not asked anything" {
-  printf 'python train.py\n' >plain.sh
-  printf 'echo fine\necho "open\nsrun app\n' >open.sh
-  printf './mpirun app\n' >own.sh
-  printf '#!/bin/sh\ntouch ran\n' >mpirun
-  chmod +x mpirun
-  head -c 300000 /dev/zero | tr '\0' '\n' >large.sh
-  local case
-  for case in "plain.sh/has no line that starts a launcher" "open.sh/open.sh:2:1: a quote or bracket" \
-    "own.sh/with --from" "large.sh/large.sh" "absent.sh/absent.sh"; do
-    on_this_host dlaunch import "${case%%/*}"
-    assert_status 2
-    assert_output
-    assert_stderr_contains "${case#*/}"
-  done
-  refute test -e ran
 }
 
 @test "what cannot be carried over is listed, in the file and on stderr" {
@@ -278,67 +201,6 @@ SCRIPT
   on_this_host dlaunch import -- srun app $'\xfe$(date)\xff'
   assert_status 2
   assert_stderr_contains "not UTF-8"
-}
-
-# import_script LINE...: leaves the job in job.yaml.
-import_script() {
-  printf '%s\n' "$@" >job.sh
-  on_this_host dlaunch import --from mpich job.sh
-  assert_success
-  echo "$output" >job.yaml
-}
-
-@test "what the script works out once, and each rank would again, is warned of" {
-  import_script 'mpirun -np 2 echo run-$(date +%N) "$RANDOM"'
-  assert_stderr_contains '$(date +%N) in the launch line: each rank works it out anew'
-  assert_stderr_contains '$RANDOM in the launch line'
-  import_script 'ID=$(date +%N)' "mpirun -np 2 echo run-\$ID '\$(text)'"
-  refute_contains "$stderr" anew
-}
-
-@test "a variable that arithmetic changes is left to the run" {
-  import_script B=3 '((B++))' C=1 'D=$((C += 5))' 'mpirun -np 1 echo $B $C'
-  on_this_host dlaunch job.yaml
-  assert_output "4 6"
-}
-
-@test "a script's arguments reach its command once, and in their places" {
-  import_script 'mpirun -np 1 echo --lr $1 "$@"'
-  on_this_host dlaunch job.yaml -- 0.1
-  assert_output "--lr 0.1 0.1"
-  import_script 'mpirun -np 1 echo --lr $2 "$@" last'
-  on_this_host dlaunch job.yaml -- a 0.1
-  assert_output "--lr 0.1 a 0.1 last"
-  import_script 'LR=${1:-0.1}' 'mpirun -np 1 echo --lr $LR'
-  assert_stderr_contains "which setup does not get"
-}
-
-@test "CPUs are not fitted to this machine for hosts of unknown hardware" {
-  printf '%s\n' '#SBATCH -N1' '#SBATCH --ntasks-per-node=2' 'srun lmp' >job.sh
-  HWLOC_SYNTHETIC="package:1 core:2 pu:1" on_this_host dlaunch import job.sh
-  gives 'command: [lmp]' 'nodes: 1' 'ranks_per_node: 2' 'placement:' '  bind_to: none' 'batch:' '  system: slurm'
-  assert_stderr_contains "describe them with --topology"
-  refute_contains "$output" package
-  on_this_host dlaunch import --topology "package:1 core:2 pu:1" job.sh
-  assert_output_contains "cpus: [0, 1]"
-}
-
-@test "a request for all of a host's memory goes to the scheduler" {
-  printf '%s\n' '#SBATCH -N1 --mem=0' 'srun lmp' >job.sh
-  on_this_host dlaunch import job.sh
-  assert_output_contains "extra: [--mem=0]"
-  refute_contains "$stderr" mem
-}
-
-@test "a script's cd moves the ranks, and only a cd that does not is warned of" {
-  mkdir below
-  import_script 'cd below' 'mpirun -np 1 pwd'
-  on_this_host dlaunch job.yaml
-  assert_output "$PWD/below"
-  assert_no_stderr
-  echo '{command: pwd, ranks: 1, setup: cd below}' >job.yaml
-  on_this_host dlaunch job.yaml
-  assert_stderr_contains "setup's cd does not move the ranks"
 }
 
 @test "a line in quotes is told to lose them" {

@@ -1,0 +1,272 @@
+# `dlaunch import SCRIPT` is right, or declines. The oracles are bash and sbatch.
+# shellcheck disable=SC2016
+
+load helpers
+load helpers/batch
+
+setup() {
+  common_setup
+  unset OMP_NUM_THREADS
+  cp "$ROOT"/tests/data/batch-scripts/* .
+}
+
+# import_lines LINE...: imports a script of these lines, and leaves the job in job.yaml.
+import_lines() {
+  printf '%s\n' "$@" >job.sh
+  on_this_host dlaunch import --from mpich job.sh
+  echo "$output" >job.yaml
+}
+
+# declines NUMBER CAUSE LINE...
+declines() {
+  import_lines "${@:3}"
+  assert_status 2
+  assert_output
+  assert_stderr_contains "job.sh:$1:"
+  assert_stderr_contains "$2"
+}
+
+# Leaves the directives of job.yaml's batch script in $output, on one line.
+show_request() {
+  on_this_host dlaunch submit --dry-run "$@" </dev/null
+  assert_success
+  output=$(sed -En 's/^#(SBATCH|PBS|BSUB|\$) //p' <<<"$output" | xargs)
+}
+
+write_plain_script() {
+  cat >train.sbatch <<'SCRIPT'
+#!/bin/bash -l
+
+#SBATCH --job-name=llm   # a comment
+#SBATCH -N 2 --gres=gpu:4
+
+#SBATCH -t 1-02 --signal=USR1@90 --mem=0 -e errors.%j
+
+GPUS=4
+module load cuda
+source ~/venv/bin/activate
+DATA=$(touch ran; ls -d "/data/a b"*)
+export MASTER_ADDR=$(scontrol show hostnames | head -n 1)
+srun torchrun --nnodes $SLURM_NNODES --nproc_per_node=${GPUS} \
+  --rdzv_endpoint $MASTER_ADDR:29500 train.py --data "$DATA" --batch $((GPUS * 3))
+SCRIPT
+}
+
+@test "a plain script imports with no warning, whatever its line ends, and none of it is run" {
+  write_plain_script
+  on_this_host dlaunch import train.sbatch
+  assert_success
+  assert_no_stderr
+  assert_output '# From a script for torchrun under srun.' 'command: [python, train.py, --data]' \
+    'name: llm' 'nodes: 2' 'ranks_per_node: 4' 'setup_shell: /bin/bash -l' 'placement:' \
+    '  bind_to: none' '  oversubscribe: true' 'batch:' '  system: slurm' '  time: 1d2h' '  warn:' \
+    '    signal: USR1' '    before: 90s' '  derive: false' \
+    "  extra: [-N, 2, '--gres=gpu:4', --mem=0, -e, errors.%j]" 'setup: |' '  GPUS=4' \
+    '  module load cuda' '  source ~/venv/bin/activate' '  DATA=$(touch ran; ls -d "/data/a b"*)' \
+    '  export MASTER_ADDR=$(scontrol show hostnames | head -n 1)' \
+    '  set -- "$DATA" --batch $((GPUS * 3))' '  export OMP_NUM_THREADS="${OMP_NUM_THREADS-1}"'
+  refute test -e ran
+
+  local clean=$output
+  sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/' train.sbatch
+  on_this_host dlaunch import train.sbatch
+  assert_equal "$output" "$clean"
+}
+
+@test "the collected scripts do as under sbatch, or are declined" {
+  need_command slurmctld slurmd munged sbatch
+  local name declined=()
+  for name in *.sbatch; do
+    on_this_host dlaunch import "$name"
+    if ((status == 2)); then
+      assert_stderr_contains $'\n    dlaunch srun '
+      declined+=("${name%.sbatch}")
+    else
+      assert_no_stderr
+      echo "$output" >"${name%.sbatch}.yaml"
+    fi
+  done
+  assert_equal "${declined[*]}" "csh options-in-a-variable trap-and-requeue words-joined"
+
+  # What torchrun gives is stated below. The machine has CPUs 0 and 1 for the one that names them.
+  rm threads-as-cores.yaml
+  pretend_hardware "package:2 core:4 pu:1"
+  TIME_LIMIT=120 under slurm 2 <<'SCRIPT'
+for job in *.yaml; do
+  name=${job%.yaml} arguments=()
+  if [[ $name == getopts ]]; then arguments=(-s large); fi
+  if [[ $name != torchrun-* ]]; then sbatch --quiet -o "$name.bare" "$name.sbatch" "${arguments[@]}"; fi
+  dlaunch submit --launcher srun --set batch.output="$name.imported" "$job" -- "${arguments[@]}" >/dev/null
+done
+dlaunch submit --launcher mpiexec.mpich --set batch.output=hydra.imported device-order.yaml >/dev/null
+await queue_is_empty
+squeue --noheader --states=all --format=%T | sort -u
+SCRIPT
+  assert_success
+  assert_output COMPLETED
+  # A job of one host may get either. srun's own messages are left out.
+  sed -i 's/host=node[01]/host=HOST/; /^srun: /d' ./*.bare ./*.imported
+  for name in *.bare; do
+    assert_equal "$name: $(sort "${name%.bare}.imported")" "$name: $(sort "$name")"
+  done
+  assert_equal "$(sort hydra.imported)" "$(sort device-order.bare)"
+  assert_equal "$(cat getopts.bare suffix.bare | grep -o '<.*')" $'<large>\n<-o> <case1.out>'
+  assert_equal "$(sort torchrun-counts.imported)" \
+    "$(printf '%s\n' 'rank='{0,1}' host=HOST omp=[8] argc=0' 'tasks=1 cpus=8')"
+}
+
+@test "srun's -c counts hardware threads, in a script and in a typed line" {
+  need_command slurmctld slurmd munged sbatch
+  pretend_hardware "package:2 core:4 pu:2"
+  mkdir bin
+  printf '#!/bin/sh\necho "$RANK"\n' >bin/python
+  chmod +x bin/python
+  dlaunch import threads-as-cores.sbatch >script.yaml
+  dlaunch import -- srun -N1 -c16 torchrun --nproc_per_node 4 train.py >torchrun.yaml
+  dlaunch import -- srun -N1 -n4 -c4 python >srun.yaml 2>/dev/null
+  PATH=$PWD/bin:$PATH SLURM_TEST_THREADS=2 under slurm 1 <<'SCRIPT'
+for name in script torchrun srun; do
+  dlaunch submit --launcher srun --set batch.output=$name.out $name.yaml >/dev/null
+done
+await queue_is_empty
+for name in script torchrun srun; do sort $name.out | xargs; done
+SCRIPT
+  assert_success
+  assert_output "0 1 2 3" "0 1 2 3" "0 1 2 3"
+}
+
+@test "a device list that setup exports reaches every host of an allocation" {
+  need_command slurmctld slurmd munged sbatch
+  use_launcher mpich4
+  echo '{command: printenv CUDA_VISIBLE_DEVICES, setup: "export CUDA_VISIBLE_DEVICES=3,2"}' >job.yaml
+  on_hosts --with slurm 2 salloc --quiet -N2 --gres=gpu:4 dlaunch --launcher "$LAUNCHER" job.yaml </dev/null
+  assert_success
+  assert_output 3,2 3,2
+}
+
+@test "generated scripts do as under bash, or are declined" {
+  use_launcher mpich4
+  local count=40
+  if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then count=1000; fi
+  TIME_LIMIT=900 on_this_host "$ROOT/tests/differential/scripts" --mpiexec "$LAUNCHER" --count $count
+  assert_success
+}
+
+@test "generated scripts do as under sbatch, or are declined" {
+  full_suite_only
+  need_command slurmctld slurmd munged sbatch
+  use_launcher mpich4
+  TIME_LIMIT=900 on_hosts --with slurm 2 "$ROOT/tests/differential/scripts" --mpiexec "$LAUNCHER" --slurm
+  assert_success
+}
+
+@test "a declined script is told the line, the cause, and the one word that it needs" {
+  printf '%s\n' '#!/bin/bash' 'trap "rm -r $TMP" EXIT' '  A=1 time srun -n 2 ./app >"$OUT" # go' >job.sh
+  on_this_host dlaunch import job.sh
+  assert_status 2
+  assert_output
+  assert_equal "$stderr" "job.sh:2:1: this command acts on the script's shell, which in a job ends before the launch
+    2 | trap \"rm -r \$TMP\" EXIT
+      | ^
+  to run the script as it is, put dlaunch before the launcher on line 3:
+    A=1 time dlaunch srun -n 2 ./app >\"\$OUT\" # go"
+
+  declines 3 "known only when the script runs" N=2 'source site.sh' 'srun -n $N app'
+  declines 2 "whether it is the program" 'source site.sh' 'srun $OPTIONS app'
+  declines 2 "in a condition, a loop" 'for n in 1 2; do' '  srun app' 'done'
+  declines 2 "after the launch" 'srun app' 'echo done'
+  declines 1 "--novel" 'srun --novel app'
+  declines 1 "--novel" '#SBATCH --novel' 'srun app'
+  declines 2 "WORLD_SIZE" 'export WORLD_SIZE=8' 'srun -n 2 app'
+  declines 2 "SLURM_NTASKS" 'SLURM_NTASKS=8' 'srun app'
+  declines 2 "HYDRA_BINDING" 'export HYDRA_BINDING=$(cat binding)' 'mpiexec -n 2 app'
+  declines 2 "fewer GPUs" '#SBATCH -N1 --gres=gpu:4' 'srun --gres=gpu:1 app'
+  declines 2 "add --ntasks-per-node" '#SBATCH -N2 -n8' 'srun -n4 app'
+  declines 2 "the lines before the launch may write it" 'uname -n >hosts' 'mpiexec -f hosts app'
+  declines 2 "two schedulers" '#SBATCH -N1' '#PBS -N other' 'srun app'
+  declines 2 "never closed" 'echo fine' 'echo "open' 'srun app'
+}
+
+@test "a file that is no script is refused, and a script's own mpirun is not asked anything" {
+  printf 'python train.py\n' >plain.sh
+  printf './mpirun app\n' >own.sh
+  printf '#!/bin/sh\ntouch ran\n' >mpirun
+  chmod +x mpirun
+  head -c 300000 /dev/zero | tr '\0' '\n' >large.sh
+  local case
+  for case in "plain.sh/has no line that starts a launcher" "own.sh/with --from" "large.sh/large.sh" \
+    "absent.sh/absent.sh"; do
+    on_this_host dlaunch import "${case%%/*}"
+    assert_status 2
+    assert_output
+    assert_stderr_contains "${case#*/}"
+  done
+  refute test -e ran
+}
+
+@test "an indented or late directive counts as it does for its scheduler, and never vanishes" {
+  declines 2 "indented" '#BSUB -n 2' '  #BSUB -q long' 'mpiexec app'
+  declines 3 "after a command" '#BSUB -n 2' 'date' '#BSUB -q long' 'mpiexec app'
+  import_lines '#SBATCH -n1' ' #SBATCH -p long' 'date' '#SBATCH -A mine' 'srun app'
+  assert_output_contains "# Line 2 is indented, so sbatch ignores it"
+  assert_output_contains "# Line 4 is after a command, so sbatch ignores it"
+  refute_contains "$output" long
+  import_lines '#PBS -l select=1' ' #PBS -q long' 'date' '#PBS -A mine' 'mpiexec app'
+  assert_output_contains "queue: long"
+  assert_output_contains "# Line 4 is after a command, so qsub ignores it"
+  import_lines '#$ -pe mpi 2' 'date' '#$ -q long' 'mpiexec app'
+  assert_output_contains "queue: long"
+}
+
+@test "the scheduler is asked for what the script asks, and a typed line for no more than its ranks" {
+  dlaunch import --from mpich ptile.bsub >job.yaml
+  show_request job.yaml
+  assert_output "-J job -o /dev/null -n 2 -R span[ptile=48]"
+  import_lines '#BSUB -n 2 -J "scan[1-4]"' 'mpiexec app'
+  show_request job.yaml
+  assert_output_contains "-J scan[1-4]"
+  dlaunch import --from mpich -- mpiexec -n 2 -ppn 48 app >job.yaml
+  show_request --set batch.system=lsf job.yaml
+  assert_output_contains "-n 2 -R span[ptile=2]"
+  show_request --set batch.system=lsf --set ranks=50 --set ranks_per_node=48 job.yaml
+  assert_output_contains "-n 50 -R span[ptile=48]"
+}
+
+@test "a PBS script starts in the home folder, and its job runs outside of PBS too" {
+  mkdir home
+  import_lines '#PBS -l select=1:ncpus=2:ompthreads=2' 'mpiexec sh -c "pwd; printenv OMP_NUM_THREADS"'
+  HOME=$PWD/home on_this_host dlaunch --launcher local job.yaml
+  assert_output "$PWD/home" 2
+  import_lines '#PBS -l select=1' 'cd $PBS_O_WORKDIR' 'mpiexec --hostfile $PBS_NODEFILE cat <settings.sh'
+  assert_no_stderr
+  HOME=$PWD/home on_this_host dlaunch --launcher local job.yaml
+  assert_output STEPS=12
+}
+
+@test "only a script that states a binding is warned that the hardware matters" {
+  import_lines '#SBATCH -N1 --ntasks-per-node=3' 'srun lmp'
+  assert_success
+  assert_no_stderr
+  import_lines '#SBATCH -N1 --ntasks-per-node=3' 'srun --cpu-bind=cores lmp'
+  assert_success
+  assert_stderr_contains "the layout"
+}
+
+@test "setup as a script keeps plan's output clean, and tells of a trap that a sourced file has set" {
+  echo 'trap "touch cleaned" EXIT' >traps.sh
+  import_lines 'echo noise' 'source traps.sh' 'mpiexec -n 1 test ! -e cleaned'
+  on_this_host dlaunch --launcher local job.yaml
+  assert_success
+  assert_output noise
+  assert_stderr_contains "a trap on EXIT"
+  on_this_host dlaunch plan job.yaml
+  assert_success
+  refute_contains "$output" noise
+}
+
+@test "without setup_shell, a cd in setup is warned of" {
+  mkdir below
+  echo '{command: pwd, ranks: 1, setup: cd below}' >job.yaml
+  on_this_host dlaunch job.yaml
+  assert_stderr_contains "setup's cd does not move the ranks"
+}

@@ -125,6 +125,8 @@ static void adopt_allocation(struct import *import)
     if (import->outer || import_get(import, "ranks_per_node") ||
         (map && text_starts_with(map, "ppr")))
         return;
+    if (slots > 0 && ranks % slots != 0 && import_rank_count(import) == 0)
+        import_doubt(import, "the launcher may count more slots than the directives have tasks");
     if (ranks > 0 && import_rank_count(import) == 0)
         import_setf(import, "ranks", "%d", ranks);
     if (slots > 0)

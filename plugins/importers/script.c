@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "environment/identity.h"
 #include "importers/directives.h"
 #include "importers/forecast.h"
 #include "importers/script_reader.h"
@@ -228,8 +227,8 @@ static void check_identity(const struct job_script *script, struct import *impor
         import_consider(import, "the exported %s", name);
         if (strcmp(name, "MASTER_PORT") == 0 && count > 0)
             import_set(import, "network.master_port", value);
-        else if (env_matches(name, identity_variables) && !agrees &&
-                 !text_starts_with(name, "MASTER_"))
+        else if (!agrees && env_matches(name, NAMES("RANK", "NNODES", "*WORLD_SIZE", "LOCAL_RANK",
+                                                    "NODE_RANK", "GROUP_RANK")))
             import_refuse(import, "dlaunch would give the ranks another value");
     }
 }

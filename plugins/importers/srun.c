@@ -307,10 +307,13 @@ static void count_tasks(struct import *import)
 {
     int tasks = import_rank_count(import), nodes = import_count(import, "nodes");
     int sharing = import_count(import, "tasks-per-gpu");
-    if (may_be_uneven(import) && tasks > (nodes > 0 ? nodes : 1) &&
-        !import_get(import, "ranks_per_node")) {
+    int per_node = import_count(import, "ranks_per_node");
+    import_consider(import, "the number of tasks on each host");
+    if (import_count(import, "allocated-ranks") > 0 && tasks != (long long)nodes * per_node &&
+        per_node != import_count(import, "allocated-ranks-per-node"))
+        import_doubt(import, "srun may ignore --ntasks-per-node, as it does not fit the tasks");
+    if (may_be_uneven(import) && tasks > (nodes > 0 ? nodes : 1) && per_node == 0) {
         env_set(&import->marks, "follows-allocation", "");
-        import_consider(import, "the number of tasks on each host");
         if (tasks != import_count(import, "allocated-ranks") ||
             nodes != import_count(import, "allocated-nodes") || import_mark(import, "distribution"))
             import_doubt(import, "Slurm chooses it; add --ntasks-per-node to the directives");

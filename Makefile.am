@@ -21,7 +21,8 @@ bin_PROGRAMS =
 check_PROGRAMS =
 unit_tests =
 man_pages =
-EXTRA_DIST = CHANGELOG.md LICENSE docs packaging scripts tests/bench tests/fuzz tests/install tests/leaks.supp
+EXTRA_DIST = CHANGELOG.md LICENSE docs packaging scripts tests/bench tests/differential \
+	tests/fuzz tests/install tests/leaks.supp
 CLEANFILES =
 MAINTAINERCLEANFILES = $(man_pages)
 
@@ -42,7 +43,6 @@ include launcher/run/observers/local.mk
 include launcher/run/job/local.mk
 include launcher/inspect/local.mk
 include launcher/probe/local.mk
-include launcher/recorder/local.mk
 include launcher/batch/local.mk
 include launcher/relay/local.mk
 include launcher/shim/local.mk

@@ -6,6 +6,7 @@
 
 #include "cli/colon_form.h"
 #include "cli/operand.h"
+#include "importers/importer.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
 #include "util/buffer.h"
@@ -417,6 +418,12 @@ int invocation_parse(struct invocation *invocation, const struct command *comman
         return 0;
     request.command_optional = command->command_optional && !request.file.source;
     invocation->job = job_load(&request, error);
+    if (invocation->job && job_is_line(invocation->job) && command != &run_command)
+        return fail(
+            error, EXIT_USAGE,
+            "%s cannot take a job with launcher.line, whose layout only the launcher knows\n  run "
+            "it with dlaunch; \"dlaunch import -- LINE\" makes a job that can be planned",
+            command->name);
     return invocation->job ? 0 : -1;
 }
 

@@ -56,14 +56,6 @@ static bool is_job_file(const char *path)
     return holds_only_job_keys(path, start);
 }
 
-bool words_name_launcher(char *const *words)
-{
-    const char *name = basename(words[0]);
-    if (strcmp(name, "flux") == 0)
-        return words[1] && strcmp(words[1], "run") == 0;
-    return is_called_mpirun(name) || strcmp(name, "srun") == 0;
-}
-
 char *const *operand_find_launcher(char *const *words)
 {
     SCOPED(strlist) assignments = {0};

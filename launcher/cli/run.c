@@ -1,4 +1,11 @@
 /* dlaunch run: hands the job and its flags to the front-end. */
+#include "cli/run.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "cli/command.h"
 #include "inspect/listing.h"
 #include "layout/file/file.h"
@@ -6,31 +13,55 @@
 #include "run/prepare/job_setup.h"
 #include "run/prepare/masked_job.h"
 #include "util/clock.h"
+#include "util/file.h"
+
+/* A launcher reads the paths in its line from its own folder. */
+static int enter_folder_of_line(const struct job *job, struct error *error)
+{
+    const char *folder = job->roles[0].workdir;
+    if (chdir(folder) == 0 && setenv("PWD", folder, true) == 0)
+        return 0;
+    return fail(error, EXIT_NOT_RUNNABLE, "cannot enter the working directory %s: %s", folder,
+                strerror(errno));
+}
+
+int run_with_options(struct job *job, struct run_options options, struct error *error)
+{
+    options.began_at = clock_now();
+    if (refuse_masked_job(job, error) < 0 || layout_check_destination(options.record, error) < 0)
+        return -1;
+    AUTO_FREE char *here = get_current_dir_name();
+    bool moves = job_is_line(job) && here && strcmp(here, job->roles[0].workdir) != 0;
+    AUTO_FREE char *record = moves && options.record ? path_join(here, options.record) : NULL;
+    options.record = record ? record : options.record;
+    if (moves && enter_folder_of_line(job, error) < 0)
+        return -1;
+    SCOPED(listing) listing = {0};
+    if (!options.dry_run && options.purpose != RECORD_ONLY) {
+        listing_begin(&listing, job);
+        options.listing = &listing;
+    }
+    int result = job_setup_apply(job, error);
+    if (result == 0)
+        result = run_job(job, options, error);
+    if (options.listing)
+        listing_end(&listing, result ? error : NULL);
+    return result;
+}
 
 static int run(const struct invocation *invocation, struct error *error)
 {
     struct run_options options = {
-        .began_at = clock_now(),
         .job_file = invocation->job_file,
         .record = invocation_flag(invocation, "record"),
+        .program = invocation_flag(invocation, "program"),
         .report_bindings = invocation_flag(invocation, "report-bindings"),
         .dry_run = invocation_flag(invocation, "dry-run"),
         .verbose = invocation_flag(invocation, "verbose"),
     };
-    if (refuse_masked_job(invocation->job, error) < 0 ||
-        layout_check_destination(options.record, error) < 0)
-        return -1;
-    SCOPED(listing) listing = {0};
-    if (!options.dry_run) {
-        listing_begin(&listing, invocation->job);
-        options.listing = &listing;
-    }
-    int result = job_setup_apply(invocation->job, error);
-    if (result == 0)
-        result = run_job(invocation->job, options, error);
-    if (options.listing)
-        listing_end(&listing, result ? error : NULL);
-    return result;
+    if (options.program && !job_is_line(invocation->job))
+        return fail(error, EXIT_USAGE, "--program is for a line of mpirun, srun or flux run");
+    return run_with_options(invocation->job, options, error);
 }
 
 const struct command run_command = {

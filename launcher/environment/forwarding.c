@@ -62,6 +62,8 @@ void forwarding_select(struct forwarding *forwarding, const struct job *job,
     const char *const *wanted = (const char *const *)job->forward_env.items;
     const char *const *always_wanted =
         allocation->scheduler ? allocation->scheduler->job_variables : device_lists;
+    /* A line's launcher passes on what it would without dlaunch. The job's keys can only add. */
+    bool only_adds = job_is_line(job);
     forwarding->origin = xstrdup(this_host_name());
     for (int i = 0; i < env->count; i++) {
         const char *entry = env->items[i];
@@ -73,14 +75,14 @@ void forwarding_select(struct forwarding *forwarding, const struct job *job,
             continue;
         bool unasked =
             allocation->unasked_variable && strcmp(name, allocation->unasked_variable) == 0;
-        bool is_wanted =
-            !unasked && (env_matches(entry, wanted) || env_matches(entry, always_wanted));
+        bool is_wanted = !unasked && (env_matches(entry, wanted) ||
+                                      (!only_adds && env_matches(entry, always_wanted)));
         bool is_named = strlist_find(&job->forward_env, name) >= 0;
         if (is_wanted && !is_named && env_matches(entry, host_variables))
             strlist_add(&forwarding->at_origin, entry);
         else if (is_wanted)
             strlist_add(&forwarding->variables, entry);
-        else if (unasked || !env_matches(entry, login_variables))
+        else if (!only_adds && (unasked || !env_matches(entry, login_variables)))
             strlist_add(&forwarding->withheld, name);
     }
 }

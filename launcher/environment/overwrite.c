@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "environment/shell_syntax.h"
-#include "launchers/rank_variables.h"
+
 #include "spec/expansion.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -44,9 +44,10 @@ static void word_clear(struct word *word)
 
 static bool tells_ranks_apart(const char *text)
 {
-    const char *const *signs = NAMES(
-        "RANK", "$rank", "${rank", LAUNCHER_RANK_SIGNS, "GPUS", "VISIBLE_DEVICES", "HOSTNAME",
-        "hostname", "uname", "DLAUNCH_SCRATCH", "TMPDIR", "mktemp", "RANDOM", "$$", "BASHPID");
+    const char *const *signs =
+        NAMES("RANK", "$rank", "${rank", "PROCID", "LOCALID", "NODEID", "NODENAME", "PMI_ID",
+              "GPUS", "VISIBLE_DEVICES", "HOSTNAME", "hostname", "uname", "DLAUNCH_SCRATCH",
+              "TMPDIR", "mktemp", "RANDOM", "$$", "BASHPID");
     return text_contains_any(text, signs) && strpbrk(text, "$`");
 }
 
@@ -57,8 +58,8 @@ static enum variation variation_of(const struct search *search, const char *spel
     for (const char *at = spelling; (at = strpbrk(at, "$`")); at++) {
         const char *start = at + 1 + (at[1] == '{');
         AUTO_FREE char *name = xstrndup(start, variable_name_length(start));
-        if (!env_matches(
-                name, NAMES("PWD", "HOME", "USER", "DLAUNCH_JOB_ID", SCHEDULER_UNIFORM_VARIABLES)))
+        if (!env_matches(name, NAMES("PWD", "HOME", "USER", "DLAUNCH_JOB_ID", "SLURM_JOB_ID",
+                                     "SLURM_SUBMIT_DIR")))
             return search->variables_differ ? DIFFERS : MAY_DIFFER;
     }
     return SAME;

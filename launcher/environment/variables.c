@@ -120,7 +120,8 @@ int variables_add_rank(struct strlist *env, const struct strlist *job_env,
     identity.seat = seat;
     SCOPED(strlist) open_choices = {0};
     list_open_choices(env, job_env, &open_choices);
-    schedulers_mend_rank_env(env);
+    if (!world->keeps_step_variables)
+        schedulers_mend_rank_env(env);
     add_seat(env, seat, world->inherits_threads);
     set_if_given(env, "OMP_PLACES", world->omp_places);
     set_if_given(env, "OMP_PROC_BIND", world->omp_proc_bind);

@@ -83,6 +83,7 @@ static void transfer(struct wire *wire, struct world *world)
     wire_strlist(wire, &world->frameworks);
     wire_bool(wire, &world->frameworks_stated);
     wire_bool(wire, &world->inherits_threads);
+    wire_bool(wire, &world->keeps_step_variables);
     wire_optional_text(wire, &world->omp_places);
     wire_optional_text(wire, &world->omp_proc_bind);
 

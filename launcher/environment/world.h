@@ -19,7 +19,8 @@ struct world {
     int max_restarts;
     struct strlist frameworks;
     bool frameworks_stated;
-    bool inherits_threads; /* an unset OMP_NUM_THREADS stays so */
+    bool inherits_threads;     /* an unset OMP_NUM_THREADS stays so */
+    bool keeps_step_variables; /* the scheduler has started each rank, and has set them itself */
     char *omp_places;
     char *omp_proc_bind;
     bool is_preview; /* of a job that is not running; never packed */

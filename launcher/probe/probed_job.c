@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "hardware/bitmap.h"
-#include "layout/file/file.h"
 
 int probed_job_add(struct probed_job *job, struct probed_rank *probed, struct error *error)
 {
@@ -110,34 +109,16 @@ static void seat_node(struct layout *layout, const int *ranks, int count,
     mark_own_gpus(layout->seats + layout->seat_count - count, count, hwloc_bitmap_weight(of_job));
 }
 
-static int refuse_missing(const struct probed_job *job, const char *path, struct error *error)
+struct layout *probed_job_layout(const struct probed_job *job)
 {
-    if (!job->size)
-        return fail(error, EXIT_INTERNAL, "no rank reported, so %s was not written", path);
-    AUTO_BITMAP missing = hwloc_bitmap_alloc();
-    for (int rank = 0; rank < job->size; rank++)
-        if (!job->by_rank[rank].host)
-            hwloc_bitmap_set(missing, (unsigned)rank);
-    AUTO_FREE char *list = bitmap_text(missing);
-    return fail(error, EXIT_INTERNAL,
-                "only %d of %d ranks reported, so %s was not written; missing: %.200s", job->count,
-                job->size, path, list);
-}
-
-int probed_job_save(const struct probed_job *job, const char *path, struct error *error)
-{
-    if (!probed_job_is_complete(job))
-        return refuse_missing(job, path, error);
-    AUTO(layout) *layout = layout_create(job->size);
+    struct layout *layout = layout_create(job->size);
     number_nodes(layout, job->by_rank);
     AUTO_FREE int *ranks = layout_ranks_by_node(layout);
     for (int node = 0, done = 0; node < layout->node_count; node++) {
         seat_node(layout, ranks + done, layout->nodes[node].rank_count, job->by_rank);
         done += layout->nodes[node].rank_count;
     }
-    if (layout->warning)
-        warn_user("%s", layout->warning);
-    return layout_save(path, layout, error);
+    return layout;
 }
 
 void probed_job_clear(struct probed_job *job)

@@ -1,4 +1,4 @@
-/* Collects what the probes of all ranks have seen, and makes a layout file of it. */
+/* Collects what the probes of all ranks have seen, and makes a layout of it. */
 #pragma once
 
 #include "probe/probed_rank.h"
@@ -13,6 +13,7 @@ struct probed_job {
 int probed_job_add(struct probed_job *job, struct probed_rank *probed, struct error *error);
 bool probed_job_is_complete(const struct probed_job *job);
 
-/* Writes the layout file, or says which ranks are missing. */
-int probed_job_save(const struct probed_job *job, const char *path, struct error *error);
+/* For a job that is complete. */
+struct layout *probed_job_layout(const struct probed_job *job);
+
 void probed_job_clear(struct probed_job *job);

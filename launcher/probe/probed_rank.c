@@ -129,7 +129,7 @@ static void transfer_numbers(struct wire *wire, char **list)
 
 void probed_rank_transfer(struct wire *wire, struct probed_rank *probed)
 {
-    wire_int(wire, &probed->size, 0, RANK_LIMIT);
+    wire_int(wire, &probed->size, 1, RANK_LIMIT);
     wire_int(wire, &probed->rank, 0, RANK_LIMIT - 1);
     wire_text(wire, &probed->host);
     transfer_numbers(wire, &probed->seat.pus);

@@ -1,17 +1,13 @@
-/* What a probe sees in the place of one rank. */
+/* What a launcher has given one rank, as the shim beside it sees that. */
 #pragma once
 
 #include "layout/layout.h"
-
-/* The front_end_address of `dlaunch record` follows, in base64. It is an argument of the probe,
- * because a launch line that is run unmodified may pass no variable on. */
-#define PROBE_OPTION "--probe="
 
 enum { PROBED_RANK_LIMIT = 1 << 20 }; /* bytes, when packed */
 
 struct probed_rank {
     int rank;
-    int size; /* 0 if the launcher does not tell */
+    int size;
     char *host;
     struct seat seat; /* only `pus`, `cpus`, `restricted`, `threads` and `gpu_vendor` are set */
     /* A GPU's number here is its place among all of the host's GPUs, because a cgroup may hide

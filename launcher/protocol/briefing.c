@@ -61,7 +61,7 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     wire_bool(wire, &briefing->guard_mpi);
     wire_text(wire, &briefing->job_id);
     wire_int(wire, &briefing->restart_count, 0, INT_MAX);
-    wire_int(wire, &briefing->rank_count, 1, RANK_LIMIT);
+    wire_int(wire, &briefing->rank_count, 0, RANK_LIMIT);
     WIRE_ARRAY(wire, briefing->roles, briefing->role_count, RANK_LIMIT);
     for (int i = 0; i < briefing->role_count; i++)
         transfer_role(wire, &briefing->roles[i]);
@@ -78,7 +78,7 @@ static void transfer(struct wire *wire, struct briefing *briefing)
         wire_u64(wire, &briefing->limits[kind]);
     wire_bool(wire, &briefing->may_restart);
     wire_bool(wire, &briefing->shed_binding);
-    wire_bool(wire, &briefing->read_job_map);
+
     wire_bool(wire, &briefing->read_hardware);
     wire_bool(wire, &briefing->read_devices);
     wire_bool(wire, &briefing->port_for_each_rank);
@@ -95,6 +95,9 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     wire_int(wire, &briefing->window_columns, 0, USHRT_MAX);
     wire_int(wire, &briefing->file_mask, 0, 0777);
     wire_double(wire, &briefing->grace);
+    wire_bool(wire, &briefing->follows_line);
+    wire_bool(wire, &briefing->launcher_has_output);
+    wire_bool(wire, &briefing->launcher_has_input);
     wire_double(wire, &briefing->front_end.host_timeout);
 }
 

@@ -8,6 +8,10 @@
 
 #define BRIEFING_PREFIX "DLAUNCH_BRIEFING_"
 
+/* In a launcher's own line, `dlaunch-shim OPTION PROGRAM...` stands in the place of each program.
+ */
+#define LINE_OPTION "--in-line"
+
 enum launch_kind {
     LAUNCH_JOB,
     LAUNCH_SURVEY,  /* the shims describe their hosts, and leave */
@@ -23,7 +27,7 @@ struct briefing {
     bool guard_mpi; /* stop a program whose MPI library cannot join the job */
     char *job_id;
     int restart_count;
-    int rank_count;
+    int rank_count; /* for a line, 0 until the shim has looked */
     struct role *roles;
     int role_count;
     struct forwarding forwarding;
@@ -36,8 +40,8 @@ struct briefing {
     uint64_t limits[LIMIT_COUNT];
     bool may_restart;  /* another try could follow this one */
     bool shed_binding; /* the launcher has bound the shims by a guess at the hardware */
-    bool read_job_map;
-    bool read_hardware;
+
+    bool read_hardware; /* for a line: each shim probes its rank */
     bool read_devices;
     bool port_for_each_rank;
     bool bind_memory;
@@ -50,6 +54,9 @@ struct briefing {
     int window_rows, window_columns;
     int file_mask; /* the caller's umask */
     double grace;
+    /* For a launcher's own line. */
+    bool follows_line; /* the program is in the shim's arguments, and the rank keeps what it has */
+    bool launcher_has_output, launcher_has_input;
 };
 
 /* Adds the variables to `env`, and their names to `names`. */

@@ -10,9 +10,10 @@ void report_transfer(struct wire *wire, struct report *report, int rank_count)
     wire_int(wire, &report->number, 0, INT_MAX);
     wire_borrowed_text(wire, &report->text);
     report->text = report->text ? report->text : "";
-    wire_int(wire, &report->node, -1, rank_count - 1);
+
     wire_int(wire, &report->port, 0, UINT16_MAX);
     wire_int(wire, &report->master_port, 0, UINT16_MAX);
+    wire_borrowed_text(wire, &report->master_addr);
     wire_bool(wire, &report->stopped);
     wire_bool(wire, &report->out_of_memory);
     wire_u64(wire, &report->peak_memory);

@@ -7,7 +7,7 @@
 #include "util/address.h"
 
 /* Goes up with each release that changes a message or the briefing. */
-#define PROTOCOL_VERSION "4"
+#define PROTOCOL_VERSION "5"
 
 /* With this option the shim starts no rank, and prints these words and the number of each signal
  * that it gets. */
@@ -25,6 +25,7 @@ enum message_type {
     MESSAGE_HOST,     /* struct host_report */
     MESSAGE_HARDWARE, /* struct hardware */
     MESSAGE_REPORT,   /* struct report */
+    MESSAGE_PROBED,   /* struct probed_rank: the first message of a shim in a launcher's own line */
     /* Towards the shims. */
     MESSAGE_SEND_HARDWARE,
     MESSAGE_WORLD,           /* struct host_settings, then struct world */
@@ -52,7 +53,7 @@ enum message_type {
 enum { CHECKUP_CONNECTED = '.', CHECKUP_REFUSED = 'x', CHECKUP_SILENT = '?' };
 
 enum report_kind {
-    REPORT_CHECKED_IN,     /* text: its CPUs; node, port and master_port */
+    REPORT_CHECKED_IN,     /* text: its CPUs; port, master_port and master_addr */
     REPORT_READY,          /* it is bound, and has found its command */
     REPORT_REFUSED,        /* text: why it cannot start; number: the exit code for that */
     REPORT_STARTED,        /* number: the program's process; only the relay hears this */
@@ -73,10 +74,10 @@ struct report {
     int rank;
     int number;
     const char *text; /* never NULL once unpacked */
-    int node;         /* by the launcher's own job map; -1 if that was not read */
     int port;
     int master_port;
-    bool stopped; /* it had been told to stop */
+    const char *master_addr; /* the one that the user has set for rank 0, or NULL */
+    bool stopped;            /* it had been told to stop */
     bool out_of_memory;
     uint64_t peak_memory;
     double silence; /* of a rank that has gone: the seconds since it wrote `text` */

@@ -14,6 +14,9 @@ static const struct {
     [LIMIT_CORE] = {RLIMIT_CORE, "core", true},
 };
 
+/* The ranks of a launcher's own line keep the limits that the launcher gives them. */
+static const uint64_t AS_LAUNCHED = LIMIT_UNLIMITED - 1;
+
 static uint64_t callers[LIMIT_COUNT];
 
 static struct rlimit current(int kind)
@@ -35,7 +38,21 @@ __attribute__((constructor)) void rlimits_note_callers(void)
 void rlimits_choose(uint64_t limits[LIMIT_COUNT], const struct job *job)
 {
     for (int kind = 0; kind < LIMIT_COUNT; kind++)
-        limits[kind] = job->limits[kind].stated ? job->limits[kind].value : callers[kind];
+        limits[kind] = job->limits[kind].stated ? job->limits[kind].value
+                       : job_is_line(job)       ? AS_LAUNCHED
+                                                : callers[kind];
+}
+
+void rlimits_complete(uint64_t limits[LIMIT_COUNT])
+{
+    for (int kind = 0; kind < LIMIT_COUNT; kind++)
+        if (limits[kind] == AS_LAUNCHED)
+            limits[kind] = callers[kind];
+}
+
+void rlimits_restore(void)
+{
+    rlimits_apply(callers);
 }
 
 void rlimits_apply(const uint64_t limits[LIMIT_COUNT])

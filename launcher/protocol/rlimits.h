@@ -14,3 +14,9 @@ void rlimits_apply(const uint64_t limits[LIMIT_COUNT]);
 
 /* Adds a line for each that this process's hard limits would not allow. */
 void rlimits_describe_shortfall(const uint64_t limits[LIMIT_COUNT], struct strlist *lines);
+
+/* In a shim: fills in the limits that were left to the launcher. */
+void rlimits_complete(uint64_t limits[LIMIT_COUNT]);
+
+/* Goes back to the limits that this process was started with. */
+void rlimits_restore(void);

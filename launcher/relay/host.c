@@ -88,7 +88,7 @@ void host_describe(struct host_report *host, struct buffer *hardware,
         host->name_is_unusable = host_name_is_unusable(host->name);
     if (briefing->kind != LAUNCH_SURVEY)
         rlimits_describe_shortfall(briefing->limits, &host->warnings);
-    if (briefing->read_hardware && !host->problem)
+    if (briefing->read_hardware && !briefing->follows_line && !host->problem)
         describe_hardware(host, hardware, briefing);
 }
 

@@ -210,6 +210,10 @@ static bool on_shim_message(void *owner, int type, struct wire *body)
 {
     struct member *member = owner;
     struct relay *relay = member->relay;
+    if (type == MESSAGE_PROBED) {
+        channel_pass_on(relay->front_end, type, body);
+        return true;
+    }
     struct report report = {0};
     report_transfer(body, &report, relay->briefing->rank_count);
     if (type != MESSAGE_REPORT || body->failed)

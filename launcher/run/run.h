@@ -16,6 +16,12 @@ struct run_options {
     const char *job_yaml;    /* the job as it is to be saved beside the logs, or NULL */
     const char *record;      /* where to write the layout, or NULL */
     struct listing *listing; /* NULL unless the job is really run */
+    const char *program;     /* the word of a launcher's own line that is its program, or NULL */
+    enum {
+        RUN_FOR_ITSELF,
+        RUN_FOR_RECORD,
+        RECORD_ONLY
+    } purpose; /* the last two: `dlaunch record` */
     bool report_bindings;
     bool dry_run;
     bool verbose;

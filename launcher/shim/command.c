@@ -10,6 +10,7 @@
 #include "hardware/bitmap.h"
 #include "spec/expansion.h"
 #include "util/env.h"
+#include "util/file.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -70,7 +71,11 @@ int rank_command_resolve(struct rank_command *command, const struct role *role,
     AUTO_FREE char *found = script.program ? find_program(script.program, env, error) : NULL;
     if (script.program && !found)
         return -1;
-    command->path = find_program(command->argv.items[0], env, error);
+    const char *name = command->argv.items[0];
+    bool is_here = command->looks_in_workdir && !program_is_installed(name, env_get(env, "PATH")) &&
+                   program_is_installed(name, ".");
+    AUTO_FREE char *here = is_here ? path_join(".", name) : NULL;
+    command->path = find_program(here ? here : name, env, error);
     return command->path ? 0 : -1;
 }
 

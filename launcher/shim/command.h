@@ -8,10 +8,11 @@
 struct rank_command {
     char *path;
     struct strlist argv;
-    bool compound; /* a shell stays between the shim and the program */
-    bool in_image; /* so its programs are not to be looked for on the host */
-    char *mark;    /* a NAME=VALUE that only the processes inside its container have; or NULL */
-    int pmi_fd;    /* to become CONTAINER_PMI_FD; or 0 */
+    bool compound;         /* a shell stays between the shim and the program */
+    bool looks_in_workdir; /* for a program that is not on PATH, as launchers do */
+    bool in_image;         /* so its programs are not to be looked for on the host */
+    char *mark; /* a NAME=VALUE that only the processes inside its container have; or NULL */
+    int pmi_fd; /* to become CONTAINER_PMI_FD; or 0 */
     const uint64_t *limits; /* for it alone, since they may be too low for the shim; or NULL */
     pid_t tracer;           /* under Yama, it and its children may read the stack; or 0 */
 };

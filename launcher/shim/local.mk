@@ -1,3 +1,4 @@
+librank_a_SOURCES += %D%/arrival.c %D%/arrival.h %D%/copies.c %D%/copies.h
 librank_a_SOURCES += %D%/checkup.c %D%/checkup.h
 librank_a_SOURCES += %D%/command.c %D%/command.h
 librank_a_SOURCES += %D%/container.c %D%/container.h

@@ -78,6 +78,11 @@ static void report(struct mpi_guard *guard, pid_t culprit, const struct mpi_libr
     } else if (!flavour) {
         error_append(&error, "which cannot join this launcher's job: every process would run as "
                              "rank 0 of 1\n  use that library's own mpirun, or dlaunch");
+    } else if (guard->briefing->follows_line) {
+        error_append(
+            &error,
+            "which cannot join this line's job: every process would run as rank 0 of 1\n  use that "
+            "library's own mpirun, or give srun the right --mpi; or set launcher.allow_mismatch");
     } else if (getenv(MPI_OBSTACLE_VARIABLE)) {
         error_append(&error, "but %s", getenv(MPI_OBSTACLE_VARIABLE));
     } else {

@@ -9,6 +9,7 @@
 #include "hardware/binding.h"
 #include "protocol/ports.h"
 #include "util/env.h"
+#include "util/text.h"
 
 void preparation_init(struct preparation *preparation, const struct briefing *briefing, int rank)
 {
@@ -17,8 +18,8 @@ void preparation_init(struct preparation *preparation, const struct briefing *br
     preparation->env = strlist_copy(environ);
 }
 
-int preparation_reserve_ports(struct preparation *preparation, struct report *report,
-                              struct error *error)
+static int reserve_ports(struct preparation *preparation, struct report *report,
+                         struct error *error)
 {
     const struct briefing *briefing = preparation->briefing;
     struct port_range range = briefing->network.port_range;
@@ -36,23 +37,26 @@ int preparation_reserve_ports(struct preparation *preparation, struct report *re
     return preparation->held_ports[1] < 0 ? -1 : 0;
 }
 
+static const char *users_setting(const struct preparation *preparation, const char *name)
+{
+    const char *value = env_get(&preparation->env, name);
+    return preparation->briefing->follows_line && value && *value ? value : NULL;
+}
+
 int preparation_check_in(struct preparation *preparation, struct report *report,
                          struct error *error)
 {
-    report->node = -1;
-    if (preparation->briefing->kind == LAUNCH_SURVEY)
+    const struct briefing *briefing = preparation->briefing;
+    if (briefing->kind == LAUNCH_SURVEY)
         return 0;
-    if (preparation->briefing->read_job_map) {
-        preparation->job_map = jobmap_open(&preparation->env, error);
-        if (!preparation->job_map)
-            return -1;
-        if (preparation->job_map->size != preparation->briefing->rank_count)
-            return fail(error, EXIT_INTERNAL, "the launcher's job map has %d ranks, not %d",
-                        preparation->job_map->size, preparation->briefing->rank_count);
-        if (preparation->job_map->node_of_rank)
-            report->node = preparation->job_map->node_of_rank[preparation->rank];
-    }
-    return preparation_reserve_ports(preparation, report, error);
+    const char *port =
+        briefing->network.master_port ? NULL : users_setting(preparation, "MASTER_PORT");
+    if (port && !text_to_int(port, 1, UINT16_MAX, &report->master_port))
+        return fail(error, EXIT_USAGE,
+                    "MASTER_PORT=%s is not a port from 1 to 65535\n  unset it to get a free one",
+                    port);
+    report->master_addr = users_setting(preparation, "MASTER_ADDR");
+    return reserve_ports(preparation, report, error);
 }
 
 /* What network.interface asks for wins over the caller's variables; a mere precaution does not. */
@@ -114,6 +118,7 @@ int preparation_complete(struct preparation *preparation, const struct host_sett
     struct rank_command *command = &preparation->command;
     command->limits = briefing->limits;
     command->in_image = briefing->container.image != NULL;
+    command->looks_in_workdir = briefing->follows_line;
     if (preparation_set_variables(preparation, settings, world, seat, error) < 0 ||
         rank_command_resolve(command, role, env, error) < 0)
         return -1;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "environment/world.h"
-#include "jobmaps/jobmap.h"
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
 #include "shim/command.h"
@@ -13,14 +12,14 @@ struct preparation {
     const struct role *role;
     struct strlist env;
     char *scratch;
-    struct jobmap *job_map;
     int held_ports[2]; /* descriptors */
     struct rank_command command;
 };
 
 void preparation_init(struct preparation *preparation, const struct briefing *briefing, int rank);
 
-/* Reserves the ports, reads the launcher's job map if asked to, and notes both in `report`. */
+/* Reserves the ports, and notes them in `report`. Where the user has called the launcher, a
+ * MASTER_ADDR or MASTER_PORT that rank 0 has already is noted instead. */
 int preparation_check_in(struct preparation *preparation, struct report *report,
                          struct error *error);
 
@@ -28,9 +27,7 @@ int preparation_check_in(struct preparation *preparation, struct report *report,
 int preparation_complete(struct preparation *preparation, const struct host_settings *settings,
                          const struct world *world, const struct seat *seat, struct error *error);
 
-/* The two steps that the standalone shim takes too. A master port in `report` is left alone. */
-int preparation_reserve_ports(struct preparation *preparation, struct report *report,
-                              struct error *error);
+/* The part of that which the standalone shim needs too. */
 int preparation_set_variables(struct preparation *preparation, const struct host_settings *settings,
                               const struct world *world, const struct seat *seat,
                               struct error *error);

@@ -38,7 +38,8 @@ static int open_output(int *writer, bool terminal, const struct winsize *window)
     return ends[0];
 }
 
-int streams_open(int streams[3], const struct briefing *briefing, int relay, struct error *error)
+int streams_open(int streams[3], struct copies **copies, const struct briefing *briefing, int relay,
+                 struct error *error)
 {
     struct winsize window = {.ws_row = (unsigned short)briefing->window_rows,
                              .ws_col = (unsigned short)briefing->window_columns};
@@ -48,8 +49,15 @@ int streams_open(int streams[3], const struct briefing *briefing, int relay, str
     if (briefing->attach && out >= 0 && !isatty(out))
         return fail(error, EXIT_INTERNAL,
                     "cannot open a terminal for a rank\n  mount /dev/pts, or leave attach out");
-    streams[0] = briefing->attach ? fcntl(streams[1], F_DUPFD_CLOEXEC, 0)
-                                  : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    streams[0] = briefing->attach               ? fcntl(streams[1], F_DUPFD_CLOEXEC, 0)
+                 : briefing->launcher_has_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (briefing->launcher_has_output && out >= 0 && err >= 0) {
+        int readers[] = {take_fd(&out), take_fd(&err)};
+        *copies = copies_create(readers);
+        out = *copies ? readers[0] : -1;
+        err = readers[1];
+    }
     if (out < 0 || err < 0 || net_send_descriptors(relay, (int[]){out, err}) < 0)
         return fail(error, EXIT_INTERNAL, "cannot connect a rank's output: %s", strerror(errno));
     return 0;

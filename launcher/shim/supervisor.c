@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "hardware/binding.h"
+#include "probe/probed_rank.h"
 #include "relay/relay.h"
+#include "shim/arrival.h"
 #include "shim/checkup.h"
 #include "shim/container.h"
 #include "shim/descendants.h"
@@ -19,10 +21,10 @@
 #include "shim/preparation.h"
 #include "shim/streams.h"
 #include "util/clock.h"
+#include "util/env.h"
 #include "util/process.h"
 #include "util/program.h"
 #include "util/pump.h"
-#include "util/text.h"
 
 /* Sent by the kernel when the launcher's process above this one ends. */
 #define SIGNAL_PARENT_DIED SIGRTMIN
@@ -36,6 +38,7 @@ struct supervisor {
     struct watch signals;
     pid_t parent;
     int streams[3];
+    struct copies *copies;    /* of the output, if the launcher is to have it */
     struct pump *input;       /* for a rank that reads dlaunch's stdin */
     struct buffer world;      /* as it came, until the seat follows */
     bool relies_on_scheduler; /* to have sent the program its signal to stop */
@@ -56,12 +59,31 @@ static void refuse(struct supervisor *self, const struct error *error)
          (struct report){.kind = REPORT_REFUSED, .number = error->exit_code, .text = error->text});
 }
 
+/* The front-end knows nothing of a line's ranks until their shims tell it. */
+static int probe(struct supervisor *self, struct error *error)
+{
+    const struct briefing *briefing = &self->briefing;
+    const char *host =
+        env_get(&self->preparation.env,
+                briefing->flavour->host_variable ? briefing->flavour->host_variable : "");
+    SCOPED(probed_rank)
+    probed = {self->preparation.rank, briefing->rank_count,
+              .host = xstrdup(host ? host : this_host_name())};
+    int status =
+        briefing->read_hardware ? probed_rank_take(&probed, &self->preparation.env, error) : 0;
+    SCOPED(buffer) body = {0};
+    probed_rank_transfer(WIRE_TO(&body), &probed);
+    channel_send(self->relay, MESSAGE_PROBED, &body);
+    return status;
+}
+
 static void check_in(struct supervisor *self)
 {
     AUTO_FREE char *cpus = binding_current_cpus();
     struct report report = {.kind = REPORT_CHECKED_IN, .text = cpus};
     struct error error;
-    if (preparation_check_in(&self->preparation, &report, &error) < 0) {
+    if ((self->briefing.follows_line && probe(self, &error) < 0) ||
+        preparation_check_in(&self->preparation, &report, &error) < 0) {
         refuse(self, &error);
         return;
     }
@@ -135,6 +157,7 @@ static bool start(struct supervisor *self)
                                     self->streams, &error);
     for (int i = 0; i < 3; i++)
         close_on_return(&self->streams[i]);
+    copies_start(self->copies);
     /* The shim stays for as long as the program runs, so it gives back what it no longer needs. */
     strlist_clear(&preparation->env);
     rank_command_clear(&preparation->command);
@@ -282,23 +305,17 @@ static int take_cpus_of(pid_t daemon, struct error *error)
     return 0;
 }
 
-static int set_up(struct supervisor *self, struct error *error)
+static int set_up(struct supervisor *self, char *const *program, struct error *error)
 {
     static const struct channel_handlers handlers = {on_message, on_relay_closed};
     const struct briefing *briefing = &self->briefing;
-    if (briefing_import(&self->briefing, error) < 0)
+    int rank = arrival_read_briefing(&self->briefing, program, error);
+    if (rank < 0)
         return -1;
-    launcher_drop_private_variables();
-    const char *rank_variable = briefing->flavour->rank_variable;
-    int rank;
-    if (!text_to_int(getenv(rank_variable), 0, briefing->rank_count - 1, &rank))
-        return fail(error, EXIT_INTERNAL, "the launcher did not set %s to one of the %d ranks",
-                    rank_variable, briefing->rank_count);
-
     if (briefing->shed_binding && take_cpus_of(self->parent, error) < 0)
         return -1;
     AUTO_CLOSE int relay = relay_join(briefing, error);
-    if (relay < 0 || streams_open(self->streams, briefing, relay, error) < 0)
+    if (relay < 0 || streams_open(self->streams, &self->copies, briefing, relay, error) < 0)
         return -1;
     int signals = signals_watch((int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGALRM, SIGUSR1, SIGUSR2,
                                         SIGPIPE, SIGNAL_PARENT_DIED, 0});
@@ -325,6 +342,17 @@ static void lose_input(struct supervisor *self)
     pump_destroy(TAKE(self->input));
 }
 
+static void report_gone(struct supervisor *self)
+{
+    struct error error;
+    /* A slow reader of the copies must not hold up the news of the exit. */
+    if (self->copies)
+        loop_turn(self->loop, 0);
+    if (copies_finish(TAKE(self->copies), &error) < 0)
+        refuse(self, &error);
+    tell(self, (struct report){.kind = REPORT_GONE, .number = self->descendants.outlived});
+}
+
 static void supervise(struct supervisor *self)
 {
     check_in(self);
@@ -333,20 +361,17 @@ static void supervise(struct supervisor *self)
         if (self->descendants.rank.leader == 0)
             self->descendants.deadline = NEVER;
         else if (descendants_advance(&self->descendants))
-            tell(self, (struct report){.kind = REPORT_GONE, .number = self->descendants.outlived});
+            report_gone(self);
         if (self->input && pump_failure(self->input))
             lose_input(self);
     }
-    /* Finalizing for an MPI program would hide that it has not done so itself. */
-    bool ran_mpi = self->descendants.exited && self->briefing.library;
-    jobmap_close(self->preparation.job_map, self->released && !ran_mpi);
 }
 
-int supervisor_run(void)
+int supervisor_run(char *const *program)
 {
     static struct supervisor self; /* lives as long as the process */
     self.parent = getppid();
-    if (set_up(&self, &self.trouble) == 0)
+    if (set_up(&self, program, &self.trouble) == 0)
         supervise(&self);
     if (self.released)
         return EXIT_SUCCESS;

@@ -19,6 +19,11 @@ const struct origin *draft_origin(const struct draft *draft, const char *name);
 /* `role` holds the keys that are not the job's alone. */
 struct field draft_field(struct draft *draft, struct role *role, const struct key *key);
 
+/* If the job has a launcher.line, or one was `typed`: appends `args` to it, refuses the keys that
+ * it leaves no room for, and forgets their defaults. */
+int draft_take_line(struct draft *draft, const struct strlist *typed, const struct strlist *args,
+                    struct error *error);
+
 /* Of keys that contradict each other, the later layer's stays; within one layer it is an error. */
 int draft_reconcile(struct draft *draft, struct error *error);
 

@@ -53,6 +53,11 @@ bool placement_states_gpus(const struct placement *placement)
     return states(placement, RESOURCE_GPUS);
 }
 
+bool job_is_line(const struct job *job)
+{
+    return job->launcher.line.count > 0;
+}
+
 bool job_uses_gpus(const struct job *job)
 {
     for (int i = 0; i < job->role_count; i++)

@@ -35,6 +35,7 @@ int role_ranks_on(const struct role *role, const struct host *host);
 struct launcher_spec {
     char *name; /* "auto", a flavour, or a program's name or path; always set */
     struct strlist args;
+    struct strlist line; /* from the launcher's name on; empty unless the job is such a line */
     char *shim;
     bool allow_mismatch;       /* run although the command is linked to another flavour's MPI */
     const char *export_target; /* no key: what `export --to` names, such as "openmpi5"; or NULL */
@@ -151,8 +152,9 @@ struct batch_spec {
 };
 
 struct job {
-    char *name;         /* always set */
-    struct role *roles; /* at least one, in rank order */
+    char *name;                   /* always set */
+    bool is_named_after_launcher; /* only until the program of its line is known */
+    struct role *roles;           /* at least one, in rank order */
     int role_count;
     int ranks; /* with roles, their sum */
     int ranks_per_node;
@@ -177,6 +179,7 @@ struct job {
     struct network_spec network;
     struct output_spec output;
     int stdin_rank; /* or STDIN_ALL or STDIN_NONE */
+    bool stdin_stated;
     char *input;
     bool attach;
     struct wrap_spec wrap;
@@ -199,6 +202,9 @@ void job_destroy(struct job *job);
 DEFINE_AUTO(job)
 
 bool job_uses_gpus(const struct job *job);
+
+/* Whether it is a launcher's own line. It then has no hosts, no count of ranks and no command. */
+bool job_is_line(const struct job *job);
 
 /* Whether it says which hosts take which ranks: by placement.per_rank, or in a role. */
 bool job_confines_ranks(const struct job *job);

@@ -90,6 +90,8 @@ const struct key keys[] = {
     {"launcher.path", &program_type, JOB(launcher.name), .fallback = "auto",
      .stands_for_section = true, .help = "The launcher: auto, a flavour, or a program."},
     {"launcher.args", &words_type, JOB(launcher.args), .help = "More arguments for the launcher."},
+    {"launcher.line", &words_type, JOB(launcher.line),
+     .help = "A whole line of mpirun, srun or flux run, in place of command and placement."},
     {"launcher.shim", &path_type, JOB(launcher.shim), .otherwise = "beside dlaunch",
      .help = "Where dlaunch-shim is on every host."},
     {"launcher.allow_mismatch", &boolean_type, JOB(launcher.allow_mismatch), .fallback = "false",

@@ -18,5 +18,8 @@ const struct key *key_first_in_section(const char *section, bool in_role);
 
 bool key_applies(const struct key *key, bool in_role);
 
+/* Whether it says how many ranks there are, or where they go. */
+bool key_places_ranks(const struct key *key);
+
 /* Fails with the likeliest meaning of `typed`, which was found in `section` ("" at the top). */
 int key_refuse_unknown(const char *section, const char *typed, bool in_role, struct error *error);

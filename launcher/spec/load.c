@@ -184,7 +184,8 @@ static char *default_name(const struct job *job, const struct source *file)
 {
     const struct role *first = &job->roles[0];
     bool listed = !first->script && first->args.count > 0;
-    const char *name = basename(file ? file->name : listed ? first->args.items[0] : "");
+    char *const *words = listed ? first->args.items : job->launcher.line.items;
+    const char *name = basename(file ? file->name : words && *words ? *words : "");
     const char *dot = strrchr(name, '.');
     return dot && dot > name ? xstrndup(name, (size_t)(dot - name)) : xstrdup(*name ? name : "job");
 }
@@ -194,13 +195,19 @@ static int complete(struct draft *draft, const struct job_request *request, stru
     struct job *job = &draft->job;
     if (!draft->program.workdir)
         draft->program.workdir = source_resolve_path(NULL, ".", error);
-    if (!draft->program.workdir || draft_make_roles(draft, &request->args, error) < 0 ||
+    if (!draft->program.workdir ||
+        draft_make_roles(draft, job_is_line(job) ? &(struct strlist){0} : &request->args, error) <
+            0 ||
         draft_reconcile_roles(draft, error) < 0)
         return -1;
+    job->is_named_after_launcher = !job->name && !request->file.source && job_is_line(job);
     if (!job->name)
         job->name = default_name(job, request->file.source);
     job->frameworks_stated = draft_origin(draft, "frameworks")->layer > 0;
-    return request->command_optional ? 0 : check_commands(job, request->file.source, error);
+    job->stdin_stated = draft_origin(draft, "stdin")->layer > 0;
+    if (request->command_optional || job_is_line(job))
+        return 0;
+    return check_commands(job, request->file.source, error);
 }
 
 struct job *job_load(const struct job_request *request, struct error *error)
@@ -216,6 +223,8 @@ struct job *job_load(const struct job_request *request, struct error *error)
     for (int i = 0; i < request->setting_count; i++)
         if (draft_apply(&draft, request->settings[i].root, LAYER_COMMAND_LINE, error) < 0)
             return NULL;
+    if (draft_take_line(&draft, &request->line, &request->args, error) < 0)
+        return NULL;
     /* These two come now, since reconciling turns a hostfile and a rankfile into other keys. */
     STRLIST_ADD(&draft.job.source_files, draft.hostfile);
     STRLIST_ADD(&draft.job.source_files, draft.job.placement.layout);

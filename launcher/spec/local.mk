@@ -1,4 +1,5 @@
 libcommon_a_SOURCES += %D%/draft.c %D%/draft.h %D%/draft_fields.h %D%/reconcile.c %D%/roles.c
+libcommon_a_SOURCES += %D%/own_line.c
 libcommon_a_SOURCES += %D%/expansion.c %D%/expansion.h
 libcommon_a_SOURCES += %D%/explicit.c %D%/explicit.h
 libcommon_a_SOURCES += %D%/rankfile.c %D%/rankfile.h

@@ -69,6 +69,11 @@ char *job_to_yaml(const struct job *job, struct error *error)
     for (const struct key *key = keys; key->name; key++)
         if (key_applies(key, false))
             put_key(root, draft_field(&view, &view.program, key), &blank);
+    /* A line has other defaults for these two. */
+    if (job_is_line(job) && job->forward_env.count > 0)
+        node_put(root, "forward_env", node_of_words(&job->forward_env));
+    if (job_is_line(job) && job->stdin_stated && job->stdin_rank == 0)
+        node_put(root, "stdin", node_of_text("0"));
     if (job->frameworks_stated)
         node_put(root, "frameworks", node_of_words(&job->frameworks));
     for (int i = 0; has_roles && i < job->role_count; i++) {

@@ -56,6 +56,14 @@ bool is_called_mpirun(const char *program)
                             NAMES("mpirun*", "mpiexec*", "orterun*", "prterun*"));
 }
 
+bool words_name_launcher(char *const *words)
+{
+    const char *name = basename(words[0]);
+    if (strcmp(name, "flux") == 0)
+        return words[1] && strcmp(words[1], "run") == 0;
+    return is_called_mpirun(name) || strcmp(name, "srun") == 0;
+}
+
 char *const *import_skip_prefix(char *const *words, struct strlist *assignments)
 {
     for (; words && *words; words++) {

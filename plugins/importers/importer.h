@@ -105,6 +105,9 @@ int dialect_option_length(const struct dialect *dialect, char *const *words);
 /* Whether a program is called as the launchers of MPI are, whose name does not tell the flavour. */
 bool is_called_mpirun(const char *program);
 
+/* Whether the words open with mpirun, mpiexec, srun or `flux run`, by name or path. */
+bool words_name_launcher(char *const *words);
+
 /* Moves what comes before a launcher's name, as in `time A=1 mpirun`, to `assignments`. */
 char *const *import_skip_prefix(char *const *words, struct strlist *assignments);
 

@@ -69,6 +69,30 @@ void hydra_add_program(const struct launch_request *request, struct rank_range r
         launch_command_repeat_option(command, request, "-env", 2);
 }
 
+/* Hydra passes on the whole environment, unless the line lists the variables that it wants. */
+void hydra_adapt_line(const struct launch_request *request, struct launch_command *command)
+{
+    AUTO_FREE char *exports = strlist_join(request->exports, ",");
+    SCOPED(strlist) typed = command->argv;
+    command->argv = (struct strlist){0};
+    strlist_add(&command->argv, typed.items[0]);
+    if (!request->launcher_has_output)
+        STRLIST_ADD(&command->argv, "-prepend-pattern", GROUP_TAG "%g:");
+    bool in_options = true;
+    for (char **word = typed.items + 1; *word; word++) {
+        in_options = strcmp(*word, ":") == 0 || (in_options && strcmp(*word, request->shim) != 0);
+        bool lists_none = in_options && text_matches_any(*word, NAMES("-*envnone"));
+        bool lists_some = in_options && text_matches_any(word[-1], NAMES("-*envlist"));
+        if (lists_none)
+            STRLIST_ADD(&command->argv, strchr(*word, 'g') ? "-genvlist" : "-envlist", exports);
+        else if (lists_some)
+            strlist_addf(&command->argv, "%s,%s", *word, exports);
+        else
+            strlist_add(&command->argv, *word);
+    }
+    env_set(&command->env, HYDRA_LAST_VARIABLE, "");
+}
+
 int hydra_host_turns(const struct launch_request *request, struct host_set *turns,
                      struct error *error)
 {

@@ -22,6 +22,7 @@ void hydra_add_program(const struct launch_request *request, struct rank_range r
 int hydra_host_turns(const struct launch_request *request, struct host_set *turns,
                      struct error *error);
 
+void hydra_adapt_line(const struct launch_request *request, struct launch_command *command);
 bool hydra_read_line(struct launcher_line *line);
 bool hydra_can_start(const struct launcher *launcher, const struct mpi_library *library);
 extern const char *const hydra_start_failures[];
@@ -33,4 +34,8 @@ extern const char *const hydra_start_failures[];
     .end_notices = NAMES("\\[mpiexec@*", "\\[proxy:*", "=   *", "YOUR APPLICATION TERMINATED *",   \
                          SRUN_END_NOTICES),                                                        \
     .noise = NAMES("=====*", "This typically refers to *", "Please see the FAQ *", SRUN_NOISE),    \
-    .read_line = hydra_read_line, .rank_variable = "PMI_RANK"
+    .read_line = hydra_read_line, .adapt_line = hydra_adapt_line,                                  \
+    .output_settings =                                                                             \
+        NAMES("-l", "--l", "-*prepend-*", "-*outfile*", "-*errfile*", "HYDRA_PREPEND_*"),          \
+    .input_settings = NAMES("-s", "--s"), .rank_variables = NAMES("PMI_RANK", "PMI_ID"),           \
+    .size_variable = "PMI_SIZE"

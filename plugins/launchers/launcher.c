@@ -10,7 +10,8 @@
 #include "util/env.h"
 #include "util/file.h"
 
-#define PRIVATE_LIST "DLAUNCH_LAUNCHER_ONLY"
+#define OWN_PREFIX "DLAUNCH_"
+#define PRIVATE_LIST OWN_PREFIX "LAUNCHER_ONLY"
 
 const struct flavour *const flavours[] = {
     &openmpi_flavour, &intelmpi_flavour, &mpich_flavour, &pals_flavour,
@@ -84,6 +85,37 @@ void launch_command_export_private(const struct launch_command *command, struct 
 {
     if (env_get(&command->env, PRIVATE_LIST))
         strlist_add(exports, PRIVATE_LIST);
+}
+
+void launch_command_carry(struct launch_command *command, const struct strlist *exports)
+{
+    const char *prefix = command->flavour->carried_prefix;
+    for (int i = 0; prefix && i < exports->count; i++) {
+        const char *name = exports->items[i];
+        if (!text_starts_with(name, OWN_PREFIX))
+            continue;
+        AUTO_FREE char *carried = xasprintf("%s%s", prefix, name);
+        env_set(&command->env, carried, env_get(&command->env, name));
+        env_unset(&command->env, name);
+    }
+}
+
+void launcher_restore_carried_variables(void)
+{
+    SCOPED(strlist) env = strlist_copy(environ);
+    for (const struct flavour *const *flavour = flavours; *flavour; flavour++) {
+        const char *prefix = (*flavour)->carried_prefix;
+        for (int i = 0; prefix && i < env.count; i++) {
+            AUTO_FREE char *name = env_name(env.items[i]);
+            if (!text_starts_with(name, prefix) ||
+                !text_starts_with(name + strlen(prefix), OWN_PREFIX))
+                continue;
+            char *value = getenv(name);
+            setenv(name + strlen(prefix), value, 1);
+            unsetenv(name);
+            explicit_bzero(value, strlen(value)); /* or /proc would still show the briefing */
+        }
+    }
 }
 
 void launcher_drop_private_variables(void)

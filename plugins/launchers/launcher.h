@@ -28,8 +28,9 @@ struct launch_request {
     const struct mpi_library *library; /* what the command is linked to */
     const struct strlist *exports; /* variables that must reach every shim; values are in `env` */
     const char *shim;
-    const char *interface; /* what network.interface is called on this host, or NULL */
-    const char *address;   /* this host's there */
+    const char *interface;    /* what network.interface is called on this host, or NULL */
+    const char *address;      /* this host's there */
+    bool launcher_has_output; /* the ranks' output passes through the launcher */
 };
 
 struct rank_range {
@@ -48,6 +49,8 @@ struct launch_command {
     const struct flavour *flavour;
     bool blocks_term; /* the launcher is not to hear a scheduler's TERM; INT ends it */
     bool may_spawn;   /* the program has a call of MPI_Comm_spawn */
+    bool is_users_line;
+    bool has_ranks_output; /* so the launcher gets dlaunch's own stdout */
 };
 
 /* Makes a file that lasts as long as `command`, and returns its path. Frees `content`. */
@@ -61,7 +64,13 @@ void launch_command_set_private(struct launch_command *command, const char *name
 /* Adds the list of those variables to `exports`, so that shims on other hosts can drop them. */
 void launch_command_export_private(const struct launch_command *command, struct strlist *exports);
 
-/* In a shim: takes those variables out of the environment again. */
+/* Renames the `exports` so that the flavour's launcher carries them to every rank unasked. */
+void launch_command_carry(struct launch_command *command, const struct strlist *exports);
+
+/* In a shim: gives those variables their own names back. */
+void launcher_restore_carried_variables(void);
+
+/* In a shim: takes the launcher's private variables out of the environment again. */
 void launcher_drop_private_variables(void);
 
 /* Repeats an `option` of launcher.args that holds for only one program. Call this for each program
@@ -144,8 +153,7 @@ struct flavour {
     /* Its MPI library learns of binding only from the launcher, so `build` passes on the seats that
      * are known. The launcher then binds the shims, and fails if a host lacks a seat's CPUs. */
     bool wants_seats;
-    /* Whether a shim that read the job map would mislead its rank's MPI library. Optional. */
-    bool (*job_map_misleads)(const struct launcher *launcher, const struct host_set *hosts);
+
     /* What the launcher prints. All of these are optional. */
     const char *const *start_failures; /* a host will never start, but the launcher waits on */
     const char *unnamed_host_failure;  /* the same, in words that do not name the host */
@@ -165,7 +173,21 @@ struct flavour {
      * It may move `text` past a tag. */
     bool (*read_line)(struct launcher_line *line);
     const char *const *spawn_failures; /* optional: printed when there is no room for one */
-    const char *rank_variable;         /* in which the shim finds its rank */
+    /* For a line of the user's own. All of these are optional. */
+    /* Adds what dlaunch needs of any launch, and nothing that could move a rank. The command has
+     * the launcher's path and then the user's words. */
+    void (*adapt_line)(const struct launch_request *request, struct launch_command *command);
+    const char *carried_prefix; /* a variable whose name starts so reaches every rank */
+    /* Shell patterns for the options, and for the NAME=VALUE variables, by which the user has the
+     * launcher redirect or mark the ranks' streams. */
+    const char *const *output_settings, *const *input_settings;
+    const char *const *terminal_options; /* these cannot work apart from the user's terminal */
+    bool shares_input;                   /* by default, every rank gets stdin */
+
+    /* Where the shim finds its rank: in the first of these that is set. */
+    const char *const *rank_variables;
+    const char *size_variable; /* or NULL */
+    const char *host_variable; /* NULL unless it has its own names for hosts */
     /* Shell patterns: what tells a process its rank, and all that the launcher sets for a rank. */
     const char *const *identity_variables;
     const char *const *own_variables;

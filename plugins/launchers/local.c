@@ -50,6 +50,6 @@ const struct flavour local_flavour = {
     .fixed_program = "/bin/sh",
     .can_start = can_start,
     .build = build,
-    .rank_variable = RANK_VARIABLE,
+    .rank_variables = NAMES(RANK_VARIABLE),
     .identity_variables = NAMES(RANK_VARIABLE),
 };

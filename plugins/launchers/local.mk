@@ -9,4 +9,3 @@ libcommon_a_SOURCES += %D%/pals.c
 libcommon_a_SOURCES += %D%/srun.c
 libcommon_a_SOURCES += %D%/flux.c
 libcommon_a_SOURCES += %D%/rank_map.c %D%/rank_map.h
-librank_a_SOURCES += %D%/rank_variables.c %D%/rank_variables.h

@@ -292,6 +292,19 @@ static void prepare_for_hosts(const struct launch_request *request, struct launc
         strlist_add(&command->argv, "--leave-session-attached");
 }
 
+static void prepare_for_failures(const struct launch_request *request,
+                                 struct launch_command *command)
+{
+    block_term(request, command);
+    if (has_prrte(request->launcher->major))
+        return;
+    /* Version 4 would sleep twice as it cleans up, although the ranks have had their grace. */
+    launch_command_set_private(command, "OMPI_MCA_odls_base_sigkill_timeout", "0");
+    /* Only this trace always tells which rank has aborted; see read_aborter(). */
+    if (request->job->mpi && !request->launcher_has_output)
+        launch_command_set_private(command, "OMPI_MCA_state_base_verbose", "1");
+}
+
 static int build(const struct launch_request *request, struct launch_command *command,
                  struct error *error)
 {
@@ -299,13 +312,7 @@ static int build(const struct launch_request *request, struct launch_command *co
     bool prrte = has_prrte(request->launcher->major);
     strlist_add(argv, "--allow-run-as-root");
     prepare_for_hosts(request, command);
-    /* Version 4 would sleep twice as it cleans up, although the ranks have had their grace. */
-    if (!prrte)
-        STRLIST_ADD(argv, "--mca", "odls_base_sigkill_timeout", "0");
-    /* Only this trace always tells which rank has aborted; see read_aborter(). */
-    if (!prrte && request->job->mpi)
-        launch_command_set_private(command, "OMPI_MCA_state_base_verbose", "1");
-    block_term(request, command);
+    prepare_for_failures(request, command);
     if (request->address)
         STRLIST_ADD(argv, prrte ? "--prtemca" : "--mca", "oob_tcp_if_include",
                     request->job->network.interface);
@@ -390,18 +397,6 @@ static void adjust_process(const struct launcher *launcher, pid_t pid)
         sched_setscheduler(pid, SCHED_BATCH, &(struct sched_param){0});
 }
 
-/* Version 4 shares its job map with a second client only through PMIx's "hash" store. Unless
- * mpirun's own host has ranks, that store gives each host the local peers of the next. */
-static bool job_map_misleads(const struct launcher *launcher, const struct host_set *hosts)
-{
-    if (launcher->major > 4)
-        return false;
-    for (int i = 0; i < hosts->count; i++)
-        if (is_this_host(hosts->items[i].name))
-            return false;
-    return true;
-}
-
 const struct flavour openmpi_flavour = {
     .name = "openmpi",
     .title = "Open MPI",
@@ -414,7 +409,12 @@ const struct flavour openmpi_flavour = {
     .add_program = add_program,
     .temporary_folder = temporary_folder,
     .wants_seats = true,
-    .job_map_misleads = job_map_misleads,
+    .adapt_line = prepare_for_failures,
+    .carried_prefix = "OMPI_",
+    .output_settings = NAMES("-*-output*", "-output*", "--output*", "-*merge-stderr-to-stdout",
+                             "-*xml*", "-*xterm*", "*_tag_output*", "*_timestamp_output*",
+                             "*_output_filename*", "*_xml_output*", "*iof_base_redirect*"),
+    .input_settings = NAMES("-stdin*", "--stdin*"),
     .start_failures = NAMES(SSH_FAILURES, SRUN_FAILURES, "The system limit on number of pipes"),
     .read_line = read_line,
     .spawn_failures = NAMES("All nodes which are allocated for this job are already filled",
@@ -431,7 +431,8 @@ const struct flavour openmpi_flavour = {
                    "*: Forwarding signal 18 to job*", SRUN_NOISE),
     .read_aborter = read_aborter,
     .adjust_process = adjust_process,
-    .rank_variable = "OMPI_COMM_WORLD_RANK",
+    .rank_variables = NAMES("OMPI_COMM_WORLD_RANK"),
+    .size_variable = "OMPI_COMM_WORLD_SIZE",
     .identity_variables = NAMES(
         "OMPI_COMM_WORLD_*", "OMPI_UNIVERSE_SIZE", "OMPI_APP_CTX_NUM_PROCS", "OMPI_ARGV",
         "OMPI_COMMAND", "OMPI_FILE_LOCATION", "OMPI_FIRST_RANKS", "OMPI_NUM_APP_CTX",

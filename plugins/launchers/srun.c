@@ -274,7 +274,16 @@ const struct flavour srun_flavour = {
     .build = build,
     .end_notices = NAMES(SRUN_END_NOTICES),
     .noise = NAMES(SRUN_NOISE),
-    .rank_variable = "SLURM_PROCID",
+    .carried_prefix = "SLURM_",
+    /* Options may be cut short, and flags may run together, as in -ul. */
+    .output_settings =
+        NAMES("-[loe]*", "-[uvKOQ]*[loe]*", "--lab*", "--ou*", "--er*", "SLURM_LABELIO=*",
+              "SLURM_STD[OE]*MODE=*", "SRUN_OUTPUT=*", "SRUN_ERROR=*"),
+    .terminal_options = NAMES("--pty*"),
+    .shares_input = true,
+    .rank_variables = NAMES("SLURM_PROCID"),
+    .size_variable = "SLURM_NTASKS",
+    .host_variable = "SLURMD_NODENAME",
     .own_variables = NAMES("PMI_*", "PMIX_*"),
     .scheduler = "slurm",
 };

@@ -32,8 +32,7 @@ struct simulated_host {
 static void report_all(const struct simulated_host *host, enum report_kind kind, const char *text)
 {
     for (int rank = host->first_rank; rank < host->first_rank + RANKS_PER_HOST; rank++)
-        report_send(host->control,
-                    (struct report){.kind = kind, .rank = rank, .text = text, .node = -1});
+        report_send(host->control, (struct report){.kind = kind, .rank = rank, .text = text});
 }
 
 static void run_ranks(const struct simulated_host *host)

@@ -62,6 +62,7 @@ enum cause_kind {
     X(HOST_RESTORED, "host_restored", RUN, "exit_code", NULL, NOTED)                               \
     /* The steps of a launch, in order. lifecycle.h explains them. */                              \
     X(LAUNCH_BEGAN, "launch_began", RUN, "ranks", NULL, NOTED)                                     \
+    X(COUNTED, "counted", RUN, "ranks", NULL, NOTED)                                               \
     X(ASSIGNED, "assigned", RUN, NULL, NULL, NOTED)                                                \
     X(STARTED, "started", RUN, NULL, NULL, NOTED)                                                  \
     X(STOPPING, "stopping", RUN, NULL, NULL, NOTED)                                                \

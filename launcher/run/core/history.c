@@ -1,6 +1,7 @@
 /* Small questions to a launch's events. */
 #include "run/core/outcome.h"
 
+#include "hardware/bitmap.h"
 #include "util/address.h"
 #include "util/hostlist.h"
 
@@ -10,7 +11,7 @@ const char *history_host_of(const struct history *history, int rank)
     for (int i = 0; !history->layout_is_final && i < history->count; i++)
         if (history->events[i].rank == rank && history->events[i].host)
             return history->events[i].host;
-    return layout->nodes[layout->ranks[rank].node].host;
+    return layout ? layout->nodes[layout->ranks[rank].node].host : "an unknown host";
 }
 
 const char *history_text(const struct history *history, enum event_kind kind)
@@ -33,11 +34,25 @@ static bool is_heard_from(const struct history *history, const char *name)
     return false;
 }
 
+/* Only the launcher knows where a line's missing ranks were to run. */
+static char *describe_late_ranks(const struct progress *progress)
+{
+    AUTO_BITMAP late = hwloc_bitmap_alloc();
+    for (int i = 0; i < progress->rank_count; i++)
+        if (!progress->ranks[i].checked_in)
+            hwloc_bitmap_set(late, (unsigned)i);
+    AUTO_FREE char *list = bitmap_text(late);
+    return *list ? xasprintf("the hosts of rank%s %.200s", plural(hwloc_bitmap_weight(late)), list)
+                 : xstrdup("the line's hosts");
+}
+
 char *history_late_hosts(const struct history *history, const struct progress *progress,
                          const char *complaint)
 {
     const struct layout *planned = history->layout;
-    bool all_checked_in = progress->checked_in == progress->rank_count;
+    if (!planned)
+        return describe_late_ranks(progress);
+    bool all_checked_in = progress_all_checked_in(progress);
     AUTO_FREE bool *late = xcalloc((size_t)planned->node_count, sizeof(*late));
     for (int i = 0; i < planned->rank_count; i++) {
         const struct rank_progress *rank = &progress->ranks[i];

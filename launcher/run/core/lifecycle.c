@@ -17,14 +17,17 @@ static struct step before_start(const struct progress *progress, const struct la
     bool assigned = progress->seen[EVENT_ASSIGNED];
     if (progress->ending)
         return now(EVENT_RELEASED);
-    if (!assigned && progress->checked_in == progress->rank_count && !progress->hardware_awaited)
+    if (!assigned && progress_all_checked_in(progress) && !progress->hardware_awaited)
         return now(EVENT_ASSIGNED);
     if (assigned && progress->ready == progress->rank_count)
         return (struct step){limits->starts_programs ? EVENT_STARTED : EVENT_FINISHED,
                              limits->not_before};
+    if (limits->may_queue && !progress->seen[EVENT_COUNTED])
+        return (struct step){EVENT_TIMED_OUT, limits->deadline};
+    double began_at = progress->at[limits->may_queue ? EVENT_COUNTED : EVENT_LAUNCH_BEGAN];
     /* No rank can check in while dlaunch is suspended. */
-    double due = fmax(progress->at[EVENT_LAUNCH_BEGAN], progress->at[EVENT_RESUMED]) +
-                 limits->start + (assigned ? limits->prepare : 0);
+    double due = fmax(began_at, progress->at[EVENT_RESUMED]) + limits->start +
+                 (assigned ? limits->prepare : 0);
     return due <= limits->deadline ? (struct step){EVENT_START_TIMED_OUT, due}
                                    : (struct step){EVENT_TIMED_OUT, limits->deadline};
 }
@@ -127,9 +130,12 @@ static struct step closing(const struct progress *progress, const struct launch_
         return (struct step){EVENT_TIMED_OUT, limits->deadline};
     /* A launcher that waits for a host which does not answer will not return by itself. */
     bool stuck = progress->seen[EVENT_HOST_LOST] ||
-                 (progress->checked_in < progress->rank_count && !progress->seen[EVENT_FAILED]);
-    return (struct step){EVENT_LAUNCHER_TERMINATED,
-                         stuck ? AT_ONCE : progress->at[EVENT_CLOSING] + LAUNCHER_PATIENCE};
+                 (!progress_all_checked_in(progress) && !progress->seen[EVENT_FAILED]);
+    double patience_ends = progress->at[EVENT_CLOSING] + LAUNCHER_PATIENCE;
+    bool may_be_busy = limits->awaits_launcher && progress->seen[EVENT_STARTED];
+    if (may_be_busy && !progress->interrupt && !progress->seen[EVENT_HOST_ABANDONED])
+        patience_ends = fmax(patience_ends, limits->deadline);
+    return (struct step){EVENT_LAUNCHER_TERMINATED, stuck ? AT_ONCE : patience_ends};
 }
 
 struct step lifecycle_next(const struct progress *progress, const struct launch_limits *limits)

@@ -14,6 +14,8 @@
 struct launch_limits {
     bool starts_programs; /* else the launch is finished once every rank is ready */
     bool has_scheduler;   /* one that can tell how long it leaves a job that it takes away */
+    bool may_queue; /* the launcher may wait for resources, so `start` counts from EVENT_COUNTED */
+    bool awaits_launcher; /* it has work of its own to finish after the ranks */
     double start;         /* seconds for every rank to get ready */
     double prepare;       /* more of them, once all have checked in */
     double clean_up;      /* for the hosts, after the last rank */

@@ -90,6 +90,9 @@ static void add_consequences(const struct facts *facts, int culprit, bool with_t
 static void quote_launcher(const struct facts *facts, struct error *error)
 {
     const char *said = history_text(facts->history, EVENT_LAUNCHER_SAID);
+    /* Until a line's ranks run, the user sees all that its launcher prints. */
+    if (job_is_line(facts->history->job) && !facts->started)
+        return;
     const char *complaint = facts->started ? NULL : strstr(said, SHIM_COMPLAINT);
     if (complaint)
         quote_lines("a shim said", complaint, 2, error);
@@ -269,6 +272,16 @@ static void explain_loss(const struct facts *facts, struct error *error)
         quote_launcher(facts, error);
 }
 
+/* A line that its launcher refuses ends with the launcher's own code, as it would without dlaunch.
+ */
+static int code_for_failed_start(const struct facts *facts)
+{
+    const struct progress *progress = facts->progress;
+    int code = exit_code_of(progress->launcher_status);
+    bool is_own_code = code != 0 && !progress->seen[EVENT_LAUNCHER_TERMINATED];
+    return job_is_line(facts->history->job) && is_own_code ? code : EXIT_INTERNAL;
+}
+
 static void explain_launcher(const struct facts *facts, struct error *error)
 {
     const char *launcher = basename(facts->history->launcher->path);
@@ -279,8 +292,8 @@ static void explain_launcher(const struct facts *facts, struct error *error)
     } else {
         AUTO_FREE char *complaint = xstrndup(said, strcspn(said, "\n"));
         AUTO_FREE char *hosts = history_late_hosts(facts->history, facts->progress, complaint);
-        fail(error, EXIT_INTERNAL, "the launcher %s could not start the job on %s", launcher,
-             hosts);
+        fail(error, code_for_failed_start(facts), "the launcher %s could not start the job on %s",
+             launcher, hosts);
     }
     add_consequences(facts, -1, true, error);
     quote_launcher(facts, error);
@@ -330,7 +343,7 @@ static bool add_advice(const struct history *history, const char *output, struct
  * soon finds the one. */
 static bool hides_bad_host(const struct history *history, const struct cause *cause)
 {
-    int hosts = history->layout->node_count;
+    int hosts = history->layout ? history->layout->node_count : 1;
     if (cause->kind != CAUSE_LAUNCHER_ENDED || hosts == 1 || hosts > FEW_HOSTS)
         return false;
     const char *said = history_text(history, EVENT_LAUNCHER_SAID);

@@ -10,8 +10,8 @@ struct history {
     const struct event *events; /* from its EVENT_LAUNCH_BEGAN on */
     int count;
     const struct job *job;
-    const struct layout *layout;
-    bool layout_is_final; /* else the launcher need not have followed it */
+    const struct layout *layout; /* NULL for a launcher's own line, until it is final */
+    bool layout_is_final;        /* else the launcher need not have followed it */
     bool starts_programs;
     const struct launcher *launcher;
     const struct mpi_kind *library; /* that the command is linked to, or NULL */

@@ -16,9 +16,9 @@ static bool is_worker(const struct progress *progress, int rank)
     return !role_of_rank(progress->job->roles, progress->job->role_count, rank)->daemon;
 }
 
-static void begin(struct progress *progress, int rank_count)
+static void count_ranks(struct progress *progress, int rank_count)
 {
-    progress_clear(progress);
+    free(progress->ranks);
     progress->ranks = xcalloc((size_t)rank_count, sizeof(*progress->ranks));
     progress->rank_count = rank_count;
     for (int rank = 0; rank < rank_count; rank++)
@@ -90,7 +90,11 @@ static void add_for_all(struct progress *progress, const struct event *event)
 {
     switch (event->kind) {
     case EVENT_LAUNCH_BEGAN:
-        begin(progress, event->number);
+        progress_clear(progress);
+        count_ranks(progress, event->number);
+        break;
+    case EVENT_COUNTED:
+        count_ranks(progress, event->number);
         break;
     case EVENT_RELAY_JOINED:
     case EVENT_RELAY_LEFT:
@@ -155,6 +159,11 @@ bool progress_add(struct progress *progress, const struct event *event)
     return ends;
 }
 
+bool progress_all_checked_in(const struct progress *progress)
+{
+    return progress->rank_count > 0 && progress->checked_in == progress->rank_count;
+}
+
 bool progress_is_running(const struct progress *progress)
 {
     return progress->seen[EVENT_STARTED] && !progress->ending;
@@ -176,5 +185,5 @@ bool progress_all_succeeded(const struct progress *progress)
     for (int rank = 0; rank < progress->rank_count; rank++)
         if (is_worker(progress, rank) && !rank_succeeded(&progress->ranks[rank]))
             return false;
-    return true;
+    return progress->rank_count > 0;
 }

@@ -21,7 +21,7 @@ bool rank_succeeded(const struct rank_progress *rank);
 struct progress {
     const struct job *job;
     struct rank_progress *ranks;
-    int rank_count;
+    int rank_count; /* for a launcher's own line, 0 until EVENT_COUNTED */
     int checked_in, ready, gone;
     int workers_running; /* the ranks that are no daemons, and have not exited */
     int workers_left;    /* the ranks that are no daemons, and still have some process */
@@ -44,6 +44,8 @@ void progress_clear(struct progress *progress);
 
 /* Returns whether the event is a reason to end the launch. */
 bool progress_add(struct progress *progress, const struct event *event);
+
+bool progress_all_checked_in(const struct progress *progress);
 
 /* Whether the programs have started, and nothing has come up that ends the launch. */
 bool progress_is_running(const struct progress *progress);

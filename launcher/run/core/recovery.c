@@ -219,6 +219,8 @@ static struct decision decide(enum decision_kind kind)
 static struct decision put_hosts_in_order(const struct recovery *recovery, bool wants_check)
 {
     const struct host_states *hosts = &recovery->hosts;
+    if (job_is_line(recovery->job))
+        return decide(DECIDE_NOTHING); /* the hosts are the launcher's business */
     if (recovery->check == CHECK_TO_REPEAT)
         return (struct decision){DECIDE_CHECK_HOSTS,
                                  .delay = recovery->remote_answered ? 0 : RECHECK_DELAY};

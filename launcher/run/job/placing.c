@@ -49,7 +49,7 @@ static bool same_cpus(const struct seat *a, const struct seat *b)
 /* Whether what the launcher was told holds for `layout` too. */
 static bool is_borne_out(const struct launch_spec *spec, const struct layout *layout)
 {
-    if (spec->native)
+    if (spec->native || !spec->layout)
         return true;
     if (!layout_same_hosts(spec->layout, layout))
         return false;
@@ -65,11 +65,14 @@ static int place_ranks(struct launch *launch, void *owner, struct error *error)
     struct planning *planning = placing->planning;
     struct run *run = launch->run;
     planning->guessed = false;
-    if (health_check_gpus(planning, placing->gpus_before, error) < 0 ||
-        grants_check(run->job, run->context->allocation, planning->inventory, error) < 0)
+    bool is_line = run->context->line;
+    if (!is_line &&
+        (health_check_gpus(planning, placing->gpus_before, error) < 0 ||
+         grants_check(run->job, run->context->allocation, planning->inventory, error) < 0))
         return -1;
-    AUTO(layout) *layout = launch->spec.native ? assignment_observe(&launch->links, error)
-                                               : plan_as_known(planning, error);
+    AUTO(layout) *layout = launch->spec.native || is_line
+                               ? assignment_observe(&launch->links, error)
+                               : plan_as_known(planning, error);
     if (!layout)
         return -1;
     if (!is_borne_out(&launch->spec, layout)) {
@@ -109,17 +112,37 @@ static bool may_have_failed_on_guess(const struct launch *launch)
            !launch->run->progress.seen[EVENT_LAUNCHER_STUCK];
 }
 
+static struct placed_launch *begin_placing(struct run *run)
+{
+    events_trim(&run->events);
+    logs_begin_try(run->logs, run->try);
+    return xcalloc(1, sizeof(struct placed_launch));
+}
+
+/* There is nothing to plan. Looking at the hardware takes time, so it waits for a reason. */
+static struct placed_launch *follow_line(struct planning *planning, struct error *error)
+{
+    struct run *run = planning->run;
+    struct placing placing = {.placed = begin_placing(run), .planning = planning};
+    struct launch_spec spec = {.kind = LAUNCH_JOB,
+                               .wants_seats = run->options.record || run->options.report_bindings ||
+                                              run->logs};
+    placing.placed->launch = launch_run(run, spec, limits_of(run), place_ranks, &placing);
+    launch_result(placing.placed->launch, error);
+    return placing.placed;
+}
+
 struct placed_launch *place_and_launch(struct planning *planning, struct error *error)
 {
     struct run *run = planning->run;
+    if (run->context->line)
+        return follow_line(planning, error);
     AUTO_FREE int *gpus = health_count_gpus(planning);
     struct placing placing = {
         .planning = planning, .gpus_before = gpus, .better = plan_for_launch(planning, error)};
     if (!placing.better)
         return NULL;
-    struct placed_launch *placed = placing.placed = xcalloc(1, sizeof(*placed));
-    events_trim(&run->events);
-    logs_begin_try(run->logs, run->try);
+    struct placed_launch *placed = placing.placed = begin_placing(run);
     while (placing.better) {
         launch_destroy(placed->launch);
         layout_destroy(placed->planned);

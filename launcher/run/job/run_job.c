@@ -1,15 +1,20 @@
 #include "run/job/run_job.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "environment/shell_syntax.h"
 #include "environment/variables.h"
 #include "inspect/listing.h"
+#include "layout/file/file.h"
 #include "run/job/tries.h"
+#include "run/launch/assignment.h"
 #include "run/observers/observers.h"
 #include "run/output/redirection.h"
 #include "run/prepare/job_hosts.h"
+#include "util/process.h"
 
 static void warn_of_leftovers(const struct launch *launch)
 {
@@ -28,15 +33,69 @@ static int print_command(struct planning *planning, struct error *error)
 {
     const struct run *run = planning->run;
     struct inventory *inventory = planning->inventory;
-    AUTO(layout) *layout = plan_without_guess(planning, false, error);
+    bool is_line = run->context->line;
+    AUTO(layout) *layout = is_line ? NULL : plan_without_guess(planning, false, error);
     struct launch_spec spec = {.context = run->context,
                                .inventory = inventory,
                                .native = placement_is_native(&run->job->placement),
                                .layout = layout};
     SCOPED(launch_command) command = {0};
-    if (!layout || launch_build(&spec, &command, error) < 0)
+    if ((!layout && !is_line) || launch_build(&spec, &command, error) < 0)
         return -1;
     launch_print(stdout, &command);
+    return 0;
+}
+
+static int take_layout(struct launch *launch, void *layout, struct error *error)
+{
+    *(struct layout **)layout = assignment_observe(&launch->links, error);
+    ADD_EVENT(launch->run, EVENT_FINISHED);
+    return 0;
+}
+
+/* The shims look at their ranks and leave, so no program runs. */
+static int record_line(struct run *run, struct error *error)
+{
+    AUTO(layout) *layout = NULL;
+    struct launch_spec spec = {.kind = LAUNCH_SURVEY, .wants_seats = true};
+    AUTO(launch) *launch = launch_run(run, spec, launch_limits_of(run), take_layout, &layout);
+    if (launch_result(launch, error) < 0)
+        return error_append(error, "\n  %s was not written", run->options.record);
+    /* Open MPI 4 can crash as it exits from `--mca rmaps seq`. */
+    int status = run->progress.launcher_status;
+    if (WIFSIGNALED(status) && !run->progress.seen[EVENT_LAUNCHER_TERMINATED])
+        warn_user("%s died of %s after every rank had reported",
+                  basename(run->context->launcher->path), signal_name(WTERMSIG(status)));
+    if (layout->warning)
+        warn_user("%s", layout->warning);
+    return layout_save(run->options.record, layout, error);
+}
+
+/* The launcher finds a line's hosts, and checks them against the allocation. */
+static int find_hosts(struct job *job, const struct strlist *env, struct allocation *allocation,
+                      struct error *error)
+{
+    if (!job_is_line(job))
+        return hosts_resolve(job, env, allocation, error);
+    allocation_identify(allocation, env);
+    return 0;
+}
+
+static int read_line(struct job *job, struct run_context *context,
+                     const struct run_options *options, struct error *error)
+{
+    struct line_wishes wishes = {options->program, WRAPPERS_NONE};
+    if (options->purpose != RUN_FOR_ITSELF)
+        wishes.wrappers = WRAPPERS_ALL;
+    else if (options->record || options->report_bindings)
+        wishes.wrappers = WRAPPERS_HARMLESS;
+    context->line = line_read(job, context->launcher, context->shim, wishes, error);
+    if (!context->line)
+        return -1;
+    if (job->is_named_after_launcher && *basename(context->line->program))
+        replace_text(&job->name, basename(context->line->program));
+    if (options->listing)
+        replace_text(&options->listing->entry.name, job->name);
     return 0;
 }
 
@@ -73,17 +132,17 @@ static int see_through(struct host_pool *pool, struct error *result)
 int run_job(struct job *job, struct run_options options, struct error *error)
 {
     SCOPED(strlist) env = strlist_copy(environ);
-    if (!options.dry_run && job->hosts.count == 0 && allocation_stand_by(&env))
+    if (!options.dry_run && job->hosts.count == 0 && !job_is_line(job) && allocation_stand_by(&env))
         return 0;
     bool keeps_logs = job->output.dir && !options.dry_run;
     AUTO_FREE char *job_yaml = keeps_logs ? job_to_yaml(job, error) : NULL;
     SCOPED(allocation) allocation = {0};
     if ((keeps_logs && !job_yaml) || variables_check_job(job, error) < 0 ||
-        check_arguments(job, error) < 0 || hosts_resolve(job, &env, &allocation, error) < 0)
+        check_arguments(job, error) < 0 || find_hosts(job, &env, &allocation, error) < 0)
         return -1;
     hosts_warn_of_unused_setup(job, &allocation);
     AUTO(run_context) *context = run_context_create(job, &allocation, error);
-    if (!context)
+    if (!context || (job_is_line(job) && read_line(job, context, &options, error) < 0))
         return -1;
     if (options.listing) {
         free(context->job_id);
@@ -101,7 +160,9 @@ int run_job(struct job *job, struct run_options options, struct error *error)
 
     options.job_yaml = job_yaml;
     AUTO(run) *run =
-        run_create(context, options, logs, options.dry_run ? survey_observers : job_observers);
+        run_create(context, options, logs, options.listing ? job_observers : survey_observers);
+    if (options.purpose == RECORD_ONLY)
+        return record_line(run, error);
     SCOPED(host_pool) pool;
     host_pool_init(&pool, run, job);
     return options.dry_run ? print_command(&pool.planning, error) : see_through(&pool, error);

@@ -10,6 +10,8 @@
 int assignment_learn(struct host_links *links, const struct launch_spec *launch,
                      struct error *error)
 {
+    if (launch->context->line)
+        return 0;
     if (placement_check(links, launch->native ? NULL : launch->layout, error) < 0)
         return -1;
     for (int i = 0; i < links->host_count; i++) {
@@ -28,6 +30,8 @@ int assignment_learn(struct host_links *links, const struct launch_spec *launch,
 
 struct layout *assignment_observe(const struct host_links *links, struct error *error)
 {
+    if (links->run->context->line)
+        return probed_job_layout(&links->probed);
     const struct job *job = links->run->job;
     int count = links->rank_count;
     AUTO_FREE struct observation *seen = xcalloc((size_t)count, sizeof(*seen));
@@ -35,18 +39,7 @@ struct layout *assignment_observe(const struct host_links *links, struct error *
         seen[rank] =
             (struct observation){links->ranks[rank].host->machine, links->ranks[rank].cpus};
     bool bound = job->placement.bind_to.kind != BIND_NONE;
-    AUTO(layout) *layout = layout_observe(seen, count, bound, job, links->inventory, error);
-    for (int rank = 0; layout && rank < count; rank++) {
-        int claimed = links->ranks[rank].node;
-        if (claimed >= 0 && claimed != layout->ranks[rank].node) {
-            fail(error, EXIT_INTERNAL,
-                 "the launcher's job map has rank %d on node %d, but it is on node %d (%s)\n"
-                 "  check that no host is named twice",
-                 rank, claimed, layout->ranks[rank].node, links->ranks[rank].host->report.name);
-            return NULL;
-        }
-    }
-    return TAKE(layout);
+    return layout_observe(seen, count, bound, job, links->inventory, error);
 }
 
 const char *assignment_address_of(const struct host_link *host)
@@ -77,7 +70,9 @@ static struct world *describe_world(const struct host_links *links, const struct
     const struct run_context *context = links->run->context;
     struct world *world = world_create(context->job, layout, context->job_id);
     world->restart_count = links->run->try;
-    world->master_addr = xstrdup(assignment_address_of(links->ranks[0].host));
+    world->master_addr = xstrdup(links->master_addr ? links->master_addr
+                                                    : assignment_address_of(links->ranks[0].host));
+    world->keeps_step_variables = context->line && context->launcher->flavour->scheduler;
     world->master_port = links->master_port;
     for (int rank = 0; rank < layout->rank_count && links->ranks[rank].port; rank++)
         world_add_endpoint(world, assignment_address_of(links->ranks[rank].host),
@@ -90,11 +85,13 @@ static void send_to_host(const struct host_link *host, const struct layout *layo
 {
     const struct interfaces *interfaces = &host->report.interfaces;
     int index = strlist_find(&interfaces->addresses, assignment_address_of(host));
-    const struct machine *machine = &host->links->inventory->machines[host->machine];
+    const struct inventory *inventory = host->links->inventory;
     settings.node_rank = layout->ranks[host->ranks[0]].node;
     settings.interface = index >= 0 ? interfaces->names.items[index] : "lo";
     settings.name_is_unusable = host->report.name_is_unusable;
-    settings.crowded = host->rank_count > hwloc_bitmap_weight(machine->allowed_cpus);
+    settings.crowded =
+        inventory &&
+        host->rank_count > hwloc_bitmap_weight(inventory->machines[host->machine].allowed_cpus);
     SCOPED(buffer) body = {0};
     host_settings_transfer(WIRE_TO(&body), &settings);
     buffer_add(&body, world->data, world->length);
@@ -103,7 +100,11 @@ static void send_to_host(const struct host_link *host, const struct layout *layo
     for (int i = 0; i < host->rank_count; i++) {
         buffer_consume(&body, body.length);
         int rank = host->ranks[i];
-        seat_transfer(WIRE_TO(&body), &rank, (struct seat *)layout->ranks[rank].seat);
+        /* The rank of a line keeps what the launcher has given it. */
+        struct seat as_given = {.core_share = 1, .probed = true};
+        seat_transfer(WIRE_TO(&body), &rank,
+                      host->links->run->context->line ? &as_given
+                                                      : (struct seat *)layout->ranks[rank].seat);
         channel_send(host->channel, MESSAGE_SEAT, &body);
     }
 }
@@ -114,7 +115,9 @@ void assignment_send(const struct host_links *links, const struct layout *layout
     AUTO(world) *world = describe_world(links, layout);
     SCOPED(buffer) packed = {0};
     world_pack(world, &packed);
-    struct host_settings settings = {.shared_address = assignment_finds_shared_address(links)};
+    /* A line's MPI library chooses its network as it would without dlaunch. */
+    struct host_settings settings = {.shared_address = !links->run->context->line &&
+                                                       assignment_finds_shared_address(links)};
     for (int i = 0; i < links->host_count; i++)
         if (links->hosts[i]->rank_count > 0)
             send_to_host(links->hosts[i], layout, settings, &packed);

@@ -13,19 +13,12 @@
 static bool wants_hardware(const struct launch_spec *launch)
 {
     const struct layout *layout = launch->layout;
+    if (!layout)
+        return launch->wants_seats;
     for (int node = 0; node < layout->node_count; node++)
         if (!launch->inventory->machines[layout->nodes[node].machine].hardware)
             return true;
     return launch->native || launch->hardware_is_guessed;
-}
-
-/* Check-in shows where every rank is, so the launcher's word on it can be done without. */
-static bool wants_job_map(const struct launch_spec *launch, const struct host_set *hosts)
-{
-    const struct launcher *launcher = launch->context->launcher;
-    const struct flavour *flavour = launcher->flavour;
-    return launch->native &&
-           !(flavour->job_map_misleads && flavour->job_map_misleads(launcher, hosts));
 }
 
 static bool inherits_tmpdir(const struct run_context *context)
@@ -49,24 +42,34 @@ static void describe_plain_terminal(struct strlist *env)
     env_set(env, "GIT_PAGER", "cat");
 }
 
-void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
-                 struct strlist *env, struct strlist *exports)
+static void describe_streams(struct briefing *briefing, const struct run_context *context)
 {
-    const struct run_context *context = launch->context;
     const struct job *job = context->job;
-    SCOPED(forwarding) forwarding = {0};
-    forwarding_select(&forwarding, job, context->allocation, &context->env);
-    bool flush_lines = launch->kind == LAUNCH_JOB && job->output.buffering == BUFFERING_LINE;
-    if (flush_lines && !isatty(STDOUT_FILENO) && !job->attach)
-        describe_plain_terminal(&forwarding.variables);
-    SCOPED(interfaces) interfaces = {0};
-    if (launch->port)
-        interfaces = interfaces_list(context->address);
+    briefing->launcher_has_output = context->line && context->line->launcher_has_output;
+    briefing->launcher_has_input = context->line && context->line->launcher_has_input;
+    briefing->stdin_rank = briefing->launcher_has_input ? STDIN_NONE : input_reader(job);
+    for (int i = 0; i < 2; i++)
+        briefing->terminal[i] = !briefing->launcher_has_output && isatty(STDOUT_FILENO + i);
+    briefing->flush_lines = briefing->kind == LAUNCH_JOB && job->output.buffering == BUFFERING_LINE;
+    if (briefing->flush_lines && !briefing->terminal[0] && !job->attach)
+        describe_plain_terminal(&briefing->forwarding.variables);
     struct winsize window = {0};
     ioctl(isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &window);
     /* On a terminal of no size, tqdm draws nothing. */
-    if (window.ws_col == 0)
-        window = (struct winsize){.ws_row = 24, .ws_col = 80};
+    briefing->window_rows = window.ws_col ? window.ws_row : 24;
+    briefing->window_columns = window.ws_col ? window.ws_col : 80;
+}
+
+void brief_shims(const struct launch_spec *launch, struct strlist *env, struct strlist *exports)
+{
+    const struct run_context *context = launch->context;
+    const struct job *job = context->job;
+    const struct line *line = context->line;
+    int rank_count = line ? line->stated_ranks : launch->layout->rank_count;
+
+    SCOPED(interfaces) interfaces = {0};
+    if (launch->port)
+        interfaces = interfaces_list(context->address);
     struct briefing briefing = {
         .kind = launch->kind,
         .front_end.secret = launch->secret,
@@ -75,13 +78,13 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         .flavour = context->launcher->flavour,
         .library = context->library.kind,
         .uses_mpi = job->mpi,
-        .guard_mpi = !job->launcher.allow_mismatch && launch->layout->rank_count > 1,
+        .guard_mpi = !job->launcher.allow_mismatch && (line || rank_count > 1),
         .job_id = context->job_id,
         .restart_count = launch->restart_count,
-        .rank_count = launch->layout->rank_count,
+        .rank_count = rank_count,
         .roles = job->roles,
         .role_count = job->role_count,
-        .forwarding = forwarding,
+
         .network = job->network,
         .host_setup = job->host_setup,
         .host_cleanup = job->host_cleanup,
@@ -93,27 +96,27 @@ void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
         .may_restart = job->restarts > 0 || job->batch.requeue,
         .shed_binding = launch->hardware_is_guessed && context->launcher->flavour->wants_seats &&
                         !launch->native,
-        .read_job_map = wants_job_map(launch, hosts),
+
         .read_hardware = wants_hardware(launch),
         .read_devices = layout_needs_devices(job),
-        .port_for_each_rank =
-            launch->kind == LAUNCH_CHECKUP ||
-            frameworks_want_endpoints(&job->frameworks, launch->layout->rank_count),
+        .port_for_each_rank = launch->kind == LAUNCH_CHECKUP ||
+                              frameworks_want_endpoints(&job->frameworks, rank_count),
         .bind_memory = job->placement.bind_memory,
-        .terminal = {isatty(STDOUT_FILENO), isatty(STDERR_FILENO)},
-        .flush_lines = flush_lines,
-        .stdin_rank = input_reader(job),
+
         .attach = job->attach,
         .wrap = job->wrap,
         .progress_files = job->progress_files,
-        .window_rows = window.ws_row,
-        .window_columns = window.ws_col,
+
         .file_mask = current_umask(),
         .grace = job->grace,
         .front_end.host_timeout = job->host_timeout,
+        .follows_line = line != NULL,
     };
+    forwarding_select(&briefing.forwarding, job, context->allocation, &context->env);
+    describe_streams(&briefing, context);
     rlimits_choose(briefing.limits, job);
     briefing_export(&briefing, env, exports);
+    SCOPED(forwarding) forwarding = briefing.forwarding;
 
     /* The shim itself needs these, before it can read any briefing. */
     for (int i = 0; i < forwarding.variables.count; i++) {

@@ -3,7 +3,6 @@
 
 #include "run/launch/spec.h"
 
-/* Adds the briefing to the launcher's `env`, and to `exports` the names that must reach the shims
- * on `hosts`. */
-void brief_shims(const struct launch_spec *launch, const struct host_set *hosts,
-                 struct strlist *env, struct strlist *exports);
+/* Adds the briefing to the launcher's `env`, and to `exports` the names that must reach the shims.
+ */
+void brief_shims(const struct launch_spec *launch, struct strlist *env, struct strlist *exports);

@@ -96,43 +96,64 @@ static int add_programs(const struct launch_spec *launch, const struct launch_re
     return 0;
 }
 
+static int build_from_layout(const struct launch_spec *launch, struct launch_request request,
+                             struct strlist *exports, struct launch_command *command,
+                             struct error *error)
+{
+    SCOPED(host_set) hosts = {0};
+    if (launch->native)
+        list_candidates(launch, &hosts);
+    else
+        list_nodes(launch->layout, &hosts);
+    request.inventory = launch->inventory;
+    request.layout = launch->native ? NULL : launch->layout;
+    request.hosts = &hosts;
+    request.rank_count = launch->layout->rank_count;
+    allocation_mend_launcher_env(request.allocation, &command->env);
+    default_hosts_hide(&command->env);
+    if ((launch->native && check_native(&request, error) < 0) ||
+        command->flavour->build(&request, command, error) < 0)
+        return -1;
+    launch_command_export_private(command, exports);
+    return add_programs(launch, &request, command, error);
+}
+
+static void build_from_line(const struct line *line, struct launch_request request,
+                            struct strlist *exports, struct launch_command *command)
+{
+    command->is_users_line = true;
+    command->has_ranks_output = request.launcher_has_output = line->launcher_has_output;
+    strlist_extend(&command->argv, line->command.argv.items);
+    if (command->flavour->adapt_line)
+        command->flavour->adapt_line(&request, command);
+    launch_command_export_private(command, exports);
+    launch_command_carry(command, exports);
+}
+
 int launch_build(const struct launch_spec *launch, struct launch_command *command,
                  struct error *error)
 {
     const struct run_context *context = launch->context;
-    bool native = launch->native;
-    SCOPED(host_set) hosts = {0};
-    if (native)
-        list_candidates(launch, &hosts);
-    else
-        list_nodes(launch->layout, &hosts);
-
     SCOPED(strlist) exports = {0};
     strlist_extend(&command->env, context->env.items);
-    allocation_mend_launcher_env(context->allocation, &command->env);
-    default_hosts_hide(&command->env);
-    brief_shims(launch, &hosts, &command->env, &exports);
+    brief_shims(launch, &command->env, &exports);
     command->flavour = context->launcher->flavour;
     command->may_spawn = launch->kind == LAUNCH_JOB && command->flavour->read_line &&
                          context->library.calls & CALLS_SPAWN;
     struct launch_request request = {.launcher = context->launcher,
                                      .job = context->job,
-                                     .inventory = launch->inventory,
                                      .allocation = context->allocation,
-                                     .layout = native ? NULL : launch->layout,
-                                     .hosts = &hosts,
-                                     .rank_count = launch->layout->rank_count,
                                      .library = &context->library,
                                      .exports = &exports,
                                      .shim = context->shim,
                                      .interface = context->interface,
                                      .address = context->address};
     strlist_add(&command->argv, context->launcher->path);
-    if ((native && check_native(&request, error) < 0) ||
-        context->launcher->flavour->build(&request, command, error) < 0)
+    if (context->line)
+        build_from_line(context->line, request, &exports, command);
+    else if (build_from_layout(launch, request, &exports, command, error) < 0)
         return -1;
-    launch_command_export_private(command, &exports);
-    return add_programs(launch, &request, command, error) < 0 ? -1 : check_size(command, error);
+    return check_size(command, error);
 }
 
 void launch_print(FILE *out, const struct launch_command *command)
@@ -142,7 +163,7 @@ void launch_print(FILE *out, const struct launch_command *command)
         AUTO_FREE char *name = env_name(entry);
         const char *value = strchrnul(entry, '=') + 1;
         const char *inherited = getenv(name);
-        if (text_starts_with(name, BRIEFING_PREFIX) || (inherited && strcmp(inherited, value) == 0))
+        if (strstr(name, BRIEFING_PREFIX) || (inherited && strcmp(inherited, value) == 0))
             continue;
         AUTO_FREE char *quoted = shell_quote(value);
         fprintf(out, "%s=%s ", name, quoted);

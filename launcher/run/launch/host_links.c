@@ -58,10 +58,12 @@ static void note_check_in(struct host_link *host, const struct report *report)
 {
     struct check_in *rank = &host->links->ranks[report->rank];
     rank->cpus = xstrdup(report->text);
-    rank->node = report->node;
+
     rank->port = report->port;
-    if (report->rank == 0)
+    if (report->rank == 0) {
         host->links->master_port = report->master_port;
+        host->links->master_addr = xstrdup_or_null(report->master_addr);
+    }
     AUTO_BITMAP cpus = bitmap_parse(report->text);
     if (cpus)
         hwloc_bitmap_or(host->cpus, host->cpus, cpus);
@@ -140,6 +142,30 @@ static bool on_report(struct host_link *host, struct wire *body)
     return true;
 }
 
+static void count_ranks(struct host_links *links)
+{
+    free(links->ranks);
+    links->rank_count = links->run->progress.rank_count;
+    links->ranks = xcalloc((size_t)links->rank_count, sizeof(*links->ranks));
+}
+
+/* The first shim of a launcher's own line tells how many ranks there are. */
+static bool on_probed(struct host_links *links, struct wire *body)
+{
+    SCOPED(probed_rank) probed = {0};
+    probed_rank_transfer(body, &probed);
+    if (body->failed || !links->run->context->line)
+        return false;
+    if (links->rank_count == 0) {
+        ADD_EVENT(links->run, EVENT_COUNTED, .number = probed.size);
+        count_ranks(links);
+    }
+    struct error error;
+    if (probed_job_add(&links->probed, &probed, &error) < 0)
+        run_fail(links->run, error.exit_code, "%s", error.text);
+    return true;
+}
+
 static bool on_message(void *owner, int type, struct wire *body)
 {
     struct host_link *host = owner;
@@ -147,6 +173,8 @@ static bool on_message(void *owner, int type, struct wire *body)
         return type == MESSAGE_HOST && on_host_report(host, body);
     if (type == MESSAGE_HARDWARE)
         return on_hardware(host, body);
+    if (type == MESSAGE_PROBED)
+        return on_probed(host->links, body);
     if (type == MESSAGE_HOST_CLEAN)
         return host->is_clean = true;
     if (type == MESSAGE_REPORT)
@@ -248,11 +276,8 @@ void host_links_show_warnings(const struct host_links *links)
 
 void host_links_init(struct host_links *links, struct run *run, struct inventory *inventory)
 {
-    int count = run->progress.rank_count;
-    *links = (struct host_links){.run = run,
-                                 .inventory = inventory,
-                                 .ranks = xcalloc((size_t)count, sizeof(*links->ranks)),
-                                 .rank_count = count};
+    *links = (struct host_links){.run = run, .inventory = inventory};
+    count_ranks(links);
 }
 
 void host_links_clear(struct host_links *links)
@@ -277,6 +302,8 @@ void host_links_clear(struct host_links *links)
     free(links->hosts);
     free(links->ranks);
     free(links->kinds);
+    free(links->master_addr);
+    probed_job_clear(&links->probed);
     *links = (struct host_links){0};
 }
 

@@ -2,6 +2,7 @@
  * What happens there becomes the run's events. */
 #pragma once
 
+#include "probe/probed_job.h"
 #include "run/run.h"
 
 struct host_link {
@@ -21,7 +22,7 @@ struct host_link {
 struct check_in {
     struct host_link *host; /* NULL until the rank has reported */
     char *cpus;
-    int node; /* by the launcher's job map, or -1 */
+
     int port;
 };
 
@@ -40,6 +41,8 @@ struct host_links {
     } * kinds;
     int kind_count;
     int master_port;
+    char *master_addr;        /* the user's, or NULL */
+    struct probed_job probed; /* what the shims of a launcher's own line have seen */
     int last_outputs[2]; /* kept so far: of ranks that ended by themselves, and of stopped ones */
 };
 

@@ -16,6 +16,9 @@
 /* The most of a launcher's notices that the events and the logs keep, in bytes. */
 enum { NOTICE_LIMIT = 1 << 20 };
 
+/* How many hosts of a launcher's own line may be connecting at one time. */
+enum { LINE_HOSTS_AT_ONCE = 4096 };
+
 struct history launch_history(const struct launch *launch)
 {
     const struct run *run = launch->run;
@@ -79,7 +82,10 @@ static int start(struct launch *launch, struct error *error)
     listener_destroy(TAKE(launch->listener));
     if (launch->run->try == 0 && launch->run->context->allocation->round == 0)
         redirection_discard_old_output(launch->run->job);
-    if (output_start(launch->output, error) < 0)
+    const struct line *line = launch->run->context->line;
+    struct output_spec shown = line && line->launcher_has_output ? (struct output_spec){.ranks = ""}
+                                                                 : launch->run->job->output;
+    if (output_start(launch->output, &shown, launch->links.rank_count, error) < 0)
         return -1;
     launch->launcher.output.ranks_run = true;
     const struct launcher *launcher = launch->run->context->launcher;
@@ -189,12 +195,13 @@ static void see_through(struct launch *launch)
 static int open_listener(struct launch *launch, struct error *error)
 {
     struct launch_spec *spec = &launch->spec;
-    int machine_count = spec->inventory->machine_count;
+    int machine_count = spec->inventory ? spec->inventory->machine_count : LINE_HOSTS_AT_ONCE;
     launch->listener =
         listener_create(launch->run->loop, &spec->secret, machine_count, admit, launch, error);
     if (!launch->listener)
         return -1;
-    bool one_host = spec->native ? machine_count == 1 : spec->layout->node_count == 1;
+    bool one_host =
+        spec->native || !spec->layout ? machine_count == 1 : spec->layout->node_count == 1;
     if (one_host && is_this_host(spec->layout->nodes[0].host))
         return 0;
     spec->port = listener_open_to_network(launch->listener, spec->context->address,
@@ -211,10 +218,13 @@ static int begin(struct launch *launch, struct error *error)
     if (run->options.verbose)
         launch_print(stderr, &launch->command);
     launch->launcher.output.echo = run->options.verbose;
-    launch->output = output_create(&run->job->output, launch->spec.layout->rank_count, run->logs,
-                                   run->notices, run->recent_output);
+    launch->output = output_create(run->logs, run->notices, run->recent_output);
     loop_add(run->loop, &launch->output_news, output_news(launch->output), on_output_news, launch);
-    return launcher_process_start(&launch->launcher, run->loop, &launch->command, error);
+    if (launcher_process_start(&launch->launcher, run->loop, &launch->command, error) < 0)
+        return -1;
+    if (run->context->line && run->context->line->launcher_has_input)
+        *ARRAY_ADD(launch->readers, launch->reader_count) = take_fd(&launch->launcher.input);
+    return 0;
 }
 
 static void conclude(struct launch *launch)
@@ -250,7 +260,12 @@ static void conclude(struct launch *launch)
 struct launch_limits launch_limits_of(const struct run *run)
 {
     const struct scheduler *scheduler = run->context->allocation->scheduler;
-    return (struct launch_limits){.has_scheduler = scheduler && scheduler->time_to_save,
+    const struct line *line = run->context->line;
+    bool asks_scheduler = line && run->context->launcher->flavour->scheduler;
+    return (struct launch_limits){.may_queue = asks_scheduler,
+                                  .awaits_launcher =
+                                      asks_scheduler || (line && line->launcher_has_output),
+                                  .has_scheduler = scheduler && scheduler->time_to_save,
                                   .start = run->job->start_timeout,
                                   .deadline = run->deadline};
 }
@@ -265,7 +280,7 @@ struct launch *launch_run(struct run *run, struct launch_spec spec, struct launc
                                 .answer = answer, .owner = owner, .first_event = run->events.count);
     const struct event *call = run_call_to_end(run);
     struct event earlier_call = call ? *call : (struct event){0};
-    ADD_EVENT(run, EVENT_LAUNCH_BEGAN, .number = spec.layout->rank_count);
+    ADD_EVENT(run, EVENT_LAUNCH_BEGAN, .number = spec.layout ? spec.layout->rank_count : 0);
     host_links_init(&launch->links, run, spec.inventory);
 
     struct error error;
@@ -285,7 +300,8 @@ int launch_result(const struct launch *launch, struct error *error)
 {
     enum cause_kind kind = launch->outcome.cause.kind;
     *error = launch->outcome.error;
-    if (!launch->outcome.started && (kind == CAUSE_LAUNCHER_ENDED || kind == CAUSE_START_TIMEOUT))
+    if (!launch->outcome.started && launch->spec.layout &&
+        (kind == CAUSE_LAUNCHER_ENDED || kind == CAUSE_START_TIMEOUT))
         error_append(error, "\n  `dlaunch doctor` with the same job checks each host");
     return error->exit_code ? -1 : 0;
 }

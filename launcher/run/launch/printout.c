@@ -25,14 +25,17 @@ static void end_notice(struct printout_stream *stream)
                                 : flavour_classify_notice(printout->flavour, text);
     if (kind == NOTICE_NOISE)
         return;
-    if (printout->echo)
+    bool is_shown = printout->has_ranks_output || (printout->shows_start && !printout->ranks_run);
+    if (printout->echo && !is_shown)
         fputs(text, stderr);
     if (printout->terminated)
         return;
+    if (is_shown && !printout->has_ranks_output)
+        buffer_add_text(&stream->pending, text);
     /* Until the ranks run, any notice may be the one that explains why they never do. */
     if (kind == NOTICE_OF_END || !printout->ranks_run)
         keep(&printout->printed, text);
-    if (kind == NOTICE_FOR_USER)
+    if (kind == NOTICE_FOR_USER && !is_shown)
         buffer_add_text(&printout->for_user, text);
 }
 
@@ -52,9 +55,12 @@ static void sort_line(struct printout_stream *stream, const char *text, size_t l
     AUTO_FREE char *copy = xstrndup(text, length);
     struct launcher_line line = {copy, text + length, stream->user.fd == STDERR_FILENO,
                                  printout->has_children, &stream->in_notice};
-    bool spawned = printout->flavour && printout->flavour->read_line &&
-                   printout->flavour->read_line(&line) && printout->ranks_run &&
-                   !printout->terminated && !text_starts_with(line.text, SHIM_COMPLAINT);
+    if (printout->has_ranks_output && !printout->terminated)
+        buffer_add_text(&stream->pending, copy);
+    bool spawned = !printout->has_ranks_output && printout->flavour &&
+                   printout->flavour->read_line && printout->flavour->read_line(&line) &&
+                   printout->ranks_run && !printout->terminated &&
+                   !text_starts_with(line.text, SHIM_COMPLAINT);
     printout->has_children |= spawned;
     buffer_add_text(spawned ? &stream->pending : &stream->notice, line.text);
     bool goes_on = stream->in_notice && stream->notice.length < OWN_LIMIT;

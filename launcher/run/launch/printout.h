@@ -14,9 +14,12 @@ struct printout {
     bool has_children;      /* MPI_Comm_spawn has started processes, or is likely to */
 
     /* The owner sets these. */
-    bool echo;       /* copy all notices to stderr as they come */
-    bool ranks_run;  /* before that, nothing can have been spawned */
-    bool terminated; /* dlaunch has told the launcher to end, so its words no longer count */
+    bool echo; /* copy all notices to stderr as they come */
+    bool
+        shows_start; /* until the ranks run, each notice goes to the stream that it was meant for */
+    bool has_ranks_output; /* so every line goes to the user, as it is */
+    bool ranks_run;        /* before that, nothing can have been spawned */
+    bool terminated;       /* dlaunch has told the launcher to end, so its words no longer count */
 
     struct loop *loop;
     const struct flavour *flavour;

@@ -11,6 +11,7 @@
 
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
+#include "protocol/rlimits.h"
 #include "util/child.h"
 #include "util/env.h"
 #include "util/process.h"
@@ -19,6 +20,12 @@
 static int end_signal_of(const struct launch_command *command)
 {
     return command->blocks_term ? SIGINT : SIGTERM;
+}
+
+static void restore_limits(const void *context)
+{
+    (void)context;
+    rlimits_restore();
 }
 
 int launcher_process_start(struct launcher_process *process, struct loop *loop,
@@ -32,13 +39,16 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
     AUTO_CLOSE int its_input = input[0];
     AUTO_CLOSE int its_output = output[1];
     AUTO_CLOSE int its_errors = errors[1];
-    struct child_spec spec = {.name = "the launcher",
-                              .argv = command->argv.items,
-                              .env = command->env.items,
-                              .blocked_signal = command->blocks_term ? SIGTERM : 0,
-                              .streams = (int[]){its_input, its_output, its_errors},
-                              .grouping = CHILD_IN_NEW_SESSION,
-                              .death_signal = end_signal_of(command)};
+    struct child_spec spec = {
+        .name = "the launcher",
+        .argv = command->argv.items,
+        .env = command->env.items,
+        .blocked_signal = command->blocks_term ? SIGTERM : 0,
+        .prepare = command->is_users_line ? restore_limits : NULL,
+        .streams =
+            (int[]){its_input, command->has_ranks_output ? STDOUT_FILENO : its_output, its_errors},
+        .grouping = CHILD_IN_NEW_SESSION,
+        .death_signal = end_signal_of(command)};
     struct child child;
     if (child_start(&child, &spec, error) < 0)
         return -1;
@@ -52,6 +62,8 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
     if (command->flavour && command->flavour->temporary_folder)
         process->leftovers = command->flavour->temporary_folder(&command->env, child.pid);
     process->output.has_children = command->may_spawn;
+    process->output.shows_start = command->is_users_line;
+    process->output.has_ranks_output = command->has_ranks_output;
     printout_open(&process->output, loop, command->flavour, output[0], errors[0]);
     return 0;
 }

@@ -14,7 +14,7 @@ struct launcher_process {
     int session_count;
     char *mark;      /* an entry of its environment that no other launch has, or NULL */
     char *leftovers; /* the temporary folder that it leaves if it is killed, or NULL */
-    int input;       /* its stdin, held open and silent */
+    int input; /* its stdin; held open and silent, unless the ranks' input is to go through it */
     struct printout output;
     int end_signal; /* TERM; or INT, if it has TERM blocked */
 };

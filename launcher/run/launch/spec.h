@@ -6,9 +6,11 @@
 
 struct launch_spec {
     const struct run_context *context;
+    /* Both are NULL for a launcher's own line. */
     struct inventory *inventory; /* learns the hosts' hardware as they check in */
     const struct layout *layout;
-    bool native; /* the launcher places the ranks, and `layout` is only our own plan */
+    bool wants_seats; /* of a line: the shims are to probe their ranks' CPUs, threads and GPUs */
+    bool native;      /* the launcher places the ranks, and `layout` is only our own plan */
     enum launch_kind kind;
     bool hardware_is_guessed; /* so the hosts must show their own */
     int restart_count;

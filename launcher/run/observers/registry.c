@@ -39,7 +39,7 @@ static void take_over_entry(const struct registration *registration, const struc
     entry->port = 0;
     strlist_clear(&entry->addresses);
     /* Otherwise the port opens later, so that the programs get the first pick of a port_range. */
-    bool may_start_slowly = run->context->allocation->scheduler || run->job->hosts.count > 1;
+    bool may_start_slowly = run->context->allocation->scheduler || run->job->hosts.count != 1;
     if (may_start_slowly && !run->job->network.port_range.first)
         open_to_network(registration, run);
     listing_end_setup(run->options.listing);

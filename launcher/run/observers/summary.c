@@ -81,8 +81,11 @@ static json_t *describe_retired(const struct host_states *hosts)
     return retired;
 }
 
-static char *describe_command(const struct role *role)
+static char *describe_command(const struct job *job)
 {
+    if (job_is_line(job))
+        return shell_join(&job->launcher.line);
+    const struct role *role = job->roles;
     const char *script = role->script ? role->script : "";
     AUTO_FREE char *words = shell_join(&role->args);
     return xasprintf("%s%s%s", script, *script && *words ? " " : "", words);
@@ -97,7 +100,7 @@ static json_t *describe_run(const struct summary *summary, const struct progress
     double start = progress->at[progress->seen[EVENT_STARTED] ? EVENT_STARTED : EVENT_LAUNCH_BEGAN];
     start = run->job_launch ? start : run->options.began_at;
     AUTO_FREE char *cause = summary->result->exit_code ? error_first_line(summary->result) : NULL;
-    AUTO_FREE char *command = describe_command(&run->job->roles[0]);
+    AUTO_FREE char *command = describe_command(run->job);
     return json_pack(
         "{ss si so ss so so? so so? so? ss ss so so sf si si so? so? so so}", "format",
         "dlaunch-summary", "version", 1, "name", format_json_text(run->job->name), "job_id",
@@ -121,9 +124,9 @@ static json_t *describe_rank(const struct history *history, const struct progres
     const struct rank_progress *rank = &progress->ranks[index];
     bool seen = rank->exited;
     return json_pack(
-        "{si so so? so? sb so? so?}", "rank", index, "host",
-        format_json_text(layout->nodes[layout->ranks[index].node].host), "exit_code",
-        seen ? json_integer(exit_code_of(rank->status)) : NULL, "signal",
+        "{si so? so? so? sb so? so?}", "rank", index, "host",
+        format_json_text(layout ? layout->nodes[layout->ranks[index].node].host : NULL),
+        "exit_code", seen ? json_integer(exit_code_of(rank->status)) : NULL, "signal",
         seen && WIFSIGNALED(rank->status) ? json_integer(WTERMSIG(rank->status)) : NULL, "stopped",
         rank->stopped, "seconds",
         seen ? json_real(rank->ended_at - progress->at[EVENT_STARTED]) : NULL, "peak_memory_bytes",

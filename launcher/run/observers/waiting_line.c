@@ -28,7 +28,7 @@ static bool is_waiting(const struct run *run)
 {
     const struct progress *progress = &run->progress;
     if (!run->launch || progress->ending || progress->ready == progress->rank_count)
-        return false;
+        return false; /* also until a line has ranks, since its launcher then speaks for itself */
     /* The line makes way for the warnings and tables that follow the last rank's check-in. */
     return progress->checked_in < progress->rank_count || progress->seen[EVENT_ASSIGNED];
 }

@@ -138,13 +138,11 @@ static void *serve(void *owner)
     return NULL;
 }
 
-struct output *output_create(const struct output_spec *spec, int rank_count, struct logs *logs,
-                             struct notices *notices, struct recent_output *recent)
+struct output *output_create(struct logs *logs, struct notices *notices,
+                             struct recent_output *recent)
 {
-    struct output *output = NEW(output, .loop = loop_create(), .rank_count = rank_count,
-                                .ended = xcalloc((size_t)rank_count, sizeof(bool)),
-                                .display = display_create(spec, rank_count, notices), .logs = logs,
-                                .notices = notices, .recent = recent, .holds_lines = spec->merge);
+    struct output *output =
+        NEW(output, .loop = loop_create(), .logs = logs, .notices = notices, .recent = recent);
     loop_add(output->loop, &output->stop, eventfd(0, EFD_CLOEXEC), on_stop, output);
     if (pipe2(output->news, O_CLOEXEC | O_NONBLOCK) < 0)
         output->news[0] = output->news[1] = -1;
@@ -158,8 +156,13 @@ void output_add(struct output *output, int fd)
     *ARRAY_ADD(output->connections, output->connection_count) = connection;
 }
 
-int output_start(struct output *output, struct error *error)
+int output_start(struct output *output, const struct output_spec *spec, int rank_count,
+                 struct error *error)
 {
+    output->rank_count = rank_count;
+    output->ended = xcalloc((size_t)rank_count, sizeof(bool));
+    output->display = display_create(spec, rank_count, output->notices);
+    output->holds_lines = spec->merge;
     int failure = pthread_create(&output->thread, NULL, serve, output);
     output->running = failure == 0;
     return failure ? fail(error, EXIT_INTERNAL, "cannot start a thread: %s", strerror(failure)) : 0;
@@ -182,11 +185,12 @@ static void do_nothing(int signal)
 
 void output_abandon_reader(struct output *output)
 {
+    if (!output->running)
+        return;
     display_abandon_reader(output->display);
     /* URG is ignored by default, so the handler changes nothing else. */
     signal(SIGURG, do_nothing);
-    if (output->running)
-        pthread_kill(output->thread, SIGURG);
+    pthread_kill(output->thread, SIGURG);
 }
 
 static bool join_soon(pthread_t thread)
@@ -219,7 +223,7 @@ int output_stop(struct output *output)
 
 void output_end_line(struct output *output)
 {
-    if (!output->stuck)
+    if (output->display && !output->stuck)
         display_end_line(output->display);
 }
 

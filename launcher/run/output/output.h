@@ -7,12 +7,13 @@
 #include "run/output/recent_output.h"
 
 /* `logs` may be NULL. */
-struct output *output_create(const struct output_spec *spec, int rank_count, struct logs *logs,
-                             struct notices *notices, struct recent_output *recent);
+struct output *output_create(struct logs *logs, struct notices *notices,
+                             struct recent_output *recent);
 
 /* Takes over a relay's output connection. Only before output_start(). */
 void output_add(struct output *output, int fd);
-int output_start(struct output *output, struct error *error);
+int output_start(struct output *output, const struct output_spec *spec, int rank_count,
+                 struct error *error);
 
 /* A pipe on which the thread's news arrives, as ints: an errno value when stdout or stderr cannot
  * be written, and OUTPUT_FINISHED. */

@@ -63,10 +63,12 @@ static bool is_same_file(const char *path, const char *other)
 static struct strlist list_needed_files(const struct job *job)
 {
     struct strlist files = strlist_copy(job->source_files.items);
+    strlist_extend(&files, job->launcher.line.items);
     STRLIST_ADD(&files, job->input ? job->input : "/dev/stdin", job->container.image);
     FOR_EACH (role, job->roles, job->role_count) {
         SCOPED(script) script = script_read(role->script ? role->script : "");
-        const char *program = role->script ? script.program : role->args.items[0];
+        const char *program =
+            role->args.count > 0 && !role->script ? role->args.items[0] : script.program;
         if (program && strchr(program, '/'))
             strlist_add_owned(&files, path_join(role->workdir, program));
     }

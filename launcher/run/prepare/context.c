@@ -63,7 +63,10 @@ struct run_context *run_context_create(const struct job *job, const struct alloc
         NEW(run_context, .job = job, .allocation = allocation, .job_id = job_id_create());
     plug_closed_streams();
     strlist_extend(&context->env, environ);
-    forwarding_drop_identity(&context->env);
+    /* A line's launcher gets what the user has set, such as MASTER_ADDR, but not an outer rank's.
+     */
+    if (!job_is_line(job) || getenv("DLAUNCH_JOB_ID"))
+        forwarding_drop_identity(&context->env);
     if (mpi_library_of_job(&context->library, job, &context->env, error) < 0 ||
         find_shim(context, error) < 0 || find_address(context, error) < 0)
         return NULL;
@@ -78,6 +81,7 @@ void run_context_destroy(struct run_context *context)
     strlist_clear(&context->env);
     mpi_library_clear(&context->library);
     launcher_destroy(context->launcher);
+    line_destroy(context->line);
     free(context->shim);
     free(context->interface);
     free(context->address);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "environment/forwarding.h"
-#include "launchers/launcher.h"
+#include "run/prepare/line.h"
 
 struct run_context {
     const struct job *job;
@@ -10,6 +10,7 @@ struct run_context {
     struct strlist env; /* the caller's, less any rank identity */
     struct mpi_library library;
     struct launcher *launcher;
+    struct line *line; /* NULL unless the job is a launcher's own line */
     char *shim;
     char *interface; /* what network.interface is called on this host, or NULL */
     char *address;   /* this host's there */

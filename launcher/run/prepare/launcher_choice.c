@@ -1,5 +1,6 @@
 #include "run/prepare/launcher_choice.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "importers/importer.h"
 #include "util/file.h"
 #include "util/program.h"
 #include "util/siphash.h"
@@ -219,9 +221,37 @@ static int check_allocation(const struct flavour *flavour, const struct allocati
                 flavour->name, flavour->scheduler);
 }
 
+/* Other programs are not asked for their version: that might start somebody's job script. A library
+ * that does not suit the launcher is left to the shims, which see whether it is really started. */
+static struct launcher *launcher_of_line(char *const *words, struct mpi_library *library,
+                                         struct error *error)
+{
+    AUTO_FREE char *path = program_find(words[0], getenv("PATH"));
+    if (!words_name_launcher(words)) {
+        fail(error, EXIT_USAGE,
+             "the line must begin with mpirun, mpiexec, srun or flux run, and not %.200s\n  inside "
+             "a script or another launcher, put dlaunch-shim before the program",
+             words[0]);
+        return NULL;
+    }
+    if (!path) {
+        fail(error, EXIT_NOT_FOUND, "cannot run the launcher %.200s: %s", words[0],
+             strerror(errno));
+        return NULL;
+    }
+    struct launcher *launcher = launcher_identify(path, error);
+    if (launcher && !suits(launcher, library)) {
+        mpi_library_clear(library);
+        *library = (struct mpi_library){.calls = library->calls};
+    }
+    return launcher;
+}
+
 struct launcher *launcher_choose(const struct launcher_spec *spec, struct mpi_library *library,
                                  const struct allocation *allocation, struct error *error)
 {
+    if (spec->line.count > 0)
+        return launcher_of_line(spec->line.items, library, error);
     const struct flavour *wanted = flavour_named(spec->name);
     if (wanted && check_allocation(wanted, allocation, error) < 0)
         return NULL;

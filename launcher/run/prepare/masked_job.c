@@ -8,7 +8,8 @@ int refuse_masked_job(const struct job *job, struct error *error)
 {
     SCOPED(strlist) texts = {0};
     const struct strlist *lists[] = {&job->setup,         &job->host_setup,     &job->host_cleanup,
-                                     &job->launcher.args, &job->container.args, &job->wrap.with};
+                                     &job->launcher.args, &job->container.args, &job->wrap.with,
+                                     &job->launcher.line};
     for (size_t i = 0; i < LENGTH_OF(lists); i++)
         strlist_extend(&texts, lists[i]->items);
     STRLIST_ADD(&texts, job->health_check.command);

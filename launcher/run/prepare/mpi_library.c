@@ -143,7 +143,7 @@ static void examine_mpi4py(struct search *search)
 }
 
 static void find_for_role(struct mpi_library *library, const struct role *role,
-                          const struct strlist *env)
+                          const struct strlist *line, const struct strlist *env)
 {
     *library = (struct mpi_library){0};
     SCOPED(search) search = {library, strlist_copy(env->items), .folder = xstrdup(role->workdir)};
@@ -151,6 +151,7 @@ static void find_for_role(struct mpi_library *library, const struct role *role,
 
     SCOPED(script) script = script_read(role->script ? role->script : "");
     strlist_extend(&script.words, role->args.items);
+    strlist_extend(&script.words, line->count > 0 ? line->items + 1 : NULL);
     examine_words(&search, &script.words, 0);
     if (!library->kind && search.names_mpi4py && search.python)
         examine_mpi4py(&search);
@@ -162,7 +163,7 @@ int mpi_library_of_job(struct mpi_library *library, const struct job *job,
 {
     for (int i = 0; job->mpi && i < job->role_count; i++) {
         SCOPED(mpi_library) found;
-        find_for_role(&found, &job->roles[i], env);
+        find_for_role(&found, &job->roles[i], &job->launcher.line, env);
         /* An image has libraries of its own, though most likely of the same family. */
         if (job->container.image) {
             found.guessed = true;

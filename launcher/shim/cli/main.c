@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "probe/probe.h"
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
 #include "shim/standalone/standalone.h"
@@ -15,7 +14,6 @@
 #include "util/address.h"
 #include "util/error.h"
 #include "util/process.h"
-#include "util/text.h"
 
 /* The shim can stand in a scheduler's step with no rank beside it, in the two ways below. Together
  * they let these signals of the scheduler reach the ranks through dlaunch alone. */
@@ -50,7 +48,7 @@ int main(int argc, char **argv)
         return become_daemon(argv + 2);
     if (argc == 2 && strcmp(argv[1], REPORT_SIGNALS_OPTION) == 0)
         return report_signals();
-    if (argc > 1 && text_starts_with(argv[1], PROBE_OPTION))
-        return probe_run(argv + 1);
-    return argc == 1 && briefing_is_present() ? supervisor_run() : standalone_run(argv + 1);
+    if (argc > 2 && strcmp(argv[1], LINE_OPTION) == 0)
+        return supervisor_run(argv + 2);
+    return argc == 1 && briefing_is_present() ? supervisor_run(NULL) : standalone_run(argv + 1);
 }

@@ -301,7 +301,10 @@ static int collect(struct probed_rank *own, const struct rendezvous *rendezvous,
         if (hear_one(&job, fd, rendezvous->deadline, error) < 0)
             return -1;
     }
-    return probed_job_save(&job, path, error);
+    AUTO(layout) *layout = probed_job_layout(&job);
+    if (layout->warning)
+        warn_user("%s", layout->warning);
+    return layout_save(path, layout, error);
 }
 
 static int contribute(struct probed_rank *own, const struct rendezvous *rendezvous,

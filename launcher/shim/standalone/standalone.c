@@ -128,12 +128,6 @@ static int read_options(struct standalone *self, char **arguments, struct error 
     return choose_frameworks(self, framework_list, error);
 }
 
-static const char *platform_setting(const struct strlist *env, const char *name)
-{
-    const char *value = env_get(env, name);
-    return value && *value ? value : NULL;
-}
-
 static int count_neighbours(const struct world *world, int rank)
 {
     SCOPED(taskmap) map = {0};
@@ -173,16 +167,10 @@ static int set_variables(struct standalone *self, struct jobmap *map, struct err
     self->role.ranks = map->size;
     self->briefing.port_for_each_rank = frameworks_want_endpoints(&self->frameworks, map->size);
     struct report ports = {0};
-    const char *port = platform_setting(&preparation->env, "MASTER_PORT");
-    if (port && !text_to_int(port, 1, UINT16_MAX, &ports.master_port))
-        return fail(error, EXIT_USAGE,
-                    "MASTER_PORT=%s is not a port from 1 to 65535\n  unset it to get a free one",
-                    port);
-    if (preparation_reserve_ports(preparation, &ports, error) < 0)
+    if (preparation_check_in(preparation, &ports, error) < 0)
         return -1;
 
-    struct proposal proposal = {platform_setting(&preparation->env, "MASTER_ADDR"),
-                                ports.master_port, ports.port};
+    struct proposal proposal = {ports.master_addr, ports.master_port, ports.port};
     AUTO_FREE char *address = NULL;
     AUTO(world) *world = exchange_world(map, &proposal, self->start_timeout, &address, error);
     if (!world)
@@ -303,8 +291,10 @@ static int run_under_launcher(struct standalone *self, struct error *error)
 int standalone_run(char **arguments)
 {
     static struct standalone self; /* lives as long as the process */
-    self.briefing = (struct briefing){.roles = &self.role, .role_count = 1, .uses_mpi = true};
+    self.briefing = (struct briefing){
+        .roles = &self.role, .role_count = 1, .uses_mpi = true, .follows_line = true};
     preparation_init(&self.preparation, &self.briefing, 0);
+    self.preparation.command.looks_in_workdir = true;
     struct error error;
     int exit_code = read_options(&self, arguments, &error);
     if (exit_code == 0 && (self.role.args.count > 0 || self.record))

@@ -1,0 +1,53 @@
+#include "shim/arrival.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "frameworks/framework.h"
+#include "protocol/rlimits.h"
+#include "util/text.h"
+
+static int complete_for_line(struct briefing *briefing, char *const *program, struct error *error)
+{
+    const char *size_variable = briefing->flavour->size_variable;
+    if (size_variable)
+        text_to_int(getenv(size_variable), 1, RANK_LIMIT, &briefing->rank_count);
+    if (briefing->rank_count == 0)
+        return fail(error, EXIT_INTERNAL,
+                    "the launcher does not tell its ranks how many they are\n  give each program "
+                    "of the line an -n");
+    briefing->guard_mpi &= briefing->rank_count > 1;
+    briefing->port_for_each_rank &= briefing->rank_count <= ENDPOINT_LIMIT;
+    rlimits_complete(briefing->limits);
+    struct role *role = briefing->roles;
+    strlist_extend(&role->args, program);
+    free(role->workdir);
+    role->workdir = get_current_dir_name();
+    if (!role->workdir)
+        return fail(error, EXIT_NOT_RUNNABLE, "cannot find the working directory: %s",
+                    strerror(errno));
+    return 0;
+}
+
+int arrival_read_briefing(struct briefing *briefing, char *const *program, struct error *error)
+{
+    launcher_restore_carried_variables();
+    if (!briefing_is_present())
+        return fail(error, EXIT_INTERNAL,
+                    "the line keeps dlaunch's variables from the ranks\n  let it pass on those "
+                    "whose names hold " BRIEFING_PREFIX);
+    if (briefing_import(briefing, error) < 0 ||
+        (program && complete_for_line(briefing, program, error) < 0))
+        return -1;
+    launcher_drop_private_variables();
+    const char *const *name = briefing->flavour->rank_variables;
+    while (name[1] && !getenv(*name))
+        name++;
+    int rank;
+    if (!text_to_int(getenv(*name), 0, briefing->rank_count - 1, &rank))
+        return fail(error, EXIT_INTERNAL, "the launcher did not set %s to one of the %d ranks",
+                    *briefing->flavour->rank_variables, briefing->rank_count);
+    return rank;
+}

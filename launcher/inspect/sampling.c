@@ -95,7 +95,8 @@ void sampling_begin(struct run *run, enum sample_depth depth, double time_limit,
         NEW(round, .id = sampling->next_id++, .depth = depth,
             .due = clock_now() + time_limit + TRAVEL_TIME, .taken = taken, .owner = owner);
     LIST_INSERT_HEAD(&sampling->rounds, round, link);
-    if (run->launch && run->launch->limits.starts_programs)
+    /* Where the ranks of a launcher's own line are is unknown until all have checked in. */
+    if (run->launch && run->launch->limits.starts_programs && launch_history(run->launch).layout)
         ask_hosts(round, run->launch, (struct sample_request){round->id, depth, time_limit});
     else
         round->snapshot = snapshot_create(0);

@@ -12,7 +12,8 @@ enter_cluster() {
 }
 
 # start_bare LAUNCHER RANKS_PER_HOST COMMAND...: what a user of that launcher would type for HOSTS.
-# Told that the hosts' slots are free, Open MPI does not refuse for want of cores.
+# Told that the hosts' slots are free, Open MPI does not refuse for want of cores. IN_FRONT names a
+# program to put before the line.
 start_bare() {
   local name=$1 per_host=$2 hosts
   shift 2
@@ -21,7 +22,8 @@ start_bare() {
     openmpi*) set -- -H "${hosts%,}" --bind-to none "$@" ;;
     *) set -- -hosts "$(IFS=, && echo "${HOSTS[*]}")" -ppn "$per_host" "$@" ;;
   esac
-  timeout --foreground -s KILL "$TIME_LIMIT" "${LAUNCHERS[$name]}" -n $((per_host * ${#HOSTS[@]})) "$@"
+  timeout --foreground -s KILL "$TIME_LIMIT" ${IN_FRONT:+"$IN_FRONT"} "${LAUNCHERS[$name]}" \
+    -n $((per_host * ${#HOSTS[@]})) "$@"
 }
 
 # start_dlaunch LAUNCHER RANKS_PER_HOST COMMAND...: the same job through dlaunch, with FLAGS.

@@ -156,6 +156,10 @@ class Trial:
             *arguments,
         )
 
+    def try_line(self) -> str:
+        result = self.run("dlaunch", *self.line)
+        return self.judge("line", result, result.code == 0 and self.matches(result.seen))
+
     def try_record(self) -> str:
         result = self.run("dlaunch", "record", "--output", "record.json", "--", *self.line)
         if result.seen or (result.code != 0) == (self.folder / "record.json").exists():

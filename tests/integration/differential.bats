@@ -1,4 +1,4 @@
-# Launch lines drawn by chance give the same layout bare, recorded, replayed, exported and imported.
+# Launch lines drawn by chance give the same layout bare, with dlaunch in front, recorded, replayed, exported and imported.
 # bats file_tags=slow
 
 load helpers

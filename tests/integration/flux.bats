@@ -183,3 +183,19 @@ SCRIPT
   assert_status 143
   assert_output_contains saved
 }
+
+@test "flux run with dlaunch in front gives the bare line's hosts, CPUs, input and files" {
+  use_launcher mpich5
+  use_mpi_program identity
+  PROGRAM=$MPI_PROGRAM under flux 2 <<'SCRIPT'
+line=(flux run -N2 -n4 --taskmap=cyclic -o cpu-affinity=per-task)
+show=(sh -c 'echo $FLUX_TASK_RANK $(uname -n) $(taskset -pc $$ | cut -d: -f2) $(cat) $0' :)
+diff <(echo in | "${line[@]}" "${show[@]}" | sort) <(echo in | dlaunch "${line[@]}" "${show[@]}" | sort)
+./places dlaunch "${line[@]}" "$PROGRAM"
+dlaunch flux run -n2 --output=out.{{task.id}} printenv RANK </dev/null
+cat out.1
+dlaunch flux run -n2 sh -c '[ $RANK = 1 ] && exit 7; sleep 600' </dev/null || echo $?
+SCRIPT
+  assert_success
+  assert_output "0 node0 1 node1 2 node0 3 node1" 1 7
+}

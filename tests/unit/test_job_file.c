@@ -148,7 +148,10 @@ static void a_saved_job_loads_as_itself(void **state)
 {
     (void)state;
     SCOPED(buffer) all = {0};
-    for (const char *const *job = NAMES(full_job, other_keys, listed_ranks); *job; job++) {
+    for (const char *const *job =
+             NAMES(full_job, other_keys, listed_ranks,
+                   "launcher: {line: [srun, -n2, 'a b']}\nforward_env: all\nstdin: 0\n");
+         *job; job++) {
         AUTO_FREE char *saved = resolve(*job);
         AUTO_FREE char *again = resolve(saved);
         assert_string_equal(again, saved);

@@ -168,7 +168,7 @@ static const struct scheduler_dialect {
      {"slurm", "sbatch", .style = STYLE_GNU, .options = sbatch_options,
       .more_options = srun_options}},
     {"#PBS", OBEYS, IGNORES, {"pbs", "qsub", .options = qsub_options}},
-    {"#$", UNSURE, OBEYS, {"gridengine", "qsub", .options = qsub_options}},
+    {"#$", IGNORES, OBEYS, {"gridengine", "qsub", .options = qsub_options}},
     {"#BSUB", UNSURE, UNSURE, {"lsf", "bsub", .options = bsub_options}},
 };
 

@@ -101,6 +101,9 @@ static void imitate_scheduler(struct job_script *script, struct strlist *setup)
 {
     const struct import *request = &script->request;
     const char *system = request->dialect ? request->dialect->name : "";
+    if (text_matches_any(script->shell, NAMES("* -*l*")) &&
+        script->reading.first == script->reading.launch.start)
+        strlist_add(setup, "# A login shell reads your profile.");
     /* This lets the job run outside of the scheduler too. */
     for (const char *const *name =
              NAMES("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "SGE_O_WORKDIR", "LS_SUBCWD");

@@ -76,7 +76,8 @@ static void set_resources(struct import *import, char *const *arguments)
 static void take_whole_hosts(struct import *import, char *const *arguments)
 {
     import_add_request(import, arguments);
-    env_set(&import->marks, "exclusive", "");
+    if (!import_mark(import, "allocated-nodes"))
+        env_set(&import->marks, "exclusive", "");
     /* Within an allocation, it means that the step shares no CPU, and has only what it needs. */
     if (import->dialect->finish && (import->script || getenv("SLURM_JOB_ID")))
         env_set(&import->marks, "exact", "");

@@ -183,6 +183,8 @@ SCRIPT
   declines 2 "fewer GPUs" '#SBATCH -N1 --gres=gpu:4' 'srun --gres=gpu:1 app'
   declines 2 "add --ntasks-per-node" '#SBATCH -N2 -n8' 'srun -n4 app'
   declines 2 "the lines before the launch may write it" 'uname -n >hosts' 'mpiexec -f hosts app'
+  declines 2 "may ignore --ntasks-per-node" '#SBATCH -n10' 'srun --ntasks-per-node=1 app'
+  declines 2 "more slots" '#SBATCH -N2 -n3 --ntasks-per-node=2' 'mpiexec app'
   declines 2 "two schedulers" '#SBATCH -N1' '#PBS -N other' 'srun app'
   declines 2 "never closed" 'echo fine' 'echo "open' 'srun app'
 }
@@ -214,7 +216,8 @@ SCRIPT
   import_lines '#PBS -l select=1' ' #PBS -q long' 'date' '#PBS -A mine' 'mpiexec app'
   assert_output_contains "queue: long"
   assert_output_contains "# Line 4 is after a command, so qsub ignores it"
-  import_lines '#$ -pe mpi 2' 'date' '#$ -q long' 'mpiexec app'
+  import_lines '#$ -pe mpi 2' ' #$ -A mine' 'date' '#$ -q long' 'mpiexec app'
+  assert_output_contains "# Line 2 is indented, so qsub ignores it"
   assert_output_contains "queue: long"
 }
 
@@ -262,6 +265,14 @@ SCRIPT
   on_this_host dlaunch plan job.yaml
   assert_success
   refute_contains "$output" noise
+}
+
+@test "a login shell reads the profile, even if the launch is the script's only line" {
+  echo 'export KIND=login' >.bash_profile
+  import_lines '#!/bin/bash -l' 'mpiexec -n 1 printenv KIND'
+  HOME=$PWD on_this_host dlaunch --launcher local job.yaml
+  assert_success
+  assert_equal "${lines[-1]}" login
 }
 
 @test "without setup_shell, a cd in setup is warned of" {

@@ -193,6 +193,8 @@ int import_read(struct import *import, const struct strlist *assignments, char *
     import_consider(import, "the placement");
     adopt_allocation(import);
     import->dialect->finish(import);
+    if (import_mark(import, "follows-allocation") && import->dialect->style == STYLE_MPI)
+        import_set_default(import, MAP_BY, "slot");
     keep_threads(import);
     return 0;
 }

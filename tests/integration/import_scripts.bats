@@ -246,6 +246,13 @@ SCRIPT
   assert_output STEPS=12
 }
 
+@test "Hydra's ranks fill the slots of the first host, if the directives leave those to Slurm" {
+  import_lines '#SBATCH -N2 -n8' 'mpiexec -n 2 app'
+  on_this_host dlaunch plan --topology "package:1 core:8 pu:1" -H a:7,b:1 --format json job.yaml
+  assert_success
+  refute_contains "$output" '"b"'
+}
+
 @test "only a script that states a binding is warned that the hardware matters" {
   import_lines '#SBATCH -N1 --ntasks-per-node=3' 'srun lmp'
   assert_success

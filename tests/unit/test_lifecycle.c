@@ -232,6 +232,15 @@ TEST(so_is_a_crash_that_ends_only_after_the_order_to_stop)
     assert_int_equal(outcome()->error.exit_code, EXIT_SIGNAL_BASE + SIGSEGV);
 }
 
+TEST(so_is_an_exit_whose_news_a_peer_overtakes)
+{
+    start();
+    end_rank(1, EVENT_RANK_EXITED, 0, EXIT_STATUS(openmpi_library.lost_peer_code), NULL);
+    end_rank(1, EVENT_RANK_EXITED, 2, EXIT_STATUS(7), NULL);
+    assert_int_equal(outcome()->error.exit_code, 7);
+    assert_int_equal(outcome()->cause.rank, 2);
+}
+
 TEST(a_lost_host_explains_the_failure_of_a_peer)
 {
     start();
@@ -534,6 +543,7 @@ int main(void)
         CASE(so_does_an_interrupt),
         CASE(a_crash_is_the_cause_even_if_a_peer_reports_first),
         CASE(so_is_a_crash_that_ends_only_after_the_order_to_stop),
+        CASE(so_is_an_exit_whose_news_a_peer_overtakes),
         CASE(a_lost_host_explains_the_failure_of_a_peer),
         CASE(so_does_a_refused_spawn_that_of_the_rank_that_asked),
         CASE(a_launcher_that_gives_up_on_a_host_explains_a_killed_shim),

@@ -241,16 +241,21 @@ static bool is_launchers_doing(const struct history *history, const struct progr
            (cause->kind == CAUSE_SHIM_ORPHANED && *said && !progress->ranks[cause->rank].remote);
 }
 
-/* A rank that is slow to die of a fault, as when it prints a backtrace, is told to stop first. */
-static int find_slow_crash(const struct progress *progress)
+/* The rank whose end the blamed one has reacted to with `code`, or -1. A rank that is slow to die
+ * of a fault, as when it prints a backtrace, is told to stop first. The news of any other exit can
+ * be overtaken by that of a peer on a less busy host. */
+static int find_first_failure(const struct progress *progress, int code)
 {
+    int exited = -1;
     for (int i = 0; i < progress->rank_count; i++) {
-        int status = progress->ranks[i].status;
-        int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        const struct rank_progress *rank = &progress->ranks[i];
+        int signal = WIFSIGNALED(rank->status) ? WTERMSIG(rank->status) : 0;
         if (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL)
             return i;
+        if (exited < 0 && !rank->stopped && rank->status != 0 && exit_code_of(rank->status) != code)
+            exited = i;
     }
-    return -1;
+    return exited;
 }
 
 static int find_early_leaver(const struct progress *progress, const struct cause *cause)
@@ -297,9 +302,11 @@ struct cause cause_find(const struct history *history, struct progress *progress
         return deeper_cause(CAUSE_LAUNCHER_ENDED, -1, &seen);
     if (!could_be_a_reaction(history, progress, &seen))
         return seen;
-    int crashed = seen.kind == CAUSE_RANK_FAILED ? find_slow_crash(progress) : -1;
-    if (crashed >= 0)
-        seen.rank = crashed;
+    int first = seen.kind == CAUSE_RANK_FAILED
+                    ? find_first_failure(progress, exit_code_of(seen.event.number))
+                    : -1;
+    if (first >= 0)
+        seen.rank = first;
     else
         seen.early_leaver = find_early_leaver(progress, &seen);
     if (seen.early_leaver < 0 || !history->library)

@@ -6,6 +6,7 @@
 
 #include "cli/colon_form.h"
 #include "cli/operand.h"
+#include "cli/torchrun_line.h"
 #include "importers/importer.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
@@ -275,7 +276,8 @@ static int parse_launch_line(struct parser *parser, struct error *error)
     if (operand_apply_prefix(parser->next, launcher, error) < 0)
         return -1;
     strlist_extend(&parser->request->line, launcher);
-    return 0;
+    bool verbose = invocation_flag(parser->invocation, "verbose");
+    return torchrun_line_replace(parser->request, verbose, error);
 }
 
 /* Reads words up to a colon, or to the end. `found` may take the place of the first. */

@@ -56,11 +56,18 @@ static bool is_job_file(const char *path)
     return holds_only_job_keys(path, start);
 }
 
+bool words_name_torchrun(char *const *words)
+{
+    const struct dialect *dialect = dialect_invoked(words, &(int){0});
+    return dialect && text_starts_with(dialect->name, "torch");
+}
+
 char *const *operand_find_launcher(char *const *words)
 {
     SCOPED(strlist) assignments = {0};
     char *const *start = import_skip_prefix(words, &assignments);
-    return *start && words_name_launcher(start) && !is_job_file(words[0]) ? start : NULL;
+    bool is_named = *start && (words_name_launcher(start) || words_name_torchrun(start));
+    return is_named && !is_job_file(words[0]) ? start : NULL;
 }
 
 int operand_apply_prefix(char *const *words, char *const *launcher, struct error *error)

@@ -4,6 +4,9 @@
 #include "util/error.h"
 #include "util/strlist.h"
 
+/* Whether the words open with torchrun, `python -m torch.distributed.run`, or its older form. */
+bool words_name_torchrun(char *const *words);
+
 /* Where the launcher's name is, if the words are a launch line such as `A=1 mpirun ...`; or NULL.
  * A job file may have a launcher's name, and is then no launch line. */
 char *const *operand_find_launcher(char *const *words);

@@ -28,6 +28,7 @@ static int document_parse(struct document *document, struct source *source, stru
 void job_request_clear(struct job_request *request)
 {
     document_clear(&request->file);
+    document_clear(&request->imported);
     for (int i = 0; i < request->setting_count; i++)
         document_clear(&request->settings[i]);
     free(request->settings);
@@ -44,6 +45,13 @@ int job_request_set_file(struct job_request *request, const char *name, const ch
                          size_t length, struct error *error)
 {
     return document_parse(&request->file, source_decode(name, content, length, error), error);
+}
+
+int job_request_set_imported(struct job_request *request, const char *launcher, const char *text,
+                             struct error *error)
+{
+    struct source *source = source_decode(launcher, text, strlen(text), error);
+    return document_parse(&request->imported, source, error);
 }
 
 void job_request_set(struct job_request *request, const char *flag, const char *path,
@@ -160,6 +168,16 @@ static int apply_file(struct draft *draft, const struct document *file, enum lay
     return draft_apply(draft, file->root, layer, error);
 }
 
+static int apply_imported(struct draft *draft, const struct document *imported, struct error *error)
+{
+    if (!imported->root)
+        return 0;
+    for (const struct key *key = keys; key->name; key++)
+        if (key_applies(key, false) && (TEMP_PLACES || strcmp(key->name, "launcher.args") == 0))
+            draft_forget(draft, key->name);
+    return draft_apply(draft, imported->root, LAYER_JOB_FILE, error);
+}
+
 static int check_commands(const struct job *job, const struct source *file, struct error *error)
 {
     FOR_EACH (role, job->roles, job->role_count) {
@@ -218,6 +236,7 @@ struct job *job_load(const struct job_request *request, struct error *error)
     if (find_defaults(&site, &user, request, error) < 0 ||
         apply_file(&draft, &site, LAYER_SITE, error) < 0 ||
         apply_file(&draft, &user, LAYER_USER, error) < 0 ||
+        apply_imported(&draft, &request->imported, error) < 0 ||
         apply_file(&draft, &request->file, LAYER_JOB_FILE, error) < 0)
         return NULL;
     for (int i = 0; i < request->setting_count; i++)

@@ -15,6 +15,7 @@ struct document {
 /* What a job is made from. Start with `{0}`. */
 struct job_request {
     struct document file; /* empty in the form with no file */
+    struct document imported; /* a job that was made from a line; it lies under the file */
     struct document *settings;
     int setting_count;
     struct strlist args; /* added to the command; the command itself if there is none */
@@ -28,6 +29,10 @@ int job_request_read_file(struct job_request *request, const char *path, struct 
 /* The same for a file's content. */
 int job_request_set_file(struct job_request *request, const char *name, const char *content,
                          size_t length, struct error *error);
+
+/* The job file that stands for a line of `launcher`. No default changes where its ranks go. */
+int job_request_set_imported(struct job_request *request, const char *launcher, const char *text,
+                             struct error *error);
 
 /* Sets a key such as "placement.map_by" to `value`, which it takes. Errors name `flag`. */
 void job_request_set(struct job_request *request, const char *flag, const char *path,

@@ -21,12 +21,14 @@ check_suite() {
   version=$("$2" -c 'import mpi4py; print(mpi4py.__version__)')
   grep -q "^__version__ = .$version.$" "$DLAUNCH_TEST_MPI4PY/src/mpi4py/__init__.py" ||
     skip "needs the source of mpi4py $version"
+  # As in an activated environment. conda-forge's mpi4py does not show which MPI it will load.
+  PATH=${LAUNCHER%/*}:$PATH
   local suite=("$2" "$DLAUNCH_TEST_MPI4PY/test/runtests.py" --no-builddir)
   for ranks in 1 2; do
     on_this_host "$LAUNCHER" -n $ranks "${suite[@]}"
     bare="$status $(verdicts)"
     assert_contains "$bare" Ran
-    on_this_host dlaunch -n $ranks "${suite[@]}"
+    on_this_host "$DLAUNCH_BUILD/dlaunch" -n $ranks "${suite[@]}"
     echo "# -n $ranks: mpiexec $bare; dlaunch $status $(verdicts)" >&3
     assert_equal "$status $(verdicts)" "$bare"
   done

@@ -17,6 +17,7 @@ _dlaunch_flag_value() {
     --from | --to) _dlaunch_offer openmpi4 openmpi5 mpich intelmpi srun ;;
     --format) _dlaunch_offer table map json svg ;;
     --hostfile | --layout | --output | --record | --topology) _filedir ;;
+    --job) _filedir 'y?(a)ml' ;;
     --dir | --workdir) _filedir -d ;;
     --set)
       _dlaunch_offer "$("$program" help keys | sed -n 's/^\([a-z_.]*\):.*/\1=/p')"
@@ -27,12 +28,24 @@ _dlaunch_flag_value() {
   esac
 }
 
+# _dlaunch_ends_flags INDEX: whether that word is --, a launcher or a program's path. All later words
+# are then another program's.
+_dlaunch_ends_flags() {
+  local word=${words[$1]}
+  case ${words[$1 - 1]} in --launcher | --from | --to | --program) return 1 ;; esac
+  case ${word##*/} in
+    *.yaml | *.yml) false ;;
+    -- | mpirun* | mpiexec* | srun | flux | torchrun | python*) true ;;
+    *) [[ $word == */* && -f $word && -x $word ]] ;;
+  esac
+}
+
 _dlaunch() {
   local cur prev words cword program=$1 index
   _init_completion -n =: || return
 
   for ((index = 1; index < cword; index++)); do
-    if [[ ${words[index]} == -- ]]; then
+    if _dlaunch_ends_flags "$index"; then
       _filedir
       return
     fi
@@ -64,6 +77,10 @@ _dlaunch() {
       if [[ $subcommand == signal ]]; then _dlaunch_offer USR1 USR2 INT TERM HUP QUIT; fi
       ;;
     init) _dlaunch_offer pytorch mpi tensorflow jax ;;
+    run)
+      _dlaunch_offer mpirun mpiexec srun flux torchrun
+      if [[ $cur == */* ]]; then _filedir; else _filedir 'y?(a)ml'; fi
+      ;;
     *) _filedir 'y?(a)ml' ;;
   esac
   if ((cword == 1)); then _dlaunch_offer "$subcommands" help; fi

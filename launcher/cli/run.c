@@ -66,11 +66,15 @@ static int run(const struct invocation *invocation, struct error *error)
 
 const struct command run_command = {
     .name = "run",
-    .synopsis = "[JOB.yaml] [FLAGS] [-- ARGS]",
+    .synopsis = "[JOB.yaml] [FLAGS] [-- ARGS] | [FLAGS] LAUNCHER|PROGRAM ARGS",
     .summary = "Run a job.",
     .details =
-        "ARGS are appended to the job's command, as text. With no job file, they are the\n"
-        "command: dlaunch -n 4 -H a,b -- python train.py\n"
+        "ARGS are appended to the job's command, as text. A launcher's line or a program may\n"
+        "take the place of the job file. All words from its name on are then its own:\n"
+        "  dlaunch --timeout 2h mpirun -np 8 ./solver\n"
+        "  dlaunch torchrun --nproc-per-node 4 train.py\n"
+        "  dlaunch -n 4 -H a,b python train.py\n"
+        "  dlaunch -n 1 ./server : -n 4 ./client\n"
         "\n"
         "The exit code is 0 only if every rank was seen to exit 0. Otherwise it is the first\n"
         "failing rank's; 2 for a bad job; 124 for a timeout; 125 if the launcher, a host or\n"

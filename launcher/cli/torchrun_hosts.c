@@ -10,6 +10,7 @@
 #include "spec/host_reader.h"
 #include "util/env.h"
 #include "util/program.h"
+#include "util/text.h"
 
 #define NOT_ONE_A_HOST "it may not start one torchrun on each of the hosts"
 #define MAY_BIND "it may give torchrun only a part of the host's CPUs or GPUs"
@@ -19,7 +20,7 @@
 
 /* srun takes options from these variables, and from an enclosing step. */
 static const char *const *const srun_variables =
-    NAMES("SLURM_STEP_ID", "SLURM_HET_SIZE", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_*_BIND*",
+    NAMES("SLURM_STEP_ID", "SLURM_HET_SIZE", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_*_BIND",
           "SLURM_THREADS_PER_CORE", "SLURM_NTASKS_PER_[CGS]*", "SLURM_CPUS_PER_GPU", "SLURM_GRES*",
           "SLURM_GPUS_PER_SOCKET", "SLURM_TASK_*LOG", "SLURM_STD*MODE", "SLURM_CONTAINER*",
           "SLURM_WORKING_DIR", "SRUN_[!CD]*", "SRUN_CONTAINER*");
@@ -90,7 +91,7 @@ static const char *check_srun(const struct import *outer, const struct allocatio
                               struct imported_program *job)
 {
     int count = allocation->hosts.count;
-    if (!allocation->scheduler || strcmp(allocation->scheduler->name, "slurm") != 0)
+    if (allocation->scheduler != &slurm_scheduler)
         return "it is outside of an allocation";
     if (!states_only(outer, NAMES(CARRIED_KEYS, "ranks", "nodes", "ranks_per_node", CPUS_PER_RANK),
                      NAMES("cpu-bind", "gpus-per-node", "gpus-per-task")) ||
@@ -117,7 +118,7 @@ static const char *check_mpirun(const struct import *outer, const struct allocat
     if (!states_only(
             outer,
             NAMES(CARRIED_KEYS, "ranks", "ranks_per_node", "hosts", "hostfile", MAP_BY, BIND_TO),
-            NAMES("bind")) ||
+            NAMES("bind", "exports-threads")) ||
         (!is_hydra && has_any(environ, deciding_variables)))
         return "it has an option or a variable that a job would not keep";
     if (!is_unset_or(bind, "none") || !(bind || is_hydra))
@@ -202,6 +203,8 @@ char *const *torchrun_read_hosts(char *const *line, struct imported_program *job
         return NULL;
     env_set(&job->settings, "launcher.path", path);
     bool is_srun = strcmp(dialect->flavour, "srun") == 0;
+    if (is_srun && allocation.scheduler == &slurm_scheduler)
+        allocation.scheduler->complete(&allocation, &env, false);
     *reason = (is_srun ? check_srun : check_mpirun)(&outer, &allocation, job);
     return *reason ? NULL : inner;
 }

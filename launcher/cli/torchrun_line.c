@@ -13,6 +13,7 @@
 #include "util/env.h"
 #include "util/file.h"
 #include "util/program.h"
+#include "util/text.h"
 
 #define KEEP_TORCHRUN "\n  to run torchrun itself, as one rank: dlaunch -n 1 -- torchrun ..."
 

@@ -72,4 +72,10 @@ complete_line() {
   assert_output imagenet.yaml
   complete_line "dlaunch -- python imagenet.p"
   assert_output imagenet.py
+  complete_line "dlaunch --tag torchr"
+  assert_output torchrun
+  complete_line "dlaunch torchrun imagenet.p"
+  assert_output imagenet.py
+  complete_line "dlaunch mpirun --ra"
+  assert_output
 }

@@ -13,7 +13,7 @@ setup() {
 # The ranks' counts of tests, and their verdicts.
 verdicts() { grep -oE 'Ran [0-9]+ tests|(OK|FAILED)( \([a-z]+=[^)]*\)|$)' <<<"$stderr" | sort | xargs; }
 
-# check_suite LAUNCHER PYTHON: a suite fits only the version of mpi4py that it came with.
+# check_suite LAUNCHER PYTHON [OPTION...]: a suite fits only the version of mpi4py that it came with.
 check_suite() {
   use_launcher "$1"
   need_command "$2"
@@ -23,7 +23,7 @@ check_suite() {
     skip "needs the source of mpi4py $version"
   # As in an activated environment. conda-forge's mpi4py does not show which MPI it will load.
   PATH=${LAUNCHER%/*}:$PATH
-  local suite=("$2" "$DLAUNCH_TEST_MPI4PY/test/runtests.py" --no-builddir)
+  local suite=("$2" "$DLAUNCH_TEST_MPI4PY/test/runtests.py" --no-builddir "${@:3}")
   for ranks in 1 2; do
     on_this_host "$LAUNCHER" -n $ranks "${suite[@]}"
     bare="$status $(verdicts)"
@@ -34,5 +34,7 @@ check_suite() {
   done
 }
 
-@test "Debian's mpi4py, on Open MPI" { check_suite openmpi4 /usr/bin/python3; }
+# The tests of MPI_Comm_spawn hang under Open MPI 4's own mpirun.
+@test "Debian's mpi4py, on Open MPI" { check_suite openmpi4 /usr/bin/python3 --exclude spawn; }
+
 @test "conda-forge's mpi4py, on MPICH" { check_suite mpich5 "$DLAUNCH_TEST_CACHE/mpi4py/bin/python"; }

@@ -47,7 +47,7 @@ refused() {
   ALSO="MASTER_PORT TORCHELASTIC_RUN_ID" PET_NPROC_PER_NODE=3 PET_MAX_RESTARTS=1 PET_STANDALONE=0 \
     same_as_bare 3 "$TORCHRUN" --max_restarts=2 --master-port $((20000 + $$ % 10000)) --rdzv-id 'a $b' \
     --role trainer show.py -- --help '' '${RANK}' : -- "it's"
-  OMP_NUM_THREADS=3 same_as_bare 2 "$PYTHON" -m torch.distributed.run --standalone --nproc 2 -m show
+  OMP_NUM_THREADS=3 same_as_bare 2 "$PYTHON" -m torch.distributed.run --standalone --nproc-per 2 -m show
 }
 
 @test "other forms of the line" {
@@ -113,6 +113,7 @@ SCRIPT
 @test "under srun each worker is a rank, unless srun gives torchrun only a part of the host" {
   need_command slurmctld slurmd munged salloc
   pretend_four_gpus
+  export SLURM_TEST_BINDING=yes
   write_compare
   TIME_LIMIT=180 under slurm 2 <<'SCRIPT'
 salloc -Q -N2 --ntasks-per-node=1 -c 8 --gpus-per-node=2 ./compare srun -c 8

@@ -10,8 +10,8 @@ setup() {
   TIME_LIMIT=900
 }
 
-# The ranks' counts of tests, and their verdicts.
-verdicts() { grep -oE 'Ran [0-9]+ tests|(OK|FAILED)( \([a-z]+=[^)]*\)|$)' <<<"$stderr" | sort | xargs; }
+# The ranks' counts of tests. The bare launcher mixes the ranks' lines, so only phrases are compared.
+verdicts() { grep -oE 'Ran [0-9]+ tests|(skipped|failures|errors)=[0-9]+' <<<"$stderr" | sort -u | xargs; }
 
 # check_suite LAUNCHER PYTHON [OPTION...]: a suite fits only the version of mpi4py that it came with.
 check_suite() {

@@ -15,6 +15,8 @@
 #define NOT_ONE_A_HOST "it may not start one torchrun on each of the hosts"
 #define MAY_BIND "it may give torchrun only a part of the host's CPUs or GPUs"
 
+enum { QUERY_SECONDS = 10 };
+
 /* These mean the same for the workers as for torchrun. */
 #define CARRIED_KEYS "workdir", "output.tag", "timeout", "name"
 
@@ -72,6 +74,41 @@ static const char *option_or_variable(const struct import *outer, const char *na
     return stated ? stated : getenv(variable);
 }
 
+/* Whether a setting that `scontrol show config` printed holds the word. */
+static bool setting_has(const char *config, const char *name, const char *word)
+{
+    const char *value = text_after(config, name);
+    AUTO_FREE char *line = value ? xstrndup(value, strcspn(value, "\n")) : NULL;
+    return line && strcasestr(line, word);
+}
+
+static bool has_whole_hosts(const struct allocation *allocation)
+{
+    const char *list = getenv("SLURM_JOB_NODELIST");
+    AUTO_FREE char *answer =
+        list ? scheduler_ask(NAMES("sinfo", "-haN", "-o%N=%c", "-n", list), NULL, QUERY_SECONDS)
+             : NULL;
+    SCOPED(strlist) sizes = strlist_of_pieces(answer ? answer : "", "\n");
+    FOR_EACH (host, allocation->hosts.items, allocation->hosts.count)
+        if (!text_to_int(env_get(&sizes, host->name), 1, host->granted_cpus, &(int){0}))
+            return false;
+    return true;
+}
+
+/* Where only srun's binding keeps a task on the job's CPUs, dlaunch's unbound ranks would have the
+ * other jobs' CPUs too. */
+static bool unbound_ranks_have_tasks_cpus(const struct allocation *allocation)
+{
+    AUTO_FREE char *config =
+        scheduler_ask(NAMES("scontrol", "show", "config"), NULL, QUERY_SECONDS);
+    if (!config)
+        return false;
+    bool is_confined = setting_has(config, "\nTaskPlugin ", "cgroup") &&
+                       setting_has(config, "\nConstrainCores ", "yes");
+    return is_confined || !setting_has(config, "\nTaskPlugin ", "affinity") ||
+           has_whole_hosts(allocation);
+}
+
 static bool task_has_whole_grant(const struct import *outer, const struct allocation *allocation)
 {
     const char *cpus = option_or_variable(outer, CPUS_PER_RANK, "SLURM_CPUS_PER_TASK");
@@ -83,7 +120,8 @@ static bool task_has_whole_grant(const struct import *outer, const struct alloca
             !is_unset_or_number(node_gpus, gpus) || !is_unset_or_number(task_gpus, gpus))
             return false;
     }
-    return is_unset_or(import_mark(outer, "cpu-bind"), "none");
+    const char *bind = import_mark(outer, "cpu-bind");
+    return bind ? strcmp(bind, "none") == 0 : unbound_ranks_have_tasks_cpus(allocation);
 }
 
 /* These two return why the line cannot be taken over, or NULL. */

@@ -283,7 +283,8 @@ static void complete_job(struct torchrun *torchrun)
         import_set(import, "network.master_port", port);
     if (stated->grace < TORCHRUN_GRACE)
         import_setf(import, "grace", "%ds", TORCHRUN_GRACE);
-    import_set_default(import, "name", stated->name);
+    if (stated->is_named_after_launcher)
+        import_set_default(import, "name", basename(torchrun->command.items[0]));
     import_set(import, OVERSUBSCRIBE, "true");
     import_set(import, OMP_THREADS, "inherit");
     /* Under torchrun too, a worker that starts MPI is a job of its own. */

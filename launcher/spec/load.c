@@ -172,9 +172,12 @@ static int apply_imported(struct draft *draft, const struct document *imported, 
 {
     if (!imported->root)
         return 0;
-    for (const struct key *key = keys; key->name; key++)
-        if (key_applies(key, false) && (TEMP_PLACES || strcmp(key->name, "launcher.args") == 0))
+    for (const struct key *key = keys; key->name; key++) {
+        bool changes_line = key_places_ranks(key) ||
+                            text_is_one_of(key->name, NAMES("launcher.args", "forward_env"));
+        if (changes_line && key_applies(key, false))
             draft_forget(draft, key->name);
+    }
     return draft_apply(draft, imported->root, LAYER_JOB_FILE, error);
 }
 

@@ -5,7 +5,6 @@
 
 load helpers
 load helpers/batch
-load helpers/slurm
 setup() {
   common_setup
   use_python torch
@@ -47,11 +46,11 @@ refused() {
   ALSO="MASTER_PORT TORCHELASTIC_RUN_ID" PET_NPROC_PER_NODE=3 PET_MAX_RESTARTS=1 PET_STANDALONE=0 \
     same_as_bare 3 "$TORCHRUN" --max_restarts=2 --master-port $((20000 + $$ % 10000)) --rdzv-id 'a $b' \
     --role trainer show.py -- --help '' '${RANK}' : -- "it's"
-  OMP_NUM_THREADS=3 same_as_bare 2 "$PYTHON" -m torch.distributed.run --standalone --nproc-per 2 -m show
 }
 
 @test "other forms of the line" {
   full_suite_only
+  OMP_NUM_THREADS=3 same_as_bare 2 "$PYTHON" -m torch.distributed.run --standalone --nproc-per 2 -m show
   same_as_bare 1 "$TORCHRUN" --standalone show.py
   same_as_bare "$(getconf _NPROCESSORS_ONLN)" "$TORCHRUN" --standalone --nproc-per-node auto show.py
   PYTHON_EXEC=/usr/bin/python3 same_as_bare 1 "$TORCHRUN" --standalone show.py
@@ -112,24 +111,34 @@ SCRIPT
 
 @test "under srun each worker is a rank, unless srun gives torchrun only a part of the host" {
   need_command slurmctld slurmd munged salloc
-  pretend_four_gpus
+  pretend_hardware "package:2 core:4 pu:1"
   export SLURM_TEST_BINDING=yes
   write_compare
   TIME_LIMIT=180 under slurm 2 <<'SCRIPT'
-salloc -Q -N2 --ntasks-per-node=1 -c 8 --gpus-per-node=2 ./compare srun -c 8
+salloc -Q -N2 --exclusive --gpus-per-node=4 ./compare srun -N2 -n2
+salloc -Q -N2 --ntasks-per-node=1 -c 4 ./compare srun -c 4
 if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then
-  salloc -Q -N2 --exclusive ./compare srun -N2 -n2
-  salloc -Q -N2 --ntasks-per-node=1 -c 8 ./compare srun -c 4
+  salloc -Q -N2 --exclusive ./compare srun -c 4
+  salloc -Q -N2 --ntasks-per-node=1 -c 4 --gpus-per-node=2 ./compare srun -c 4 --cpu-bind=none
 fi
-salloc -Q -N2 -c 8 dlaunch --record layout.json srun -c 4 "$TORCHRUN" --nnodes 2 --help >/dev/null
-jq '.ranks | length' layout.json
 SCRIPT
   assert_success
-  if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then
-    assert_output "4 workers, "{4,4,2}" ranks" 2
-  else
-    assert_output "4 workers, 4 ranks" 2
-  fi
+  local expected=("4 workers, "{4,2}" ranks")
+  if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then expected+=("4 workers, "{2,4}" ranks"); fi
+  assert_output "${expected[@]}"
+}
+
+@test "a task of srun keeps its host and CPUs, and other tasks start no second job" {
+  need_command slurmctld slurmd munged salloc
+  pretend_hardware "package:2 core:4 pu:1"
+  export SLURM_TEST_BINDING=yes
+  under slurm 2 <<'SCRIPT'
+line=(dlaunch "$TORCHRUN" --nproc-per-node 3 --no-python where-am-i)
+salloc -Q -N2 -c 2 srun -N1 -n1 -c 2 -w node1 "${line[@]}" | sort
+salloc -Q -N2 srun "${line[@]}" | wc -l
+SCRIPT
+  assert_output {0,1,2}" node1 0-1" 3
+  assert_stderr_contains "several copies of dlaunch"
 }
 
 @test "under mpirun each worker is a rank, unless mpirun binds torchrun" {

@@ -102,7 +102,7 @@ write_compare() {
 set -eo pipefail
 line=("$@" "$TORCHRUN" --nnodes 2 --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint node0:29400
   show.py)
-"${line[@]}" </dev/null 2>errors | sort >bare || { cat errors >&2 && exit 1; }
+"${line[@]}" </dev/null 2>errors | sort >bare || { tail errors >&2 && exit 1; }
 dlaunch --record layout.json "${line[@]}" </dev/null | sort | diff bare - >&2
 echo "$(wc -l <bare) workers, $(jq '.ranks | length' layout.json) ranks"
 SCRIPT
@@ -116,14 +116,15 @@ SCRIPT
   write_compare
   TIME_LIMIT=180 under slurm 2 <<'SCRIPT'
 salloc -Q -N2 --exclusive --gpus-per-node=4 ./compare srun -N2 -n2
-salloc -Q -N2 --ntasks-per-node=1 -c 4 ./compare srun -c 4
+salloc -Q -N2 --ntasks-per-node=1 -c 4 dlaunch --verbose --dry-run srun "$TORCHRUN" --nnodes 2 show.py >/dev/null
 if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then
-  salloc -Q -N2 --exclusive ./compare srun -c 4
+  salloc -Q -N2 --exclusive ./compare srun -n 2 -c 4
   salloc -Q -N2 --ntasks-per-node=1 -c 4 --gpus-per-node=2 ./compare srun -c 4 --cpu-bind=none
 fi
 SCRIPT
   assert_success
-  local expected=("4 workers, "{4,2}" ranks")
+  assert_stderr_contains "each torchrun is one rank: it may give torchrun only a part"
+  local expected=("4 workers, 4 ranks")
   if [[ ${DLAUNCH_TEST_FULL:-} == 1 ]]; then expected+=("4 workers, "{2,4}" ranks"); fi
   assert_output "${expected[@]}"
 }

@@ -172,9 +172,32 @@ void job_script_begin(struct job_script *script, struct import *import, struct s
     *assignments = all;
 }
 
-/* The script's shell expands the end of the command, from the first word that needs it. */
-static void leave_arguments_to_shell(const struct shell_command *launch, struct import *import)
+/* The job has the values that import has seen in the script's text. Only the running script can
+ * prove them, since a module may change a variable, and so may a user who edits the job. */
+static void guard_values(const struct job_script *script, int word_count, struct import *import)
 {
+    struct strlist words = {script->reading.launch.spellings.items, word_count};
+    AUTO_FREE char *line = strlist_join(&words, " ");
+    SCOPED(strlist) names = strlist_of_pieces(line, " \"${}()*=:,/");
+    const struct strlist *variables = &script->reading.variables;
+    for (int i = 0; i < variables->count; i++) {
+        AUTO_FREE char *name = env_name(variables->items[i]);
+        const char *value = variables->items[i] + strlen(name) + 1;
+        AUTO_FREE char *quoted = shell_quote(value);
+        /* A value that is worked out, as from $SLURM_NNODES, is another outside of the job. */
+        if (*value && strlist_find(&names, name) >= 0 &&
+            strstr(script->source->text, variables->items[i]))
+            strlist_addf(&import->setup,
+                         "[ \"$%s\" = %s ] || { echo '%s differs from the imported value' >&2; "
+                         "exit 125; }",
+                         name, quoted, name);
+    }
+}
+
+/* The script's shell expands the end of the command, from the first word that needs it. */
+static void leave_arguments_to_shell(const struct job_script *script, struct import *import)
+{
+    const struct shell_command *launch = &script->reading.launch;
     struct strlist *command = &import->programs[import->program_count - 1].command;
     char *const *words = launch->words.items, *const *spellings = launch->spellings.items;
     int offset = launch->words.count - command->count, cut = launch->words.count;
@@ -187,6 +210,7 @@ static void leave_arguments_to_shell(const struct shell_command *launch, struct 
             cut = i;
         is_unknown &= !*spellings[i];
     }
+    guard_values(script, cut, import);
     SCOPED(buffer) line = {0};
     for (int i = cut; i < launch->words.count; i++) {
         buffer_printf(&line, "%s%s", *spellings[i] ? " " : "", spellings[i]);
@@ -283,7 +307,7 @@ int job_script_finish(const struct job_script *script, struct import *import, co
     bool warns = topology || states_placement(script, import);
     read_redirections(script, import);
     check_identity(script, import);
-    leave_arguments_to_shell(&script->reading.launch, import);
+    leave_arguments_to_shell(script, import);
     if (strlist_find(&import->setup, SAVE_DEVICES) >= 0)
         strlist_add(&import->setup, "CUDA_VISIBLE_DEVICES=$granted_gpus # as srun does");
     if (import_count(import, "default-threads") > 0)

@@ -126,7 +126,7 @@ static int skip_keywords(struct script_reading *reading, const struct strlist *s
         reading->depth -= is_in(" fi done esac } ", word);
         if (strcmp(word, "function") == 0 && i + 1 < spellings->count)
             reading->has_functions = ++i;
-        else if (!is_in(" if while until { fi done esac } then else elif do ! time ", word))
+        else if (!is_in(" if while until { fi done esac } then else elif do ! time -p ", word))
             break;
     }
     return i;
@@ -147,6 +147,9 @@ static void read_command(struct script_reading *reading, const struct shell_comm
         AUTO_FREE char *name = env_name(words[i]);
         if (exports)
             strlist_add_once(&reading->exported, name);
+        /* A function may assign it again at any time. */
+        if (reading->has_functions && reading->depth > 0)
+            strlist_add_once(&reading->frozen, name);
         if (strchr(words[i], '='))
             assign(reading, name, is_certain && !words[end] ? strchr(words[i], '=') + 1 : UNKNOWN);
     }

@@ -58,6 +58,8 @@ static const char *skip_enclosed(const char *text, bool escapes, int depth)
             return text + 1;
         if (escapes && *text == '\\' && text[1])
             text += 2;
+        else if (open == '(' && *text == '#' && isspace((unsigned char)text[-1]))
+            text = strchrnul(text, '\n');
         else if (open != '\'' && *text == '$' && text[1] && strchr(bracket ? "({'" : "({", text[1]))
             text = skip_enclosed(text + 1, true, depth + 1);
         else if (bracket ? *text == open || strchr("'\"`", *text) : open == '"' && *text == '`')
@@ -217,6 +219,7 @@ static bool read_redirection(struct word word, struct shell_reader *reader)
     SCOPED(strlist) target = {0};
     word.next += strlen(arrow) + strspn(word.next + strlen(arrow), " \t");
     word.splits = true;
+    word.variables = strstr(arrow, "<<") ? NULL : word.variables;
     bool closed = read_word(&word, &target);
     buffer_clear(&word.text);
     reader->next = word.next;

@@ -64,6 +64,7 @@ SCRIPT
     "  extra: [-N, 2, '--gres=gpu:4', --mem=0, -e, errors.%j]" 'setup: |' '  GPUS=4' \
     '  module load cuda' '  source ~/venv/bin/activate' '  DATA=$(touch ran; ls -d "/data/a b"*)' \
     '  export MASTER_ADDR=$(scontrol show hostnames | head -n 1)' \
+    "  [ \"\$GPUS\" = 4 ] || { echo 'GPUS differs from the imported value' >&2; exit 125; }" \
     '  set -- "$DATA" --batch $((GPUS * 3))' '  export OMP_NUM_THREADS="${OMP_NUM_THREADS-1}"'
   refute test -e ran
 
@@ -272,6 +273,15 @@ SCRIPT
   on_this_host dlaunch plan job.yaml
   assert_success
   refute_contains "$output" noise
+}
+
+@test "a count that turns out to be another than import saw stops the job" {
+  echo N=3 >activate
+  import_lines N=2 'source ./activate' 'mpiexec -n $N echo ran'
+  on_this_host dlaunch --launcher local job.yaml
+  assert_status 125
+  assert_output
+  assert_stderr_contains "N differs from the imported value"
 }
 
 @test "a login shell reads the profile, even if the launch is the script's only line" {

@@ -189,11 +189,41 @@ static const char *object_to(const struct shell_command *command, int first, boo
     return NULL;
 }
 
-static int refuse(const struct source *script, const struct shell_command *command,
-                  const char *reason, struct error *error)
+/* Returns why the script must be declined, or NULL. The launch is taken out of `command`. */
+static const char *read_next(struct script_reading *reading, struct shell_command *command)
 {
-    return fail_at(error, source_locate(script, (size_t)(command->start - script->text)), "%s",
-                   reason);
+    forget_names_in(reading, buffer_text(&command->arithmetic));
+    reading->has_functions |= *command->separator == '(';
+    /* A ")" ends a pattern of `case`. */
+    if (command->end == command->start || *command->separator == ')')
+        return NULL;
+    if (command->words.count == 0) {
+        strlist_add(&command->words, ":");
+        strlist_add(&command->spellings, ":");
+    }
+    if (reading->launch.start)
+        return object_to(command, 0, true);
+    reading->first = reading->first ? reading->first : command->start;
+    int first = skip_keywords(reading, &command->spellings);
+    bool ends = !*command->separator || strcmp(command->separator, ";") == 0;
+    bool is_bare = first == 0 || strcmp(*command->spellings.items, "time") == 0;
+    bool is_certain = reading->depth == 0 && !reading->is_joined && ends && is_bare;
+    reading->is_joined = !ends && strcmp(command->separator, "&") != 0;
+    reading->launcher = find_launcher(command, first);
+    const char *objection =
+        object_to(command, reading->launcher < 0 ? first : reading->launcher, false);
+    if (reading->launcher >= 0) {
+        reading->launch = *command;
+        *command = (struct shell_command){0};
+        return is_certain ? objection
+                          : "a job has one launch, which cannot be in a condition, a loop, a "
+                            "function, a pipeline or the background";
+    }
+    if (first < command->words.count)
+        read_command(reading, command, first, is_certain);
+    if (reading->is_blind)
+        forget_all(reading);
+    return objection;
 }
 
 int script_read_to_launch(struct script_reading *reading, const struct source *script,
@@ -201,44 +231,14 @@ int script_read_to_launch(struct script_reading *reading, const struct source *s
 {
     SCOPED(shell_reader) reader = {.next = script->text, .variables = &reading->variables};
     int result = 0;
-    for (bool follows = false; *reader.next && !(result < 0 && reading->launch.start);) {
+    for (bool closed = true; closed && *reader.next;) {
         SCOPED(shell_command) command = {0};
-        bool closed = shell_read_command(&reader, &command);
-        if (!closed)
-            return result < 0
-                       ? -1
-                       : refuse(script, &command, "a quote or bracket is never closed", error);
-        forget_names_in(reading, buffer_text(&command.arithmetic));
-        reading->has_functions |= *command.separator == '(';
-        if (command.end == command.start || *command.separator == ')')
-            continue;
-        if (command.words.count == 0) {
-            strlist_add(&command.words, ":");
-            strlist_add(&command.spellings, ":");
-        }
-        reading->first = reading->first ? reading->first : command.start;
-        int first = skip_keywords(reading, &command.spellings);
-        bool ends = !*command.separator || strcmp(command.separator, ";") == 0;
-        bool is_certain = reading->depth == 0 && !follows && ends &&
-                          (first == 0 || (first == 1 && !strcmp(*command.words.items, "time")));
-        follows = !ends && strcmp(command.separator, "&") != 0;
-        int launcher = reading->launch.start ? -1 : find_launcher(&command, first);
+        closed = shell_read_command(&reader, &command);
+        size_t offset = (size_t)(command.start - script->text);
         const char *objection =
-            object_to(&command, launcher < 0 ? first : launcher, reading->launch.start != NULL);
-        if (launcher >= 0 && !is_certain)
-            objection = "a job has one launch, which cannot be in a condition, a loop, a function, "
-                        "a pipeline or the background";
+            closed ? read_next(reading, &command) : "a quote or bracket is never closed";
         if (objection && result == 0)
-            result = refuse(script, &command, objection, error);
-        if (launcher >= 0) {
-            reading->launch = command;
-            reading->launcher = launcher;
-            command = (struct shell_command){0};
-        } else if (!reading->launch.start && first < command.words.count) {
-            read_command(reading, &command, first, is_certain);
-        }
-        if (reading->is_blind)
-            forget_all(reading);
+            result = fail_at(error, source_locate(script, offset), "%s", objection);
     }
     if (result < 0 || reading->launch.start)
         return result;

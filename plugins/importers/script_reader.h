@@ -21,7 +21,8 @@ struct script_reading {
     struct strlist frozen; /* names whose assignments no longer tell their values */
     bool is_blind;         /* the same for all names */
     bool has_functions;
-    int depth;
+    bool is_joined; /* the next command follows &&, || or | */
+    int depth;      /* of compound commands */
 };
 
 /* `variables` may be filled before. `launch` is also filled if the script is declined. */

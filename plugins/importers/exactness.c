@@ -104,22 +104,6 @@ static struct job *trial_load_job(const struct import *import, struct error *err
     return yaml ? job_from_yaml(yaml, error) : NULL;
 }
 
-/* The forecasts take every object of a type to be as large as the next. */
-static bool is_regular(const struct forecast *forecast)
-{
-    const struct hardware *hardware = forecast->hardware;
-    static const enum object_type types[] = {OBJECT_PACKAGE, OBJECT_NUMA, OBJECT_CORE};
-    for (size_t i = 0; i < LENGTH_OF(types); i++) {
-        int objects = forecast_objects(forecast, types[i]);
-        if (objects == 0 || hardware->pu_count % objects != 0)
-            return false;
-        for (int pu = 0; pu < hardware->pu_count; pu++)
-            if (hardware->pus[pu].object[types[i]] != pu / (hardware->pu_count / objects))
-                return false;
-    }
-    return true;
-}
-
 /* Makes the forecast, from an import that has not been corrected yet. */
 static int trial_foresee(const struct import *import, const struct job *job, struct trial *trial,
                          struct error *error)
@@ -137,8 +121,6 @@ static int trial_foresee(const struct import *import, const struct job *job, str
     if (job->ranks > FORECAST_RANK_LIMIT ||
         per_host * forecast->hosts.count > FORECAST_RANK_LIMIT) {
         forecast->unknown = FORECAST_TOO_LARGE;
-    } else if (!is_regular(forecast)) {
-        forecast->unknown = "only hosts of alike packages and alike cores are checked";
     } else {
         forecast_list_mentions(import, forecast);
         import->dialect->forecast(import, forecast);
@@ -386,6 +368,9 @@ static void correct(struct import *import, struct trials *trials, struct trial *
         doubt_layout(import,
                      "the job has the nearest policy, which on some hardware differs from the "
                      "launcher's; to match the hosts, describe them with --topology");
+    else if (fitting->forecast.rank_count > 0 && fitting->forecast.ranks[0].pus)
+        strlist_add(&import->remarks, "The binding is right on common machines. To check it for "
+                                      "the hosts, describe them with --topology.");
     doubt_layout(import, fitting->forecast.cpus_unknown);
     doubt_layout(import, fitting->forecast.caveat);
 }
@@ -432,10 +417,11 @@ int import_make_exact(struct import *import, const char *topology, struct error 
         trial->description = describe_machine(job, &trials, i, topology);
         if (trial_foresee(import, job, trial, error) < 0)
             return -1;
-        /* The hosts are hardly smaller than their ranks need, as a login host may well be. */
+        /* A login host may be smaller than the ranks need, or uneven, where the hosts are not. */
         if (!known && i + 1 < LENGTH_OF(trials.items))
             trial->forecast.refused |=
-                cores_needed(job, &trial->forecast) > trial->found.hardware->pu_count;
+                cores_needed(job, &trial->forecast) > trial->found.hardware->pu_count ||
+                !forecast_can_bind(&trial->forecast);
         if (!fitting && !trial->forecast.refused)
             fitting = trial;
     }

@@ -22,6 +22,13 @@ struct forecast_rank *forecast_add(struct forecast *forecast, int host)
     return rank;
 }
 
+void forecast_follow_mentions(struct forecast *forecast, int count)
+{
+    forecast->refused = count > forecast->mention_count;
+    for (int i = 0; i < count && !forecast->refused; i++)
+        forecast_add(forecast, forecast->mentions[i].host);
+}
+
 int *forecast_count_ranks(const struct forecast *forecast)
 {
     int *counts = xcalloc((size_t)forecast->hosts.count, sizeof(*counts));
@@ -80,6 +87,29 @@ int forecast_objects(const struct forecast *forecast, enum object_type type)
     return forecast->hardware->pus[forecast->hardware->pu_count - 1].object[type] + 1;
 }
 
+bool forecast_can_bind(struct forecast *forecast)
+{
+    const struct hardware *hardware = forecast->hardware;
+    for (enum object_type type = OBJECT_PACKAGE; type <= OBJECT_CORE; type++) {
+        int objects = forecast_objects(forecast, type);
+        bool even = objects > 0 ? hardware->pu_count % objects == 0 : type >= OBJECT_L3CACHE;
+        for (int pu = 0; pu < hardware->pu_count && even; pu++)
+            even = hardware->pus[pu].object[type] ==
+                   (objects > 0 ? pu / (hardware->pu_count / objects) : -1);
+        if (!even) {
+            forecast->cpus_unknown = FORECAST_UNEVEN;
+            return false;
+        }
+    }
+    return true;
+}
+
+int forecast_sharer(int total, int parts, int index)
+{
+    int least = total / parts, larger = total % parts;
+    return index < larger * (least + 1) ? index / (least + 1) : (index - larger) / least;
+}
+
 void forecast_bind(const struct forecast *forecast, struct forecast_rank *rank,
                    enum object_type type, int object)
 {
@@ -88,13 +118,4 @@ void forecast_bind(const struct forecast *forecast, struct forecast_rank *rank,
     for (int pu = 0; pu < forecast->hardware->pu_count; pu++)
         if (forecast->hardware->pus[pu].object[type] == object)
             hwloc_bitmap_set(rank->pus, (unsigned)pu);
-}
-
-const struct pu *forecast_first_pu(const struct forecast *forecast, enum object_type type,
-                                   int object)
-{
-    for (int pu = 0; pu < forecast->hardware->pu_count; pu++)
-        if (forecast->hardware->pus[pu].object[type] == object)
-            return &forecast->hardware->pus[pu];
-    return NULL;
 }

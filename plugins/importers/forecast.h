@@ -8,6 +8,7 @@
 
 enum { FORECAST_RANK_LIMIT = 1 << 14 };
 #define FORECAST_TOO_LARGE "a layout of more than 16,384 ranks is not checked"
+#define FORECAST_UNEVEN "binding is checked only where packages, caches and cores are all alike"
 
 /* An entry of a host list. */
 struct mention {
@@ -49,19 +50,26 @@ void forecast_clear(struct forecast *forecast);
 /* Appends an unbound rank. */
 struct forecast_rank *forecast_add(struct forecast *forecast, int host);
 
+/* Appends a rank for each of the first `count` mentions. With too few, the line is refused. */
+void forecast_follow_mentions(struct forecast *forecast, int count);
+
 /* For each host. The caller frees the result. */
 int *forecast_count_ranks(const struct forecast *forecast);
 
-/* How many such objects a host has. */
+/* How many such objects a host has; 0 if it lacks that level. */
 int forecast_objects(const struct forecast *forecast, enum object_type type);
+
+/* Whether the objects of each level are equally large. A dialect asks before it binds a rank, and
+ * `cpus_unknown` is set if they are not. Levels may still be missing, or nest in any order: a NUMA
+ * domain can hold several packages, and a cache several domains. */
+bool forecast_can_bind(struct forecast *forecast);
+
+/* Which of `parts` shares of `total` things holds the `index`th. The earlier shares are larger. */
+int forecast_sharer(int total, int parts, int index);
 
 /* Adds the PUs of an object to a rank's. */
 void forecast_bind(const struct forecast *forecast, struct forecast_rank *rank,
                    enum object_type type, int object);
-
-/* The first PU of an object, or NULL. */
-const struct pu *forecast_first_pu(const struct forecast *forecast, enum object_type type,
-                                   int object);
 
 /* Holds the imported job against the forecast, on the hardware that `topology` describes (NULL for
  * this machine's) and on some others. Where they differ, it spells the layout out, or notes how. */

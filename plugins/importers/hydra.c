@@ -18,12 +18,12 @@ const struct import_option hydra_options[] = {
     {"iface", 1, .key = "network.interface"},
     {"l prepend-rank", .key = "output.tag", .value = "true"},
 
-    {.names = "genvall envall ordered-output print-all-exitcodes"},
+    {.names = "genvall envall ordered-output print-all-exitcodes v verbose disable-x"},
     {"configfile", 1, .doubt = USE_ROLES, .lists_programs = true},
     {"outfile-pattern errfile-pattern outfile errfile", 1, .refusal = USE_OUTPUT_DIR},
     {"launcher launcher-exec bootstrap bootstrap-exec rmk demux localhost topolib", 1,
      .refusal = FOR_THE_LAUNCHER},
-    {"v verbose enable-x disable-x disable-auto-cleanup", .refusal = FOR_THE_LAUNCHER},
+    {"enable-x disable-auto-cleanup", .refusal = FOR_THE_LAUNCHER},
     {"prepend-pattern path s usize", 1, .refusal = NO_EQUIVALENT},
     {0},
 };

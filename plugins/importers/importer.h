@@ -38,8 +38,8 @@ struct import {
     const char *variant; /* that option's `value` in the table */
 };
 
-/* An option has at most one of `key`, `mark`, `variable`, `apply`, `refusal` and `doubt`. It has
- * none if dlaunch does the same anyway. */
+/* An option has at most one of `key`, `mark`, `variable`, `apply`, `remark`, `refusal` and
+ * `doubt`. It has none if dlaunch does the same anyway. */
 struct import_option {
     const char *names; /* without dashes, between spaces; they may be shell patterns */
     int arity;
@@ -50,6 +50,7 @@ struct import_option {
     const char *mark;
     const char *variable;
     void (*apply)(struct import *import, char *const *arguments);
+    const char *remark; /* why it is left out, where that changes nothing for the ranks */
     const char *refusal;
     const char *doubt; /* a refusal that bears on the layout */
 
@@ -199,7 +200,9 @@ void import_add_request(struct import *import, char *const *arguments);
 #define BEARS_ON_THE_LAUNCH "it bears on the launch itself; set it before dlaunch if still needed"
 #define NO_EQUIVALENT "a job file has no such setting"
 #define NOT_MODELLED "dlaunch cannot tell where this puts the ranks"
-#define USE_RECORD "the layout may differ from the line's; to keep it, see dlaunch record --help"
+#define USE_RECORD                                                                                 \
+    "the layout may differ from the line's; to keep it, put dlaunch in front of your mpirun, "     \
+    "mpiexec or srun, or see dlaunch record --help"
 #define USE_ROLES "write the programs as roles"
 #define USE_OUTPUT_DIR "output.dir keeps a log for each rank"
 #define USE_REPORT "use dlaunch plan, or --report-bindings"

@@ -15,9 +15,9 @@ static void set_machinefile(struct import *import, char *const *arguments)
 static const struct import_option options[] = {
     {"rr", .key = "ranks_per_node", .value = "1"},
     {"machinefile machine", 1, .apply = set_machinefile},
-    {"map-by bind-to", 1, .refusal = "Intel MPI ignores it; see the keys under placement"},
+    {"map-by bind-to", 1, .remark = "Intel MPI ignores it too"},
     {"binding", 1, .doubt = "say it with the I_MPI_PIN variables, and import again"},
-    {"print-rank-map", .refusal = USE_REPORT},
+    {"print-rank-map", .remark = USE_REPORT},
     {"gtool gtoolfile", 1, .refusal = "see the keys under wrap"},
     {"nolocal", .doubt = "add :nolocal to placement.map_by"},
     {"trace check_mpi aps tune", .refusal = NO_EQUIVALENT},
@@ -41,8 +41,6 @@ static const struct import_option variables[] = {
 struct pinning {
     bool pinned;
     const char *domain;
-    const char *order;       /* or NULL */
-    const char *processors;  /* or NULL */
     enum object_type object; /* that the domain names, or OBJECT_TYPE_COUNT */
     int size;                /* that it gives, or 0 */
 };
@@ -77,8 +75,6 @@ static struct pinning read_pinning(const struct import *import)
     struct pinning pinning = {
         .pinned = !pin || !env_matches(pin, NAMES("0", "off", "no", "disable", "false")),
         .domain = domain,
-        .order = import_mark(import, "order"),
-        .processors = import_mark(import, "processors"),
         .object = domain_object(domain),
         .size = domain_size(import, domain),
     };
@@ -109,10 +105,9 @@ static void finish(struct import *import)
         import_set_default(import, MAP_BY, "slot");
 }
 
-/* The rest says where Intel MPI puts ranks, as release 2021.17 was seen to. Its manual describes an
- * earlier algorithm, so the functions that pin return false for whatever was not seen. */
-
-enum order { BUNCH, COMPACT, SPREAD, SCATTER, ORDER_COUNT };
+/* The rest says where Intel MPI puts ranks in its default order, as release 2021.17 was seen to.
+ * Its manual describes an earlier algorithm, so the functions that pin return false for whatever
+ * was not seen. */
 
 /* A rank among those that divide a stretch of a host's hardware threads. */
 struct seating {
@@ -122,16 +117,10 @@ struct seating {
     int index, company;
 };
 
-/* The `index`th of `parts` shares of `total` things, of which the earlier are the larger. */
-struct share {
-    int first, count;
-};
-
-static struct share share_of(int total, int parts, int index)
+/* Where the `index`th of `parts` shares of `total` things starts. The earlier shares are larger. */
+static int share_start(int total, int parts, int index)
 {
-    int least = total / parts, larger = total % parts;
-    return (struct share){index * least + (index < larger ? index : larger),
-                          least + (index < larger)};
+    return index * (total / parts) + (index < total % parts ? index : total % parts);
 }
 
 static int threads_in(const struct seating *seat, enum object_type type)
@@ -140,213 +129,111 @@ static int threads_in(const struct seating *seat, enum object_type type)
     return seat->forecast->hardware->pu_count / (objects > 0 ? objects : 1);
 }
 
-static bool bind_threads(const struct seating *seat, int first, int count)
+static void bind_threads(const struct seating *seat, int first, int count)
 {
     for (int i = first; i < first + count; i++)
         forecast_bind(seat->forecast, seat->rank, OBJECT_HWTHREAD,
                       (seat->first + i) % seat->forecast->hardware->pu_count);
-    return true;
 }
 
-/* Divides the company among its stretch's objects, in blocks or in turn, and follows the rank. */
-static void descend(struct seating *seat, enum object_type type, bool in_turn)
+/* Divides the company among its stretch's objects, and follows the rank. */
+static void descend(struct seating *seat, enum object_type type)
 {
-    int width = threads_in(seat, type), objects = seat->span / width, object = 0;
+    int width = threads_in(seat, type), objects = seat->span / width;
     if (objects < 2)
         return;
-    struct share ranks = share_of(seat->company, objects, object);
-    while (in_turn ? object < seat->index % objects : seat->index >= ranks.first + ranks.count)
-        ranks = share_of(seat->company, objects, ++object);
-    seat->index = in_turn ? seat->index / objects : seat->index - ranks.first;
-    seat->company = ranks.count;
+    int object = forecast_sharer(seat->company, objects, seat->index);
+    int before = share_start(seat->company, objects, object);
+    seat->index -= before;
+    seat->company = share_start(seat->company, objects, object + 1) - before;
     seat->first += object * width;
     seat->span = width;
 }
 
-/* Whether the ranks outnumber a package's cores, yet do not suit the NUMA domains within it. */
+/* Whether a package has several NUMA domains, and the ranks are no multiple of the host's. */
+static bool misfits_domains(const struct seating *seat)
+{
+    int domain = threads_in(seat, OBJECT_NUMA);
+    return domain < threads_in(seat, OBJECT_PACKAGE) && seat->company % (seat->span / domain) != 0;
+}
+
+/* Whether such ranks also outnumber the cores of one package among several. */
 static bool is_crowded(const struct seating *seat)
 {
-    int package = threads_in(seat, OBJECT_PACKAGE), domain = threads_in(seat, OBJECT_NUMA);
-    return domain < package && package < seat->span && seat->company % (seat->span / domain) != 0 &&
+    int package = threads_in(seat, OBJECT_PACKAGE);
+    return misfits_domains(seat) && package < seat->span &&
            seat->company * threads_in(seat, OBJECT_CORE) > package;
 }
 
 /* Ranks are divided among packages, and among NUMA domains only where they suit those or are
  * crowded. `size` is the threads that each needs. */
-static void find_stretch(struct seating *seat, enum order order, int size)
+static void find_stretch(struct seating *seat, int size)
 {
-    int domains = seat->span / threads_in(seat, OBJECT_NUMA);
-    bool by_domain = order >= SPREAD || seat->company % domains == 0 || is_crowded(seat);
-    descend(seat, OBJECT_PACKAGE, order == SCATTER);
-    if (by_domain && seat->company * threads_in(seat, OBJECT_NUMA) >= seat->span &&
-        size <= threads_in(seat, OBJECT_NUMA))
-        descend(seat, OBJECT_NUMA, false);
-}
-
-/* A rank's share of its stretch, in units of so many threads. */
-static struct share share_stretch(const struct seating *seat, enum order order, int unit)
-{
-    int units = seat->span / unit, first = seat->index * units / seat->company;
-    return order >= SPREAD
-               ? (struct share){first, (seat->index + 1) * units / seat->company - first}
-               : share_of(units, seat->company, seat->index);
+    int domain = threads_in(seat, OBJECT_NUMA);
+    bool by_domain = !misfits_domains(seat) || is_crowded(seat);
+    descend(seat, OBJECT_PACKAGE);
+    if (by_domain && seat->company * domain >= seat->span && size <= domain)
+        descend(seat, OBJECT_NUMA);
 }
 
 /* The default, in which the ranks divide the whole host. */
-static bool pin_to_share(struct seating seat, enum order order)
+static bool pin_to_share(struct seating seat)
 {
     int core = threads_in(&seat, OBJECT_CORE), domain = threads_in(&seat, OBJECT_NUMA);
     int unit = seat.company * domain < seat.span ? domain : core;
     if (seat.company == 1)
         return true;
-    if (seat.company > seat.span)
-        return order == BUNCH && bind_threads(&seat, seat.index * core, core);
+    if (seat.company > seat.span) {
+        bind_threads(&seat, seat.index * core, core);
+        return true;
+    }
     if (seat.company * threads_in(&seat, OBJECT_PACKAGE) < seat.span)
         return false;
-    if (order != COMPACT)
-        find_stretch(&seat, order, core);
-    if (seat.company * unit <= seat.span) {
-        struct share own = share_stretch(&seat, order, unit);
-        return bind_threads(&seat, own.first * unit, own.count * unit);
+    find_stretch(&seat, core);
+    /* Fewer ranks than caches get whole caches, by a rule that is not known. */
+    for (enum object_type type = OBJECT_L3CACHE; type <= OBJECT_L2CACHE; type++) {
+        int cache = threads_in(&seat, type), caches = seat.span / cache;
+        if (unit < cache && cache < domain && seat.company < caches && caches % seat.company != 0)
+            return false;
     }
-    /* The first ranks keep whole cores, and the rest get a thread each. */
-    int whole = seat.span - seat.company;
-    return order == BUNCH && core == 2 &&
-           (seat.index < whole ? bind_threads(&seat, 2 * seat.index, 2)
-                               : bind_threads(&seat, whole + seat.index, 1));
+    /* Where cores are too few, the first ranks keep whole ones, and the rest get a thread each. */
+    if (seat.company * unit > seat.span) {
+        if (core != 2 || seat.company > seat.span)
+            return false;
+        unit = 1;
+    }
+    int first = share_start(seat.span / unit, seat.company, seat.index);
+    int end = share_start(seat.span / unit, seat.company, seat.index + 1);
+    bind_threads(&seat, first * unit, (end - first) * unit);
+    return true;
 }
 
-/* Domains of `size` threads. Those that do not fit their stretches are simply taken in order. */
-static bool pin_to_domain(struct seating seat, enum order order, int size)
+/* Domains of `size` threads. Those that overflow the host are simply taken in order. */
+static bool pin_to_domain(struct seating seat, int size)
 {
-    struct seating fullest = seat, own = seat;
+    struct seating fullest = seat;
     fullest.index = 0;
-    find_stretch(&fullest, order, size);
-    if (order == COMPACT || fullest.company * size > fullest.span) {
-        bind_threads(&seat, seat.index * size, size);
-        return order == COMPACT || seat.company * size > seat.span;
-    }
-    find_stretch(&own, order, size);
-    if (order == BUNCH)
-        return bind_threads(&own, own.index * size, size);
-    int core = threads_in(&seat, OBJECT_CORE), unit = size > core ? size : core;
-    return (seat.company > 1 || size <= core) && own.company * unit <= own.span &&
-           own.span % unit == 0 && unit % core == 0 &&
-           bind_threads(&own, share_stretch(&own, order, unit).first * unit, size);
-}
-
-/* The part of `pus` in the `index`th object that they touch, in the order of their lowest CPUs
- * within each larger object. Returns how many objects there are. */
-static int find_part(const struct hardware *hardware, hwloc_const_bitmap_t pus,
-                     const enum object_type *level, enum object_type wanted, int index,
-                     hwloc_bitmap_t part)
-{
-    AUTO_BITMAP left = hwloc_bitmap_dup(pus);
-    int found = 0;
-    while (!hwloc_bitmap_iszero(left)) {
-        int lowest = hwloc_bitmap_first(left);
-        FOR_EACH_BIT (pu, left)
-            lowest = hardware->pus[pu].os_index < hardware->pus[lowest].os_index ? pu : lowest;
-        AUTO_BITMAP own = hwloc_bitmap_alloc();
-        FOR_EACH_BIT (pu, left)
-            if (hardware->pus[pu].object[*level] == hardware->pus[lowest].object[*level])
-                hwloc_bitmap_set(own, (unsigned)pu);
-        hwloc_bitmap_andnot(left, left, own);
-        if (*level != wanted)
-            found += find_part(hardware, own, level + 1, wanted, index - found, part);
-        else if (found++ == index)
-            hwloc_bitmap_copy(part, own);
-    }
-    return found;
-}
-
-/* The list is a set, whatever its order. A rank gets a thread of each listed core in one object,
- * of the largest kind of which the list touches enough. */
-static bool pin_to_processors(struct seating seat, const char *list)
-{
-    static const enum object_type levels[] = {OBJECT_PACKAGE, OBJECT_NUMA, OBJECT_CORE,
-                                              OBJECT_HWTHREAD};
-    const struct hardware *hardware = seat.forecast->hardware;
-    AUTO_BITMAP cpus = bitmap_parse(list);
-    AUTO_BITMAP pus = cpus ? hardware_pus_of(hardware, cpus) : NULL;
-    if (!pus || hwloc_bitmap_weight(pus) != hwloc_bitmap_weight(cpus))
+    find_stretch(&fullest, size);
+    if (fullest.company * size <= fullest.span)
+        find_stretch(&seat, size);
+    else if (seat.company * size <= seat.span)
         return false;
-    hwloc_bitmap_t own = seat.rank->pus = hwloc_bitmap_alloc();
-    size_t level = 0;
-    int count = 0;
-    while (level < LENGTH_OF(levels) && count < seat.company)
-        count = find_part(hardware, pus, levels, levels[level++], seat.index, own);
-    if (count < seat.company) {
-        int cores = find_part(hardware, pus, levels, OBJECT_CORE, -1, own);
-        find_part(hardware, pus, levels, OBJECT_CORE, seat.index % cores, own);
-    }
-    int core = -1;
-    FOR_EACH_BIT (pu, own) {
-        if (hardware->pus[pu].object[OBJECT_CORE] == core)
-            hwloc_bitmap_clr(own, (unsigned)pu);
-        core = hardware->pus[pu].object[OBJECT_CORE];
-    }
-    return level < LENGTH_OF(levels) || count <= seat.company;
-}
-
-/* As in [0x3,0xc0]. A host that has another number of ranks is pinned by default. */
-static bool pin_to_masks(struct seating seat, const char *domain)
-{
-    SCOPED(strlist) masks = strlist_of_pieces(domain, "[,]");
-    if (masks.count != seat.company)
-        return pin_to_share(seat, BUNCH);
-    AUTO_FREE char *list = cpus_of_mask(masks.items[seat.index]);
-    AUTO_BITMAP cpus = bitmap_parse(list);
-    if (cpus)
-        seat.rank->pus = hardware_pus_of(seat.forecast->hardware, cpus);
-    return cpus && hwloc_bitmap_weight(cpus) == hwloc_bitmap_weight(seat.rank->pus);
-}
-
-static bool pin_to_size(struct seating seat, enum order order, int size, bool layout)
-{
-    /* A size with a layout after it counts cores, unless the ranks fit only as threads. */
-    int core = threads_in(&seat, OBJECT_CORE), needed = size * seat.company;
-    if (layout && (needed * core <= seat.span || needed > seat.span))
-        size *= core;
-    int domain = threads_in(&seat, OBJECT_NUMA);
-    if (layout && seat.span / domain % seat.company == 0)
-        return size * seat.company >= seat.span && pin_to_domain(seat, COMPACT, size);
-    if (layout && size < domain && seat.company * domain < seat.span)
-        return false;
-    if (!layout && order == BUNCH && is_crowded(&seat) && needed < seat.span)
-        return false;
-    return size > 0 && size <= seat.span && pin_to_domain(seat, layout ? COMPACT : order, size);
+    bind_threads(&seat, seat.index * size, size);
+    return true;
 }
 
 static bool pin(const struct pinning *pinning, struct seating seat)
 {
-    static const char *const orders[] = {"bunch", "compact", "spread", "scatter"};
-    const char *layout = strchr(pinning->domain, ':');
-    enum order order = BUNCH;
-    while (pinning->order && order < ORDER_COUNT && strcmp(pinning->order, orders[order]) != 0)
-        order++;
     if (is_crowded(&seat) && forecast_objects(seat.forecast, OBJECT_PACKAGE) > 2)
         return false;
-    if (order == ORDER_COUNT || (layout && strcmp(layout, ":compact") != 0))
+    if (strcmp(pinning->domain, "auto") == 0)
+        return pin_to_share(seat);
+    if (pinning->object < OBJECT_TYPE_COUNT)
+        return forecast_objects(seat.forecast, pinning->object) > 0 &&
+               pin_to_domain(seat, threads_in(&seat, pinning->object));
+    if (is_crowded(&seat) && pinning->size * seat.company < seat.span)
         return false;
-    if (pinning->processors)
-        return strcmp(pinning->domain, "auto") == 0 && order == BUNCH &&
-               pin_to_processors(seat, pinning->processors);
-    if (pinning->domain[0] == '[')
-        return order == BUNCH && pin_to_masks(seat, pinning->domain);
-    /* In the last two orders, `numa` gives a rank no more than a core. */
-    enum object_type object =
-        pinning->object == OBJECT_NUMA && order >= SPREAD ? OBJECT_CORE : pinning->object;
-    /* Ranks that fill the host are not scattered. */
-    int cell = pinning->size ? 1 : threads_in(&seat, OBJECT_CORE);
-    if (order == SCATTER && seat.company * cell == seat.span)
-        order = COMPACT;
-    if (text_starts_with(pinning->domain, "auto"))
-        return pin_to_share(seat, layout ? COMPACT : order);
-    if (object < OBJECT_TYPE_COUNT)
-        return forecast_objects(seat.forecast, object) > 0 &&
-               pin_to_domain(seat, order, threads_in(&seat, object));
-    return pin_to_size(seat, order, pinning->size, layout);
+    return pinning->size > 0 && pinning->size <= seat.span && pin_to_domain(seat, pinning->size);
 }
 
 /* Only the counts of a machinefile or an allocation apply. Otherwise each core gets a rank. */
@@ -371,9 +258,18 @@ static void foresee(const struct import *import, struct forecast *forecast)
 {
     struct pinning pinning = read_pinning(import);
     choose_hosts(import, forecast);
+    const char *order = import_mark(import, "order");
+    if (!pinning.pinned || !forecast_can_bind(forecast))
+        return;
+    if ((order && strcmp(order, "bunch") != 0) || import_mark(import, "processors") ||
+        strpbrk(pinning.domain, ":[")) {
+        forecast->cpus_unknown =
+            "dlaunch cannot tell how Intel MPI pins by an order, a layout, masks or a list";
+        return;
+    }
     AUTO_FREE int *placed = xcalloc((size_t)forecast->hosts.count, sizeof(*placed));
     AUTO_FREE int *counts = forecast_count_ranks(forecast);
-    for (int i = 0; i < forecast->rank_count && pinning.pinned; i++) {
+    for (int i = 0; i < forecast->rank_count; i++) {
         struct forecast_rank *rank = &forecast->ranks[i];
         struct seating seat = {
             forecast,          rank, 0, forecast->hardware->pu_count, placed[rank->host]++,

@@ -9,7 +9,7 @@ static const struct import_option options[] = {
     {"map-by", 1, .mark = "map"},
     {"gpus-per-proc g", 1, .key = GPUS_PER_RANK},
     {"membind", 1, .refusal = "see placement.bind_memory"},
-    {"rankmap", 1, .mark = "rankmap"},
+    {"rankmap", 1, .doubt = "see placement.per_rank"},
     {0},
 };
 
@@ -94,7 +94,8 @@ static void bind_process(struct forecast *forecast, struct forecast_rank *rank, 
     while (stretches * map.count % mapped != 0)
         stretches++;
     int start = index % stretches * map.count % mapped;
-    int first = forecast_first_pu(forecast, map.type, start)->object[bind.type];
+    int first =
+        forecast->hardware->pus[start * (forecast->hardware->pu_count / mapped)].object[bind.type];
     int within = total * map.count / mapped;
     for (int i = 0; i < bind.count; i++) {
         int step = within >= bind.count ? (index / stretches * bind.count + i) % within : i;
@@ -117,35 +118,19 @@ static void merge_neighbours(struct forecast *forecast)
     forecast->mention_count = kept;
 }
 
-/* As in 0,1,0: for each rank, a place in the host list. */
-static void follow_rankmap(const char *text, struct forecast *forecast)
-{
-    SCOPED(strlist) places = strlist_of_pieces(text, ",");
-    for (int i = 0; i < forecast->rank_count; i++) {
-        struct forecast_rank *rank = &forecast->ranks[i];
-        if (places.count != forecast->rank_count ||
-            !text_to_int(places.items[i], 0, forecast->mention_count - 1, &rank->mention)) {
-            forecast->unknown = "only a -rankmap that lists every rank's host is understood";
-            return;
-        }
-        rank->host = forecast->mentions[rank->mention].host;
-    }
-}
-
 static void foresee(const struct import *import, struct forecast *forecast)
 {
     merge_neighbours(forecast);
     for (int i = 0; i < forecast->mention_count && import_get(import, "ranks_per_node"); i++)
         forecast->mentions[i].count = import_count(import, "ranks_per_node");
     hydra_deal(import, forecast);
-    if (import_mark(import, "rankmap"))
-        follow_rankmap(import_mark(import, "rankmap"), forecast);
 
     if (forecast->cpus_as_stated && forecast->mention_count > forecast->hosts.count)
         forecast->cpus_unknown =
             "mpiexec starts the list over each time a host is named again, and the job does not";
     struct extent bind, map;
-    if (!read_extent(import_mark(import, "bind"), &bind) || bind.count == 0)
+    if (!read_extent(import_mark(import, "bind"), &bind) || bind.count == 0 ||
+        !forecast_can_bind(forecast))
         return;
     if (!read_extent(import_mark(import, "map"), &map) || map.count == 0)
         map = bind;

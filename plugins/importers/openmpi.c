@@ -105,9 +105,9 @@ static const struct import_option options[] = {
     {"cpu-set cpu-list", 1, .mark = "cpu-set"},
     {"nolocal", .mark = "nolocal"},
 
-    {.names = "allow-run-as-root nooversubscribe q quiet"},
-    {"report-bindings display-map display-allocation", .refusal = USE_REPORT},
-    {"display", 1, .refusal = USE_REPORT},
+    {.names = "allow-run-as-root nooversubscribe q quiet v verbose d debug-daemons"},
+    {"report-bindings display-map display-allocation", .remark = USE_REPORT},
+    {"display", 1, .remark = USE_REPORT},
 
     {"app", 1, .doubt = USE_ROLES, .lists_programs = true},
     {"ppr tune am", 1, .doubt = NOT_MODELLED},
@@ -115,7 +115,7 @@ static const struct import_option options[] = {
     {"prtemca", 2, .apply = set_parameter, .value = "PRTE_MCA_"},
     {"pmixmca", 2, .refusal = FOR_THE_LAUNCHER},
     {"prefix launch-agent runtime-options", 1, .refusal = FOR_THE_LAUNCHER},
-    {"noprefix v verbose d debug-daemons leave-session-attached", .refusal = FOR_THE_LAUNCHER},
+    {"noprefix leave-session-attached", .refusal = FOR_THE_LAUNCHER},
     {"path xterm preload-files report-pid report-uri", 1, .refusal = NO_EQUIVALENT},
     {"merge-stderr-to-stdout xml s preload-binary enable-recovery", .refusal = NO_EQUIVALENT},
     {0},
@@ -133,9 +133,10 @@ static const struct import_option variables_of_version_4[] = {
 };
 
 static const struct import_option variables[] = {
+    {"*_MCA_*_report_bindings *_MCA_*_display_map *_MCA_*_display_alloc", 1, .remark = USE_REPORT},
     {"*_MCA_rmaps* *_MCA_hwloc* *_MCA_ras* *_MCA_*_default_slots *_MCA_*_default_hostfile", 1,
      .doubt = NOT_MODELLED},
-    {"OMPI_ALLOW_RUN_AS_ROOT*", .arity = 1},
+    {"OMPI_ALLOW_RUN_AS_ROOT* *_MCA_[op]rte_base_help_aggregate", .arity = 1},
     {"PRTE_* OMPI_MCA_plm* OMPI_MCA_[op]rte_* OMPI_MCA_oob* OMPI_MCA_ess* OMPI_MCA_routed* "
      "OMPI_MCA_odls* OMPI_MCA_iof*",
      1, .refusal = FOR_THE_LAUNCHER},

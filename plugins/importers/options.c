@@ -115,6 +115,8 @@ static void apply_option(struct import *import, const struct import_option *opti
         import_put_variable(import, true, option->variable, value);
     else if (option->apply)
         option->apply(import, arguments);
+    else if (option->remark)
+        strlist_addf(&import->remarks, "%s is left out: %s.", import->option, option->remark);
     else if (option->refusal)
         import_refuse(import, option->refusal);
     else if (option->doubt)

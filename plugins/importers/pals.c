@@ -72,18 +72,6 @@ static void finish(struct import *import)
         import_doubt(import, "without --ppn, the site decides which host a rank is on");
 }
 
-/* Each host has one turn, however often it is named. */
-static void foresee(const struct import *import, struct forecast *forecast)
-{
-    int stated = import_count(import, "ranks_per_node"), per_host = stated > 0 ? stated : 1;
-    forecast->mention_count = 0;
-    for (int host = 0; host < forecast->hosts.count; host++)
-        *ARRAY_ADD(forecast->mentions, forecast->mention_count) = (struct mention){host, per_host};
-    hydra_deal(import, forecast);
-    if (forecast->rank_count > (long long)forecast->hosts.count * per_host)
-        forecast->unknown = "the ranks outnumber --ppn times the hosts";
-}
-
 const struct dialect pals_dialect = {
     .name = "pals",
     .title = "Cray PALS",
@@ -92,5 +80,4 @@ const struct dialect pals_dialect = {
     .more_options = hydra_options,
     .variables = variables,
     .finish = finish,
-    .forecast = foresee,
 };

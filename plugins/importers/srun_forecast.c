@@ -32,14 +32,6 @@ static void distribute(const struct srun_request *request, int tasks, struct for
             forecast_add(forecast, host);
 }
 
-static void follow_list(const struct import *import, struct forecast *forecast)
-{
-    int tasks = import_rank_count(import) > 0 ? import_rank_count(import) : forecast->mention_count;
-    for (int task = 0; task < tasks && task < forecast->mention_count; task++)
-        forecast_add(forecast, forecast->mentions[task].host);
-    forecast->refused = tasks > forecast->mention_count;
-}
-
 static const struct pu *pu_at(const struct step *step, int pu)
 {
     return &step->forecast->hardware->pus[pu];
@@ -162,7 +154,7 @@ void srun_forecast(const struct import *import, struct forecast *forecast)
     struct srun_request request = srun_read_request(import);
     int per_host = import_count(import, "ranks_per_node"), tasks = import_rank_count(import);
     if (import_mark(import, "arbitrary")) {
-        follow_list(import, forecast);
+        forecast_follow_mentions(forecast, tasks > 0 ? tasks : forecast->mention_count);
     } else {
         qsort(forecast->hosts.items, (size_t)forecast->hosts.count, sizeof(struct host),
               compare_hosts);
@@ -172,7 +164,7 @@ void srun_forecast(const struct import *import, struct forecast *forecast)
     AUTO_FREE int *counts = forecast_count_ranks(forecast);
     bool fills_hosts = true, binds = request.binds && !forecast->cpus_as_stated;
     int threads = forecast->hardware->pu_count / forecast_objects(forecast, OBJECT_CORE);
-    if (binds && threads > 1 &&
+    if (binds && forecast_can_bind(forecast) && threads > 1 &&
         (request.one_thread ? request.level < OBJECT_HWTHREAD
                             : request.cpus % threads != 0 || (request.exact && request.cpus == 0)))
         forecast->cpus_unknown =

@@ -84,7 +84,7 @@ imports() {
 
 @test "Open MPI 4: a second program that mpirun would map afresh is warned of" {
   local policy
-  for policy in socket socket:span ppr:2:node; do
+  for policy in socket node ppr:2:node; do
     on_this_host dlaunch import --from openmpi4 --topology "$MACHINE" -- \
       mpirun -H a:4,b:4 --map-by $policy -n 1 one : -n 2 two
     assert_stderr_contains "mpirun maps each program afresh"
@@ -108,15 +108,8 @@ imports() {
 }
 
 @test "Intel MPI: domains that do not fit the hardware are warned of" {
-  local pinning domain order
-  for pinning in 3,spread 4,bunch; do
-    IFS=, read -r domain order <<<"$pinning"
-    on_this_host dlaunch import --from intelmpi --topology "package:2 numa:1 core:3 pu:2" -- \
-      I_MPI_PIN_DOMAIN="$domain" I_MPI_PIN_ORDER="$order" mpiexec -n 3 app
-    assert_stderr_contains "cannot tell how Intel MPI pins these ranks"
-  done
-  on_this_host dlaunch import --from intelmpi --topology "$MACHINE" -- \
-    I_MPI_PIN_DOMAIN=1:compact mpiexec -n 3 app
+  on_this_host dlaunch import --from intelmpi --topology "package:2 numa:1 core:3 pu:2" -- \
+    I_MPI_PIN_DOMAIN=4 mpiexec -n 3 app
   assert_stderr_contains "cannot tell how Intel MPI pins these ranks"
 }
 

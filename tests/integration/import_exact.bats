@@ -25,7 +25,7 @@ write_files() {
   printf '%s\n' "rank 0=node1 slot=3" "rank 1=node0 slot=1:0-1" "rank 2=node1 slot=0" >ranks
 }
 
-@test "Open MPI 4: defaults, ppr, seq, a rankfile and a CPU set" {
+@test "Open MPI 4: defaults, ppr, seq, a rankfile and ranking by core" {
   use_launcher openmpi4
   pretend_hardware "package:2 numa:2 core:2 pu:2"
   write_files
@@ -34,8 +34,15 @@ write_files() {
     "$LAUNCHER -H node0:4,node1:4 --map-by ppr:2:socket" \
     "$LAUNCHER --mca rmaps seq --hostfile baab --bind-to none" \
     "$LAUNCHER -H node0:2,node1:2 --rankfile ranks -n 3" \
-    "$LAUNCHER -n 2 --cpu-set 1,4-5" \
+    "$LAUNCHER -n 5 --map-by socket --bind-to core --rank-by core" \
     "$LAUNCHER -n 3 --map-by slot:pe=2 --bind-to hwthread"
+}
+
+@test "Open MPI 4: two packages in one NUMA domain" {
+  use_launcher openmpi4
+  pretend_hardware "package:2 core:2 pu:1"
+  same_layouts "$LAUNCHER -H node0:4,node1:4 -n 8 --map-by ppr:2:socket" \
+    "$LAUNCHER -n 4 --bind-to socket" "$LAUNCHER -n 4 --map-by socket --bind-to numa"
 }
 
 @test "Open MPI 5: defaults, threads, seq and a rankfile" {
@@ -58,15 +65,13 @@ write_files() {
     "$LAUNCHER -n 3 -bind-to user:1,0" "$LAUNCHER -n 5 -bind-to core:3 -map-by socket"
 }
 
-@test "Intel MPI: a machinefile, shares, domains and a processor list" {
+@test "Intel MPI: a machinefile, shares and domains" {
   use_launcher intelmpi
   pretend_hardware "package:2 numa:2 core:2 pu:2"
   write_files
   same_layouts "$LAUNCHER -machinefile abab -n 4" "$LAUNCHER -n 5" \
     "I_MPI_PIN_DOMAIN=omp OMP_NUM_THREADS=4 $LAUNCHER -n 3" \
-    "I_MPI_PIN_DOMAIN=numa I_MPI_PIN_ORDER=scatter $LAUNCHER -n 3" \
-    "I_MPI_PIN_DOMAIN=core I_MPI_PIN_ORDER=scatter $LAUNCHER -n 8" \
-    "$LAUNCHER -genv I_MPI_PIN_PROCESSOR_LIST 9,2,4-5 -n 4"
+    "I_MPI_PIN_DOMAIN=socket $LAUNCHER -n 3" "$LAUNCHER -n 12"
 }
 
 @test "srun: distributions, -c, and lists of CPUs" {

@@ -12,6 +12,7 @@ unit_tests += %D%/test_child
 unit_tests += %D%/test_duration
 unit_tests += %D%/test_host_set
 unit_tests += %D%/test_hostlist
+unit_tests += %D%/test_import_machines
 unit_tests += %D%/test_job_file
 unit_tests += %D%/test_notices
 unit_tests += %D%/test_policy

@@ -49,9 +49,9 @@ int streams_open(int streams[3], struct copies **copies, const struct briefing *
     if (briefing->attach && out >= 0 && !isatty(out))
         return fail(error, EXIT_INTERNAL,
                     "cannot open a terminal for a rank\n  mount /dev/pts, or leave attach out");
-    streams[0] = briefing->attach               ? fcntl(streams[1], F_DUPFD_CLOEXEC, 0)
-                 : briefing->launcher_has_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                                : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    streams[0] = briefing->launcher_has_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                 : briefing->attach           ? fcntl(streams[1], F_DUPFD_CLOEXEC, 0)
+                                              : open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (briefing->launcher_has_output && out >= 0 && err >= 0) {
         int readers[] = {take_fd(&out), take_fd(&err)};
         *copies = copies_create(readers);

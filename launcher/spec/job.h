@@ -38,6 +38,7 @@ struct launcher_spec {
     struct strlist line; /* from the launcher's name on; empty unless the job is such a line */
     char *shim;
     bool allow_mismatch;       /* run although the command is linked to another flavour's MPI */
+    bool keeps_going;          /* no key: the line asks that a rank's failure stop no other rank */
     const char *export_target; /* no key: what `export --to` names, such as "openmpi5"; or NULL */
 };
 
@@ -178,8 +179,8 @@ struct job {
     struct container_spec container;
     struct network_spec network;
     struct output_spec output;
-    int stdin_rank; /* or STDIN_ALL or STDIN_NONE */
-    bool stdin_stated;
+    int stdin_rank;    /* or STDIN_ALL or STDIN_NONE */
+    bool stdin_stated; /* by the job itself, and not by the defaults */
     char *input;
     bool attach;
     struct wrap_spec wrap;

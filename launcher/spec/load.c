@@ -225,7 +225,7 @@ static int complete(struct draft *draft, const struct job_request *request, stru
     if (!job->name)
         job->name = default_name(job, request->file.source);
     job->frameworks_stated = draft_origin(draft, "frameworks")->layer > 0;
-    job->stdin_stated = draft_origin(draft, "stdin")->layer > 0;
+    job->stdin_stated = draft_origin(draft, "stdin")->layer >= LAYER_JOB_FILE;
     if (request->command_optional || job_is_line(job))
         return 0;
     return check_commands(job, request->file.source, error);

@@ -124,6 +124,8 @@ const struct flavour flux_flavour = {
     .end_notices = NAMES("flux-job: *", "*s: job.exception *", "*s: flux-shell*: FATAL: *"),
     .output_settings = NAMES("-l*", "--lab*", "--ou*", "--er*", "output.*", "-*[o=]output.*"),
     .terminal_options = NAMES("pty.interactive*", "-*[o=]pty.interactive*"),
+    .input_settings = NAMES("--inp*"),
+    .keep_going_options = NAMES("*exit-timeout=none"),
     .shares_input = true,
     .rank_variables = NAMES("FLUX_TASK_RANK"),
     .size_variable = "FLUX_JOB_SIZE",

@@ -37,5 +37,5 @@ extern const char *const hydra_start_failures[];
     .read_line = hydra_read_line, .adapt_line = hydra_adapt_line,                                  \
     .output_settings =                                                                             \
         NAMES("-l", "--l", "-*prepend-*", "-*outfile*", "-*errfile*", "HYDRA_PREPEND_*"),          \
-    .input_settings = NAMES("-s", "--s"), .rank_variables = NAMES("PMI_RANK", "PMI_ID"),           \
-    .size_variable = "PMI_SIZE"
+    .input_settings = NAMES("-s", "--s"), .keep_going_options = NAMES("-*disable-auto-cleanup"),   \
+    .rank_variables = NAMES("PMI_RANK", "PMI_ID"), .size_variable = "PMI_SIZE"

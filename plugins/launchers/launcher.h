@@ -178,11 +178,12 @@ struct flavour {
      * the launcher's path and then the user's words. */
     void (*adapt_line)(const struct launch_request *request, struct launch_command *command);
     const char *carried_prefix; /* a variable whose name starts so reaches every rank */
-    /* Shell patterns for the options, and for the NAME=VALUE variables, by which the user has the
-     * launcher redirect or mark the ranks' streams. */
+    /* Shell patterns for the words of a line, and for the names of variables, by which the user has
+     * the launcher redirect or mark the ranks' streams. */
     const char *const *output_settings, *const *input_settings;
-    const char *const *terminal_options; /* these cannot work apart from the user's terminal */
-    bool shares_input;                   /* by default, every rank gets stdin */
+    const char *const *terminal_options;   /* these cannot work apart from the user's terminal */
+    const char *const *keep_going_options; /* these let the other ranks go on when one fails */
+    bool shares_input;                     /* by default, every rank gets stdin */
 
     /* Where the shim finds its rank: in the first of these that is set. */
     const char *const *rank_variables;

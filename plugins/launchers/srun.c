@@ -276,9 +276,10 @@ const struct flavour srun_flavour = {
     .noise = NAMES(SRUN_NOISE),
     .carried_prefix = "SLURM_",
     /* Options may be cut short, and flags may run together, as in -ul. */
-    .output_settings =
-        NAMES("-[loe]*", "-[uvKOQ]*[loe]*", "--lab*", "--ou*", "--er*", "SLURM_LABELIO=*",
-              "SLURM_STD[OE]*MODE=*", "SRUN_OUTPUT=*", "SRUN_ERROR=*"),
+    .output_settings = NAMES("-[loe]*", "-[uvKOQ]*[loe]*", "--lab*", "--ou*", "--er*",
+                             "SLURM_LABELIO", "SLURM_STD[OE]*MODE", "SRUN_OUTPUT", "SRUN_ERROR"),
+    .input_settings = NAMES("-i*", "--inp*", "SLURM_STDINMODE", "SRUN_INPUT"),
+    .keep_going_options = NAMES("-K0", "--kill*=0"),
     .terminal_options = NAMES("--pty*"),
     .shares_input = true,
     .rank_variables = NAMES("SLURM_PROCID"),

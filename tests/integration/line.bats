@@ -145,6 +145,14 @@ SCRIPT
   done
 }
 
+@test "a line that asks to go on after a failure lets the other ranks finish" {
+  # The second rank ends only when dlaunch has seen the first one fail.
+  local program=(sh -c '[ $RANK = 1 ] || exit 7; until grep -qs rank_gone logs/*/events.jsonl; do sleep 0.1; done; echo finished')
+  on_hosts --with slurm 1 dlaunch --set output.dir=logs srun -K0 -n2 "${program[@]}"
+  assert_status 7
+  assert_output finished
+}
+
 @test "a line that the launcher refuses gives its words and its code" {
   for name in openmpi4 mpich5 srun; do
     four_ranks $name

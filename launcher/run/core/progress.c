@@ -155,7 +155,8 @@ bool progress_add(struct progress *progress, const struct event *event)
     if (!progress->seen[event->kind] || event->kind == EVENT_RESUMED)
         progress->at[event->kind] = event->time;
     progress->seen[event->kind] = true;
-    progress->ending |= ends;
+    bool spares_others = event->kind == EVENT_RANK_EXITED && progress->job->launcher.keeps_going;
+    progress->ending |= ends && !spares_others;
     return ends;
 }
 

@@ -92,6 +92,7 @@ static int read_line(struct job *job, struct run_context *context,
     context->line = line_read(job, context->launcher, context->shim, wishes, error);
     if (!context->line)
         return -1;
+    job->launcher.keeps_going = context->line->keeps_going;
     if (job->is_named_after_launcher && *basename(context->line->program))
         replace_text(&job->name, basename(context->line->program));
     if (options->listing)

@@ -57,12 +57,13 @@ static void note_rank_count(struct reader *reader, char *const *words)
     }
 }
 
-/* `setting` is a word of the line before its program, or one of the caller's variables. */
-static void note_streams(struct reader *reader, const char *setting)
+/* `setting` is a word of the line before its program, or the name of a variable of the caller's. */
+static void note_setting(struct reader *reader, const char *setting)
 {
-    reader->line->launcher_has_output |=
-        text_matches_any(setting, reader->flavour->output_settings);
-    reader->line->launcher_has_input |= text_matches_any(setting, reader->flavour->input_settings);
+    struct line *line = reader->line;
+    line->launcher_has_output |= text_matches_any(setting, reader->flavour->output_settings);
+    line->launcher_has_input |= text_matches_any(setting, reader->flavour->input_settings);
+    line->keeps_going |= text_matches_any(setting, reader->flavour->keep_going_options);
 }
 
 static int read_part(struct reader *reader, const struct strlist *part, struct program_place *place,
@@ -76,7 +77,7 @@ static int read_part(struct reader *reader, const struct strlist *part, struct p
                         "%s needs your terminal, which dlaunch keeps from the launcher\n"
                         "  run this line without dlaunch; or leave %s out, and set attach",
                         part->items[at], part->items[at]);
-        note_streams(reader, part->items[at]);
+        note_setting(reader, part->items[at]);
         note_rank_count(reader, part->items + at);
     }
     reader->line->launcher_has_output |= place->may_redirect;
@@ -165,7 +166,7 @@ static int add_part(struct reader *reader, struct strlist *part, struct error *e
     struct program_place place = {.shim = NO_PROGRAM};
     int file = find_file(reader, part);
     for (int at = 0; at < file; at++)
-        note_streams(reader, part->items[at]);
+        note_setting(reader, part->items[at]);
     if ((file == NO_PROGRAM ? read_part(reader, part, &place, error)
                             : replace_file(reader, &part->items[file], error)) < 0)
         return -1;
@@ -218,12 +219,14 @@ struct line *line_read(const struct job *job, const struct launcher *launcher, c
     bool is_flux = flavour == &flux_flavour;
     /* `dlaunch record` promises the launcher's own streams. */
     bool keeps_streams = wishes.wrappers == WRAPPERS_ALL;
-    AUTO(line) *line = NEW(line, .launcher_has_output = keeps_streams,
-                           .launcher_has_input = keeps_streams || flavour->shares_input);
+    AUTO(line) *line =
+        NEW(line, .launcher_has_output = keeps_streams, .launcher_has_input = keeps_streams);
     struct reader reader = {line, flavour, is_flux ? &flux_options : dialect_of_launcher(launcher),
                             wishes, .shim = shim};
-    for (char **entry = environ; *entry; entry++)
-        note_streams(&reader, *entry);
+    for (char **entry = environ; *entry; entry++) {
+        AUTO_FREE char *name = env_name(*entry);
+        note_setting(&reader, name);
+    }
     if (is_flux)
         strlist_add(&line->command.argv, "run");
     if (add_parts(&reader, words->items + 1 + is_flux, error) < 0 ||
@@ -231,7 +234,7 @@ struct line *line_read(const struct job *job, const struct launcher *launcher, c
         return NULL;
     if (reader.counted_programs != reader.program_count)
         line->stated_ranks = 0;
-    line->launcher_has_input &= !job->stdin_stated && !job->attach;
+    line->launcher_has_input |= flavour->shares_input && !job->stdin_stated && !job->attach;
     return TAKE(line);
 }
 

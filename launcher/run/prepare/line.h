@@ -24,6 +24,7 @@ struct line {
     /* The line says where the ranks' output goes, or where their input comes from. Those streams
      * then pass through the launcher, as they would without dlaunch. */
     bool launcher_has_output, launcher_has_input;
+    bool keeps_going; /* the line asks that a rank's failure stop no other rank */
 };
 
 /* Reads the job's launcher.line. */

@@ -24,11 +24,11 @@ assert_jobs_run() {
   assert_equal "$(sort <<<"$output" | cut -d' ' -f1,2 | xargs)" "0 node1 1 node1 2 node0"
 }
 
-# The launcher's own placement is what needs the PMIx module.
+# assert_pmix_works as-user DLAUNCH: the shim on its own is what needs the PMIx module.
 assert_pmix_works() {
-  on_hosts 2 "$@" mpi.yaml --native
+  on_hosts 1 "$1" mpirun.openmpi --oversubscribe -n 2 "$2-shim" printenv RANK
   assert_success
-  assert_equal "${#lines[@]}" 3
+  assert_sorted_output 0 1
 }
 
 # assert_library_works PREFIX: an example builds against that libdlaunch through pkg-config, and runs.

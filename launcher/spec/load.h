@@ -14,7 +14,7 @@ struct document {
 
 /* What a job is made from. Start with `{0}`. */
 struct job_request {
-    struct document file; /* empty in the form with no file */
+    struct document file;     /* empty in the form with no file */
     struct document imported; /* a job that was made from a line; it lies under the file */
     struct document *settings;
     int setting_count;

@@ -107,10 +107,11 @@ void launcher_restore_carried_variables(void)
         const char *prefix = (*flavour)->carried_prefix;
         for (int i = 0; prefix && i < env.count; i++) {
             AUTO_FREE char *name = env_name(env.items[i]);
-            if (!text_starts_with(name, prefix) ||
-                !text_starts_with(name + strlen(prefix), OWN_PREFIX))
+            bool is_carried = text_starts_with(name, prefix) &&
+                              text_starts_with(name + strlen(prefix), OWN_PREFIX);
+            char *value = is_carried ? getenv(name) : NULL;
+            if (!value)
                 continue;
-            char *value = getenv(name);
             setenv(name + strlen(prefix), value, 1);
             unsetenv(name);
             explicit_bzero(value, strlen(value)); /* or /proc would still show the briefing */

@@ -200,8 +200,7 @@ static int open_listener(struct launch *launch, struct error *error)
         listener_create(launch->run->loop, &spec->secret, machine_count, admit, launch, error);
     if (!launch->listener)
         return -1;
-    bool one_host =
-        spec->native || !spec->layout ? machine_count == 1 : spec->layout->node_count == 1;
+    bool one_host = spec->layout && (spec->native ? machine_count : spec->layout->node_count) == 1;
     if (one_host && is_this_host(spec->layout->nodes[0].host))
         return 0;
     spec->port = listener_open_to_network(launch->listener, spec->context->address,

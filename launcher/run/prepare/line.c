@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "importers/importer.h"
 #include "protocol/briefing.h"
-#include "run/prepare/line_program.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"

@@ -3,19 +3,7 @@
 #pragma once
 
 #include "launchers/launcher.h"
-
-/* A wrapper such as taskset changes what a rank has, so a record needs the shim after it. But a
- * wrapper before the shim does not get dlaunch's variables. */
-enum wrappers_before_shim {
-    WRAPPERS_NONE,
-    WRAPPERS_HARMLESS, /* those that only bind, or set the program's own variables */
-    WRAPPERS_ALL,      /* also `time`, and a shell that runs "$@" */
-};
-
-struct line_wishes {
-    const char *program; /* the word that the user says is the program, or NULL */
-    enum wrappers_before_shim wrappers;
-};
+#include "run/prepare/line_program.h"
 
 struct line {
     struct launch_command command; /* its `argv` holds the words after the launcher's name */

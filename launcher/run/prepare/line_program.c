@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "environment/identity.h"
+#include "importers/importer.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/program.h"

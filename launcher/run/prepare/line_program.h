@@ -1,8 +1,23 @@
 /* Finds the program among the words of a launch line. */
 #pragma once
 
-#include "importers/importer.h"
-#include "run/prepare/line.h"
+#include "util/error.h"
+#include "util/strlist.h"
+
+struct dialect;
+
+/* A wrapper such as taskset changes what a rank has, so a record needs the shim after it. But a
+ * wrapper before the shim does not get dlaunch's variables. */
+enum wrappers_before_shim {
+    WRAPPERS_NONE,
+    WRAPPERS_HARMLESS, /* those that only bind, or set the program's own variables */
+    WRAPPERS_ALL,      /* also `time`, and a shell that runs "$@" */
+};
+
+struct line_wishes {
+    const char *program; /* the word that the user says is the program, or NULL */
+    enum wrappers_before_shim wrappers;
+};
 
 enum { NO_PROGRAM = -1 };
 

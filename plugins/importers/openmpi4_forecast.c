@@ -102,7 +102,7 @@ static int mapped_object(const struct mapper *mapper, int host, int local)
 {
     if (mapper->policies.map.kind == MAP_PPR)
         return local / mapper->policies.map.per_object;
-    if (mapper->policies.rank.kind != RANK_OBJECT)
+    if (mapper->policies.map.kind != MAP_OBJECT || mapper->policies.rank.kind != RANK_OBJECT)
         return local % mapper->objects;
     return forecast_sharer(mapper->placed[host], mapper->objects, local);
 }

@@ -8,6 +8,7 @@
 #include "importers/forecast.h"
 #include "spec/load.h"
 #include "util/buffer.h"
+#include "util/text.h"
 
 #include "layout_fixture.h"
 
@@ -90,7 +91,7 @@ static void draw(struct buffer *out, const char *pattern)
 /* Any option of the dialect's table, with values that may not suit it. */
 static void draw_option(struct buffer *out, const struct import_option *options)
 {
-    int count = 0;
+    int count = 1;
     while (options[count].names)
         count++;
     const struct import_option *option = &options[below(count)];
@@ -191,6 +192,34 @@ TEST(any_line_on_any_machine_gives_a_job_that_loads_or_a_doubt)
     }
 }
 
+/* Chance seldom draws these pairs on a machine where the second object is the larger. */
+TEST(any_level_may_be_mapped_to_and_any_other_bound_to)
+{
+    const char *const *levels = NAMES("socket", "numa", "l3cache", "core");
+    const char *const *machines =
+        NAMES("package:2 l3:2 core:2 pu:1", "package:1 l3:2 numa:2 core:2 pu:1",
+              "l3:2 [numa] package:2 core:1 pu:2", "package:3 numa:2 l3:1 pu:1");
+    for (const char *const *machine = machines; *machine; machine++) {
+        for (int pair = 0; pair < 4 * 4; pair++) {
+            AUTO_FREE char *line =
+                xasprintf("-n 4 --map-by %s --bind-to %s x", levels[pair / 4], levels[pair % 4]);
+            for (const char *const *name = NAMES("openmpi4", "mpich"); *name; name++) {
+                bool in_doubt = true;
+                free(import_line(*name, line, *machine, &in_doubt));
+                assert_false(in_doubt);
+            }
+        }
+    }
+}
+
+TEST(a_sequence_may_be_ranked_by_core)
+{
+    bool in_doubt = true;
+    free(import_line("openmpi4", "-H a,b --map-by seq --rank-by core --bind-to core x",
+                     "core:2 pu:1", &in_doubt));
+    assert_false(in_doubt);
+}
+
 /* The CPUs are those that Open MPI 4.1.4 gave on such a machine. */
 TEST(packages_that_share_a_numa_domain_are_each_bound_to)
 {
@@ -210,6 +239,8 @@ int main(void)
     close(mkstemp(machine_file));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packages_that_share_a_numa_domain_are_each_bound_to),
+        cmocka_unit_test(any_level_may_be_mapped_to_and_any_other_bound_to),
+        cmocka_unit_test(a_sequence_may_be_ranked_by_core),
         cmocka_unit_test(any_line_on_any_machine_gives_a_job_that_loads_or_a_doubt),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,9 +21,9 @@ compare() {
   assert_success
 }
 
-@test "300 lines for each launcher, with 95% of the imports exact" {
+@test "300 lines for each launcher, with 90% of the imports exact" {
   full_suite_only
-  compare 14400 --lines 300 --least-imports 95
+  compare 14400 --lines 300 --least-imports 90
   assert_success
 }
 

@@ -1,6 +1,6 @@
 /* An importer knows one launcher's command line, and what each option is in a job file.
  *
- *   script.c, directives.c   find a batch script's launch line, and what surrounds it
+ *   script.c                 makes a job of what script_reader.c and directives.c find in a script
  *   importer.c, options.c    read a line by its dialect's tables
  *   settings.c, job_text.c   gather the job's keys, and write the file
  *   exactness.c              holds that job against a forecast of the launcher's own layout, and

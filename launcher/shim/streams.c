@@ -43,7 +43,9 @@ int streams_open(int streams[3], struct copies **copies, const struct briefing *
 {
     struct winsize window = {.ws_row = (unsigned short)briefing->window_rows,
                              .ws_col = (unsigned short)briefing->window_columns};
-    bool out_is_terminal = briefing->flush_lines || briefing->terminal[0] || briefing->attach;
+    bool launcher_gives_terminal = briefing->follows_line && isatty(STDOUT_FILENO);
+    bool out_is_terminal = launcher_gives_terminal || briefing->flush_lines ||
+                           briefing->terminal[0] || briefing->attach;
     AUTO_CLOSE int out = open_output(&streams[1], out_is_terminal, &window);
     AUTO_CLOSE int err = open_output(&streams[2], briefing->terminal[1], &window);
     if (briefing->attach && out >= 0 && !isatty(out))

@@ -24,6 +24,9 @@ struct field draft_field(struct draft *draft, struct role *role, const struct ke
 int draft_take_line(struct draft *draft, const struct strlist *typed, const struct strlist *args,
                     struct error *error);
 
+/* Under a line, some keys default to leaving things to the launcher. */
+void draft_default_for_line(struct draft *draft);
+
 /* Of keys that contradict each other, the later layer's stays; within one layer it is an error. */
 int draft_reconcile(struct draft *draft, struct error *error);
 

@@ -1,5 +1,6 @@
 /* A job whose launcher.line says what runs where, and the keys that cannot stand beside it. */
 #include "spec/draft.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 #define LINE "launcher.line"
@@ -22,6 +23,18 @@ static const char *obstacle_to(const struct key *key)
     if (text_matches_any(key->name, NAMES("health_check.*")))
         return "only the launcher knows the line's hosts";
     return NULL;
+}
+
+void draft_default_for_line(struct draft *draft)
+{
+    /* Which variables reach other hosts decides the ranks' threads and GPUs too. */
+    if (draft_origin(draft, "forward_env")->layer < LAYER_JOB_FILE)
+        strlist_clear(&draft->job.forward_env);
+    /* A terminal changes what some programs print. But without one, a program that holds its lines
+     * back would seem to have stalled. */
+    if (draft_origin(draft, "output.buffering")->layer < LAYER_JOB_FILE &&
+        draft->job.stall_timeout == NEVER)
+        draft->job.output.buffering = BUFFERING_BLOCK;
 }
 
 int draft_take_line(struct draft *draft, const struct strlist *typed, const struct strlist *args,
@@ -50,8 +63,6 @@ int draft_take_line(struct draft *draft, const struct strlist *typed, const stru
         if (obstacle)
             draft_forget(draft, key->name);
     }
-    /* Which variables reach other hosts decides the ranks' threads and GPUs too. */
-    if (draft_origin(draft, "forward_env")->layer < LAYER_JOB_FILE)
-        strlist_clear(&draft->job.forward_env);
+    draft_default_for_line(draft);
     return 0;
 }

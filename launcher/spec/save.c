@@ -57,6 +57,11 @@ void job_list_stated_keys(const struct job *job, struct strlist *names)
 char *job_to_yaml(const struct job *job, struct error *error)
 {
     SCOPED(draft) blank = draft_start();
+    if (job_is_line(job)) {
+        blank.job.stall_timeout = job->stall_timeout;
+        draft_default_for_line(&blank);
+        draft_forget(&blank, "stall_timeout");
+    }
     bool has_roles = job->roles[0].ranks > 0;
     /* This draft only borrows from the job. */
     struct draft view = {.job = *job, .map_by.policy = job->placement.map_by};
@@ -69,9 +74,6 @@ char *job_to_yaml(const struct job *job, struct error *error)
     for (const struct key *key = keys; key->name; key++)
         if (key_applies(key, false))
             put_key(root, draft_field(&view, &view.program, key), &blank);
-    /* A line has other defaults for these two. */
-    if (job_is_line(job) && job->forward_env.count > 0)
-        node_put(root, "forward_env", node_of_words(&job->forward_env));
     if (job_is_line(job) && job->stdin_stated && job->stdin_rank == 0)
         node_put(root, "stdin", node_of_text("0"));
     if (job->frameworks_stated)

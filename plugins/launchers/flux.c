@@ -1,4 +1,5 @@
 /* `flux run`, inside a Flux instance. */
+#include <string.h>
 #include <sys/param.h>
 
 #include "launchers/launcher.h"
@@ -113,6 +114,16 @@ static int build(const struct launch_request *request, struct launch_command *co
     return 0;
 }
 
+/* A job is named after its program, which would now be the shim. The user's own name comes later,
+ * and so wins. */
+static void adapt_line(const struct launch_request *request, struct launch_command *command)
+{
+    SCOPED(strlist) typed = command->argv;
+    command->argv = strlist_copy((char *[]){typed.items[0], typed.items[1], NULL});
+    strlist_addf(&command->argv, "--job-name=%s", basename(request->program));
+    strlist_extend(&command->argv, typed.items + 2);
+}
+
 const struct flavour flux_flavour = {
     .name = "flux",
     .title = "Flux",
@@ -122,8 +133,14 @@ const struct flavour flux_flavour = {
     .can_start = can_start,
     .build = build,
     .end_notices = NAMES("flux-job: *", "*s: job.exception *", "*s: flux-shell*: FATAL: *"),
-    .output_settings = NAMES("-l*", "--lab*", "--ou*", "--er*", "output.*", "-*[o=]output.*"),
-    .terminal_options = NAMES("pty.interactive*", "-*[o=]pty.interactive*"),
+    .output_settings =
+        NAMES("-l*", "-[uvx]*l*", "--lab*", "--ou*", "--er*", "output.*", "-*[o=]output.*"),
+    .obstacles =
+        (const struct line_obstacle[]){
+            {NAMES("pty.interactive*", "-*[o=]pty.interactive*"), NEEDS_TERMINAL},
+            {NAMES("--dry*"), STARTS_NO_RANKS},
+            {0}},
+    .adapt_line = adapt_line,
     .input_settings = NAMES("--inp*"),
     .keep_going_options = NAMES("*exit-timeout=none"),
     .shares_input = true,

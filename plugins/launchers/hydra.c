@@ -69,6 +69,14 @@ void hydra_add_program(const struct launch_request *request, struct rank_range r
         launch_command_repeat_option(command, request, "-env", 2);
 }
 
+static bool lists_variables(const struct strlist *words)
+{
+    for (int i = 0; i < words->count; i++)
+        if (text_matches_any(words->items[i], NAMES("-genvlist", "-genvnone", "-genvall")))
+            return true;
+    return false;
+}
+
 /* Hydra passes on the whole environment, unless the line lists the variables that it wants. */
 void hydra_adapt_line(const struct launch_request *request, struct launch_command *command)
 {
@@ -78,6 +86,9 @@ void hydra_adapt_line(const struct launch_request *request, struct launch_comman
     strlist_add(&command->argv, typed.items[0]);
     if (!request->launcher_has_output)
         STRLIST_ADD(&command->argv, "-prepend-pattern", GROUP_TAG "%g:");
+    if (text_is_one_of("none", NAMES(env_get(&command->env, "HYDRA_ENV"))) &&
+        !lists_variables(&typed))
+        STRLIST_ADD(&command->argv, "-genvlist", exports);
     bool in_options = true;
     for (char **word = typed.items + 1; *word; word++) {
         in_options = strcmp(*word, ":") == 0 || (in_options && strcmp(*word, request->shim) != 0);
@@ -122,6 +133,11 @@ bool hydra_can_start(const struct launcher *launcher, const struct mpi_library *
     (void)launcher;
     return library->kind->started_by == STARTED_BY_PMI;
 }
+
+const struct line_obstacle hydra_obstacles[] = {
+    {NAMES("-path", "-gpath"), ACTS_ON_PROGRAM},
+    {0},
+};
 
 const char *const hydra_start_failures[] = {
     SSH_FAILURES,  "execvp error", "unable to connect from", "unable to get host address",

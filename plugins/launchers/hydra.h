@@ -26,6 +26,7 @@ void hydra_adapt_line(const struct launch_request *request, struct launch_comman
 bool hydra_read_line(struct launcher_line *line);
 bool hydra_can_start(const struct launcher *launcher, const struct mpi_library *library);
 extern const char *const hydra_start_failures[];
+extern const struct line_obstacle hydra_obstacles[];
 
 /* The fields of `struct flavour` that both have. Neither passes on any words of the MPI library. */
 #define HYDRA_FLAVOUR                                                                              \
@@ -37,5 +38,6 @@ extern const char *const hydra_start_failures[];
     .read_line = hydra_read_line, .adapt_line = hydra_adapt_line,                                  \
     .output_settings =                                                                             \
         NAMES("-l", "--l", "-*prepend-*", "-*outfile*", "-*errfile*", "HYDRA_PREPEND_*"),          \
-    .input_settings = NAMES("-s", "--s"), .keep_going_options = NAMES("-*disable-auto-cleanup"),   \
+    .input_settings = NAMES("-s", "--s"), .obstacles = hydra_obstacles,                            \
+    .keep_going_options = NAMES("-*disable-auto-cleanup"),                                         \
     .rank_variables = NAMES("PMI_RANK", "PMI_ID"), .size_variable = "PMI_SIZE"

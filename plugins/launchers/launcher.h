@@ -30,6 +30,7 @@ struct launch_request {
     const char *shim;
     const char *interface;    /* what network.interface is called on this host, or NULL */
     const char *address;      /* this host's there */
+    const char *program;      /* the first of a user's line */
     bool launcher_has_output; /* the ranks' output passes through the launcher */
 };
 
@@ -122,6 +123,11 @@ const char *launch_request_other_host(const struct launch_request *request);
 /* `dlaunch-shim OPTION PROGRAM...` becomes that program, with a scheduler's signals blocked. */
 #define BLOCK_SIGNALS_OPTION "--block-signals"
 
+/* Why an option of a user's line cannot work. Each follows the option's name in a message. */
+#define NEEDS_TERMINAL "needs your terminal, which dlaunch keeps from the launcher"
+#define ACTS_ON_PROGRAM "would act on dlaunch-shim, which stands in the program's place"
+#define STARTS_NO_RANKS "starts no ranks, so there is nothing for dlaunch to do"
+
 /* A line that the launcher has printed. */
 struct launcher_line {
     const char *text;
@@ -181,9 +187,14 @@ struct flavour {
     /* Shell patterns for the words of a line, and for the names of variables, by which the user has
      * the launcher redirect or mark the ranks' streams. */
     const char *const *output_settings, *const *input_settings;
-    const char *const *terminal_options;   /* these cannot work apart from the user's terminal */
-    const char *const *keep_going_options; /* these let the other ranks go on when one fails */
-    bool shares_input;                     /* by default, every rank gets stdin */
+    /* The options and variables that cannot work with dlaunch in front. Ends with an empty one. */
+    const struct line_obstacle {
+        const char *const *settings;
+        const char *reason;
+    } * obstacles;
+    /* These let the other ranks go on when one fails. A word also counts as WORD=NEXT. */
+    const char *const *keep_going_options;
+    bool shares_input; /* by default, every rank gets stdin */
 
     /* Where the shim finds its rank: in the first of these that is set. */
     const char *const *rank_variables;

@@ -415,7 +415,12 @@ const struct flavour openmpi_flavour = {
                              "-*xml*", "-*xterm*", "*_tag_output*", "*_timestamp_output*",
                              "*_output_filename*", "*_xml_output*", "*iof_base_redirect*"),
     .input_settings = NAMES("-stdin*", "--stdin*"),
-    .keep_going_options = NAMES("-*enable-recovery", "*abort_on_non_zero_status"),
+    .keep_going_options = NAMES("-*enable-recovery", "*abort_on_non_zero_status=[0fF]*"),
+    .obstacles =
+        (const struct line_obstacle[]){
+            {NAMES("-path", "--path", "--path=*", "-s", "-*preload-binary"), ACTS_ON_PROGRAM},
+            {NAMES("-*do-not-launch"), STARTS_NO_RANKS},
+            {0}},
     .start_failures = NAMES(SSH_FAILURES, SRUN_FAILURES, "The system limit on number of pipes"),
     .read_line = read_line,
     .spawn_failures = NAMES("All nodes which are allocated for this job are already filled",

@@ -265,6 +265,14 @@ static int build(const struct launch_request *request, struct launch_command *co
     return 0;
 }
 
+/* A job of its own is named after its program, which would now be the shim. `-o %x` uses that name.
+ */
+static void adapt_line(const struct launch_request *request, struct launch_command *command)
+{
+    if (!env_get(&command->env, "SLURM_JOB_ID"))
+        env_set_default(&command->env, "SLURM_JOB_NAME", basename(request->program));
+}
+
 const struct flavour srun_flavour = {
     .name = "srun",
     .title = "Slurm's srun",
@@ -274,16 +282,21 @@ const struct flavour srun_flavour = {
     .build = build,
     .end_notices = NAMES(SRUN_END_NOTICES),
     .noise = NAMES(SRUN_NOISE),
+    .adapt_line = adapt_line,
     .carried_prefix = "SLURM_",
     /* Options may be cut short, and flags may run together, as in -ul. */
     .output_settings = NAMES("-[loe]*", "-[uvKOQ]*[loe]*", "--lab*", "--ou*", "--er*",
                              "SLURM_LABELIO", "SLURM_STD[OE]*MODE", "SRUN_OUTPUT", "SRUN_ERROR"),
     .input_settings = NAMES("-i*", "--inp*", "SLURM_STDINMODE", "SRUN_INPUT"),
     .keep_going_options = NAMES("-K0", "--kill*=0"),
-    .terminal_options = NAMES("--pty*"),
+    .obstacles = (const struct line_obstacle[]){{NAMES("--pty*"), NEEDS_TERMINAL},
+                                                {NAMES("--bcast", "--bcast=*", "SLURM_BCAST"),
+                                                 ACTS_ON_PROGRAM},
+                                                {NAMES("--test-only"), STARTS_NO_RANKS},
+                                                {0}},
     .shares_input = true,
     .rank_variables = NAMES("SLURM_PROCID"),
-    .size_variable = "SLURM_NTASKS",
+    .size_variable = "SLURM_STEP_NUM_TASKS",
     .host_variable = "SLURMD_NODENAME",
     .own_variables = NAMES("PMI_*", "PMIX_*"),
     .scheduler = "slurm",

@@ -21,6 +21,12 @@ static char *show(const char *subject, const char *id)
                          NULL, QUERY_TIME_LIMIT);
 }
 
+/* The id is unknown where the srun of a user's line has made a job of its own. */
+static char *show_job(const struct allocation *allocation)
+{
+    return allocation->job_id ? show("job", allocation->job_id) : NULL;
+}
+
 /* The time after `key`, or 0 where there is none, as in "PreemptTime=None". */
 static double time_after(const char *job, const char *key)
 {
@@ -61,13 +67,13 @@ void slurm_prepare_idle_step(const struct allocation *allocation, struct strlist
  * has until its end, which preemption moves to the end of the partition's GraceTime. */
 double slurm_time_to_save(const struct allocation *allocation, double elapsed, bool signalled)
 {
-    AUTO_FREE char *job = show("job", allocation->job_id);
-    AUTO_FREE char *settings = job ? show("config", NULL) : NULL;
+    AUTO_FREE char *job = show_job(allocation);
+    AUTO_FREE char *settings = job || signalled ? show("config", NULL) : NULL;
     const char *setting = settings ? text_after(settings, "\nKillWait ") : NULL;
     if (!setting)
         return 0;
     double kill_wait = fmax(0, number_after(setting, "="));
-    if (!strstr(job, " JobState=RUNNING "))
+    if (!job || !strstr(job, " JobState=RUNNING "))
         return kill_wait;
     double end = time_after(job, " EndTime=");
     if (end == 0 || (!signalled && time_after(job, " PreemptTime=") == 0))
@@ -78,7 +84,7 @@ double slurm_time_to_save(const struct allocation *allocation, double elapsed, b
 /* While Slurm ends a job's processes, the state is COMPLETING, and only other fields say why. */
 char *slurm_explain_end(const struct allocation *allocation, double seconds)
 {
-    AUTO_FREE char *job = show("job", allocation->job_id);
+    AUTO_FREE char *job = show_job(allocation);
     const char *state = job ? text_after(job, " JobState=") : NULL;
     if (!state || !text_matches_any(state, NAMES("COMPLET*", "CANCELLED*", "TIMEOUT*", "PREEMPTED*",
                                                  "NODE_FAIL*")))

@@ -66,6 +66,7 @@ same_as_bare() {
   same_as_bare "$LAUNCHER" -hosts node1,node0 -bind-to core:2 -genvlist PATH,LD_PRELOAD,HWLOC_SYNTHETIC,HWLOC_THISSYSTEM -n 2 ./show \
     : -n 1 -env OMP_NUM_THREADS 2 ./show
   same_as_bare "$LAUNCHER" -hosts node1,node0 -envnone -n 2 "$PWD/show" -envnone
+  HYDRA_ENV=none same_as_bare "$LAUNCHER" -hosts node1,node0 -n 2 "$PWD/show"
   unset CUDA_VISIBLE_DEVICES
   BED=(--with slurm 2)
   SLURM_TEST_BINDING=yes same_as_bare srun -w node1 -n2 -c2 --gpus-per-task=2 --export=NONE ./show
@@ -88,6 +89,8 @@ same_as_bare() {
   same_as_bare "$LAUNCHER" -configfile apps
   use_launcher openmpi4
   same_as_bare "$LAUNCHER" --oversubscribe --app apps
+  echo '-n 1 echo out' >apps
+  same_as_bare "$LAUNCHER" --app apps --tag-output
 }
 
 @test "each program of a colon form has its own MPI_APPNUM" {
@@ -135,6 +138,52 @@ SCRIPT
   assert_output 11000
 }
 
+@test "a rank has a terminal only where the launcher gives it one, or stall_timeout needs one" {
+  local program=(sh -c '[ -t 1 ] && echo terminal $TERM || echo pipe $TERM') name
+  export TERM=vt100
+  BED=(1)
+  for name in openmpi4 mpich5; do
+    use_launcher $name
+    same_as_bare "$LAUNCHER" -n 1 "${program[@]}"
+  done
+  assert_output "pipe vt100"
+  on_this_host dlaunch --set stall_timeout=1m "$LAUNCHER" -n 1 "${program[@]}"
+  assert_output "terminal dumb"
+}
+
+@test "MPI_Abort gives its code and its rank where the launcher has the output" {
+  use_launcher openmpi4
+  use_mpi_program victim
+  echo abort >order
+  on_this_host dlaunch "$LAUNCHER" --oversubscribe --tag-output -n 4 "$MPI_PROGRAM"
+  assert_status 9
+  assert_stderr_contains "called MPI_Abort with code 9"
+}
+
+@test "an srun that makes its own job names it, releases it, and leaves it Slurm's time to save" {
+  cat >saver <<'SCRIPT'
+#!/bin/bash
+trap 'sleep 2; touch saved; exit' TERM
+touch up
+while :; do sleep 0.1; done
+SCRIPT
+  chmod +x saver
+  under slurm 1 <<'SCRIPT'
+dlaunch srun -n1 -o %x.out echo hello
+cat echo.out
+dlaunch srun -n1 -o absent/out true || echo $?
+await queue_is_empty
+dlaunch --set grace=1s srun -n1 ./saver &
+await test -e up
+scancel --name saver
+wait $! || echo $?
+ls saved
+salloc --quiet -n4 dlaunch srun --preserve-env -n2 printenv WORLD_SIZE
+SCRIPT
+  assert_success
+  assert_output hello 1 143 saved 2 2
+}
+
 @test "a failure is named, and stops the other ranks" {
   for name in openmpi5 mpich4 srun; do
     four_ranks $name
@@ -162,6 +211,9 @@ SCRIPT
     assert_stderr_contains "$(grep -m1 -o 'un[kr].*no-such-option' bare)"
   done
   refute test -e ran
+  use_launcher openmpi4
+  on_hosts 1 sh -c '"$@" 2>bare; echo $? >code; dlaunch "$@"' - "$LAUNCHER" -H node0,node9 true
+  assert_status "$(<code)"
 }
 
 @test "what the launcher prints before the ranks start keeps its stream" {
@@ -254,9 +306,17 @@ SCRIPT
   echo '{ranks: 5, launcher: openmpi, placement: {omp_places: cores}}' >"$XDG_CONFIG_HOME/dlaunch/defaults.yaml"
   on_this_host dlaunch "$LAUNCHER" -n 1 sh -c 'echo $WORLD_SIZE ${OMP_PLACES-unset}'
   assert_output "1 unset"
-  on_hosts --with slurm 1 dlaunch srun --pty touch ran
-  assert_status 2
-  assert_stderr_contains "--pty needs your terminal"
+}
+
+@test "options that cannot work with dlaunch in front are refused by name" {
+  under slurm 1 <<'SCRIPT'
+for line in "srun --pty" "srun --bcast=/tmp/copy" "srun --test-only" "mpirun.openmpi --path ." "mpiexec.hydra -f /dev/stdin"; do
+  dlaunch $line touch ran 2>&1 | head -n 1 | cut -d' ' -f2-6 || true
+done
+SCRIPT
+  assert_output "--pty needs your terminal, which" "--bcast=/tmp/copy would act on dlaunch-shim," \
+    "--test-only starts no ranks, so" "--path would act on dlaunch-shim," "the launcher cannot read /dev/stdin,"
+  refute test -e ran
 }
 
 @test "a wrapper gets the variables; --record sees past one that only binds" {

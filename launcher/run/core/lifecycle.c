@@ -128,9 +128,11 @@ static struct step closing(const struct progress *progress, const struct launch_
         !progress->interrupt && !progress->seen[EVENT_TIMED_OUT] && !progress->seen[EVENT_FAILED] &&
         !progress->seen[EVENT_SPAWN_REFUSED])
         return (struct step){EVENT_TIMED_OUT, limits->deadline};
-    /* A launcher that waits for a host which does not answer will not return by itself. */
-    bool stuck = progress->seen[EVENT_HOST_LOST] ||
-                 (!progress_all_checked_in(progress) && !progress->seen[EVENT_FAILED]);
+    /* A launcher that waits for a host which does not answer will not return by itself. That of a
+     * user's line gets time to, since its exit code is wanted. */
+    bool may_give_up = job_is_line(progress->job) && progress->seen[EVENT_LAUNCHER_STUCK];
+    bool stuck = progress->seen[EVENT_HOST_LOST] || (!progress_all_checked_in(progress) &&
+                                                     !progress->seen[EVENT_FAILED] && !may_give_up);
     double patience_ends = progress->at[EVENT_CLOSING] + LAUNCHER_PATIENCE;
     bool may_be_busy = limits->awaits_launcher && progress->seen[EVENT_STARTED];
     if (may_be_busy && !progress->interrupt && !progress->seen[EVENT_HOST_ABANDONED])

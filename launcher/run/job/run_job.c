@@ -84,7 +84,7 @@ static int find_hosts(struct job *job, const struct strlist *env, struct allocat
 static int read_line(struct job *job, struct run_context *context,
                      const struct run_options *options, struct error *error)
 {
-    struct line_wishes wishes = {options->program, WRAPPERS_NONE};
+    struct line_wishes wishes = {options->program, WRAPPERS_NONE, options->purpose != RECORD_ONLY};
     if (options->purpose != RUN_FOR_ITSELF)
         wishes.wrappers = WRAPPERS_ALL;
     else if (options->record || options->report_bindings)
@@ -145,6 +145,9 @@ int run_job(struct job *job, struct run_options options, struct error *error)
     AUTO(run_context) *context = run_context_create(job, &allocation, error);
     if (!context || (job_is_line(job) && read_line(job, context, &options, error) < 0))
         return -1;
+    /* Outside an allocation srun makes one, from which Slurm's signals come as from any other. */
+    if (context->line && context->launcher->flavour == &srun_flavour)
+        allocation.scheduler = &slurm_scheduler;
     if (options.listing) {
         free(context->job_id);
         context->job_id = xstrdup(options.listing->entry.id);

@@ -122,6 +122,7 @@ static void build_from_line(const struct line *line, struct launch_request reque
                             struct strlist *exports, struct launch_command *command)
 {
     command->is_users_line = true;
+    request.program = line->program;
     command->has_ranks_output = request.launcher_has_output = line->launcher_has_output;
     strlist_extend(&command->argv, line->command.argv.items);
     if (command->flavour->adapt_line)

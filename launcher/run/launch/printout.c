@@ -23,7 +23,9 @@ static void end_notice(struct printout_stream *stream)
     enum notice_kind kind = text_starts_with(text, SHIM_COMPLAINT)
                                 ? NOTICE_OF_END
                                 : flavour_classify_notice(printout->flavour, text);
-    if (kind == NOTICE_NOISE)
+    /* What is noise under dlaunch's own srun options may be news under the user's. */
+    bool is_news = printout->shows_start && !printout->ranks_run && printout->flavour->scheduler;
+    if (kind == NOTICE_NOISE && !is_news)
         return;
     bool is_shown = printout->has_ranks_output || (printout->shows_start && !printout->ranks_run);
     if (printout->echo && !is_shown)
@@ -33,7 +35,7 @@ static void end_notice(struct printout_stream *stream)
     if (is_shown && !printout->has_ranks_output)
         buffer_add_text(&stream->pending, text);
     /* Until the ranks run, any notice may be the one that explains why they never do. */
-    if (kind == NOTICE_OF_END || !printout->ranks_run)
+    if (kind == NOTICE_OF_END || !printout->ranks_run || (is_shown && mpi_has_abort_notice(text)))
         keep(&printout->printed, text);
     if (kind == NOTICE_FOR_USER && !is_shown)
         buffer_add_text(&printout->for_user, text);
@@ -57,8 +59,8 @@ static void sort_line(struct printout_stream *stream, const char *text, size_t l
                                  printout->has_children, &stream->in_notice};
     if (printout->has_ranks_output && !printout->terminated)
         buffer_add_text(&stream->pending, copy);
-    bool spawned = !printout->has_ranks_output && printout->flavour &&
-                   printout->flavour->read_line && printout->flavour->read_line(&line) &&
+    bool spawned = printout->flavour && printout->flavour->read_line &&
+                   printout->flavour->read_line(&line) && !printout->has_ranks_output &&
                    printout->ranks_run && !printout->terminated &&
                    !text_starts_with(line.text, SHIM_COMPLAINT);
     printout->has_children |= spawned;

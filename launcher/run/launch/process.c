@@ -59,6 +59,8 @@ int launcher_process_start(struct launcher_process *process, struct loop *loop,
     const char *briefing = env_get(&command->env, BRIEFING_PREFIX "0");
     process->mark = briefing ? xasprintf(BRIEFING_PREFIX "0=%s", briefing) : NULL;
     process->flavour = command->flavour;
+    /* A child of srun's releases the job or the step once srun has gone. */
+    process->cleans_up_itself = command->is_users_line && command->flavour->scheduler;
     if (command->flavour && command->flavour->temporary_folder)
         process->leftovers = command->flavour->temporary_folder(&command->env, child.pid);
     process->output.has_children = command->may_spawn;
@@ -135,8 +137,12 @@ void launcher_process_terminate(struct launcher_process *process)
 
 void launcher_process_sweep(struct launcher_process *process)
 {
-    note_sessions(process);
-    process_kill_all(in_sessions, process);
+    if (!process->cleans_up_itself) {
+        note_sessions(process);
+        process_kill_all(in_sessions, process);
+    } else if (!process->ended) {
+        kill(process->pid, SIGKILL);
+    }
     int status;
     launcher_process_reap(process, &status);
     struct stat folder;

@@ -16,7 +16,8 @@ struct launcher_process {
     char *leftovers; /* the temporary folder that it leaves if it is killed, or NULL */
     int input; /* its stdin; held open and silent, unless the ranks' input is to go through it */
     struct printout output;
-    int end_signal; /* TERM; or INT, if it has TERM blocked */
+    bool cleans_up_itself; /* so what it leaves running must not be killed */
+    int end_signal;        /* TERM; or INT, if it has TERM blocked */
 };
 
 int launcher_process_start(struct launcher_process *process, struct loop *loop,

@@ -57,33 +57,51 @@ static void note_rank_count(struct reader *reader, char *const *words)
     }
 }
 
-/* `setting` is a word of the line before its program, or the name of a variable of the caller's. */
-static void note_setting(struct reader *reader, const char *setting)
+/* `setting` is a word of the line before its program, or the name of a variable of the caller's.
+ * `value` is the next word, or the variable's value. */
+static int note_setting(struct reader *reader, const char *setting, const char *value,
+                        struct error *error)
 {
+    const struct flavour *flavour = reader->flavour;
+    for (const struct line_obstacle *known = flavour->obstacles; known && known->reason; known++)
+        if (reader->wishes.starts_programs && text_matches_any(setting, known->settings))
+            return fail(error, EXIT_USAGE,
+                        "%.80s %s\n  leave it out, or run this line without dlaunch", setting,
+                        known->reason);
     struct line *line = reader->line;
-    line->launcher_has_output |= text_matches_any(setting, reader->flavour->output_settings);
-    line->launcher_has_input |= text_matches_any(setting, reader->flavour->input_settings);
-    line->keeps_going |= text_matches_any(setting, reader->flavour->keep_going_options);
+    AUTO_FREE char *pair = xasprintf("%s=%.8s", setting, value ? value : "");
+    line->launcher_has_output |= text_matches_any(setting, flavour->output_settings);
+    line->launcher_has_input |= text_matches_any(setting, flavour->input_settings);
+    line->keeps_going |= text_matches_any(setting, flavour->keep_going_options) ||
+                         text_matches_any(pair, flavour->keep_going_options);
+    return 0;
+}
+
+static int note_options(struct reader *reader, char *const *words, int count, struct error *error)
+{
+    for (int at = 0; at < count; at++) {
+        if (strcmp(words[at], "/dev/stdin") == 0)
+            return fail(error, EXIT_USAGE,
+                        "the launcher cannot read /dev/stdin, which dlaunch keeps for the ranks\n  "
+                        "name a file instead");
+        if (note_setting(reader, words[at], words[at + 1], error) < 0)
+            return -1;
+        note_rank_count(reader, words + at);
+    }
+    return 0;
 }
 
 static int read_part(struct reader *reader, const struct strlist *part, struct program_place *place,
                      struct error *error)
 {
-    if (program_place_find(place, reader->dialect, part, reader->wishes, error) < 0)
+    if (program_place_find(place, reader->dialect, part, reader->wishes, error) < 0 ||
+        note_options(reader, part->items, place->command < 0 ? part->count : place->command,
+                     error) < 0)
         return -1;
-    for (int at = 0; at < part->count && at != place->command; at++) {
-        if (text_matches_any(part->items[at], reader->flavour->terminal_options))
-            return fail(error, EXIT_USAGE,
-                        "%s needs your terminal, which dlaunch keeps from the launcher\n"
-                        "  run this line without dlaunch; or leave %s out, and set attach",
-                        part->items[at], part->items[at]);
-        note_setting(reader, part->items[at]);
-        note_rank_count(reader, part->items + at);
-    }
     reader->line->launcher_has_output |= place->may_redirect;
     reader->line->launcher_has_input |= place->may_redirect;
     if (place->shim != NO_PROGRAM && reader->program_count++ == 0)
-        reader->line->program = xstrdup(part->items[place->shim]);
+        reader->line->program = xstrdup(part->items[place->command]);
     return 0;
 }
 
@@ -165,8 +183,8 @@ static int add_part(struct reader *reader, struct strlist *part, struct error *e
 {
     struct program_place place = {.shim = NO_PROGRAM};
     int file = find_file(reader, part);
-    for (int at = 0; at < file; at++)
-        note_setting(reader, part->items[at]);
+    if (file != NO_PROGRAM && note_options(reader, part->items, part->count, error) < 0)
+        return -1;
     if ((file == NO_PROGRAM ? read_part(reader, part, &place, error)
                             : replace_file(reader, &part->items[file], error)) < 0)
         return -1;
@@ -225,7 +243,8 @@ struct line *line_read(const struct job *job, const struct launcher *launcher, c
                             wishes, .shim = shim};
     for (char **entry = environ; *entry; entry++) {
         AUTO_FREE char *name = env_name(*entry);
-        note_setting(&reader, name);
+        if (note_setting(&reader, name, getenv(name), error) < 0)
+            return NULL;
     }
     if (is_flux)
         strlist_add(&line->command.argv, "run");

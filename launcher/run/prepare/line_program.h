@@ -17,6 +17,7 @@ enum wrappers_before_shim {
 struct line_wishes {
     const char *program; /* the word that the user says is the program, or NULL */
     enum wrappers_before_shim wrappers;
+    bool starts_programs;
 };
 
 enum { NO_PROGRAM = -1 };

@@ -113,12 +113,6 @@ static void export_variables(struct import *import, char *const *arguments)
         import_set(import, "forward_env", names.count > 0 ? forwarded : "none");
 }
 
-static void set_mpi_type(struct import *import, char *const *arguments)
-{
-    strlist_addf(&import->remarks, "--mpi=%s: dlaunch picks the type that suits the program.",
-                 arguments[0]);
-}
-
 const struct import_option srun_options[] = {
     {"n ntasks", 1, .key = "ranks"},
     {"N nodes", 1, .key = "nodes"},
@@ -157,7 +151,7 @@ const struct import_option srun_options[] = {
 
     {.names = "K kill-on-bad-exit u unbuffered Q quiet v verbose overlap"},
     {.names = "jobid W wait", .arity = 1},
-    {"mpi", 1, .apply = set_mpi_type},
+    {"mpi", 1, .remark = "dlaunch picks the type that suits the program"},
     {"o output e error", 1, .refusal = USE_OUTPUT_DIR},
     {"multi-prog", .doubt = USE_ROLES, .lists_programs = true},
     {"ntasks-per-socket ntasks-per-core cpus-per-gpu gpus-per-socket sockets-per-node "

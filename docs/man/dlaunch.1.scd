@@ -94,7 +94,8 @@ files. It exits 0 if they are the same, and 1 if not.
 
 *dlaunch import --* _LAUNCHER ARGS_ prints the job file for a line of mpirun, mpiexec, srun, torchrun,
 deepspeed, horovodrun or accelerate launch, and *dlaunch import* _SCRIPT_ that for a batch script. The job
-gives the same hosts, CPUs and threads, or a warning says how it may differ. Nothing is run.
+gives the same hosts, CPUs and threads, or a warning says how it may differ. A script that cannot be carried
+over exactly is declined, with exit code 2 and the line at fault. Nothing is run.
 
 *--from* _LAUNCHER_
 	Whose command line it is. Without this, the launcher on this machine is asked.
@@ -104,14 +105,14 @@ gives the same hosts, CPUs and threads, or a warning says how it may differ. Not
 
 ## record
 
-*dlaunch record --output* _FILE_ *--* _mpirun ARGS PROGRAM_ runs a line of mpirun, mpiexec or srun with a
-probe in place of each program, and writes each rank's host, CPUs, threads and visible GPUs as a layout.
+*dlaunch record --output* _FILE_ *--* _mpirun ARGS PROGRAM_ runs a line of mpirun, mpiexec or srun without
+starting its programs, and writes each rank's host, CPUs, threads and visible GPUs as a layout.
 
 *--output* _FILE_
 	The layout file. It is written only once every rank has reported.
 
 *--run*
-	Run the programs too, and exit as the launcher does.
+	Run the programs too, with the launcher's own input and output.
 
 *--program* _WORD_
 	The word of the line that is the program, as after a wrapper script.

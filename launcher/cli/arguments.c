@@ -298,6 +298,12 @@ static int parse_colon_form(struct parser *parser, struct error *error)
     for (;;) {
         AUTO_FREE char *found = *parser->next ? find_program(parser, *parser->next) : NULL;
         SCOPED(strlist) command = take_command(parser, found, true);
+        const char *launcher =
+            *parser->next && command.count > 0 ? command_find_launcher(command.items) : NULL;
+        if (launcher)
+            return fail(error, EXIT_USAGE,
+                        "the \":\" could be meant for %.80s or for dlaunch\n  " COLON_ADVICE,
+                        launcher);
         if (colon_form_add(&form, &command, error) < 0)
             return -1;
         if (!*parser->next++)
@@ -315,13 +321,13 @@ static bool is_colon_form(const struct parser *parser)
 {
     if (parser->one_program || stated_value(parser->request, "command"))
         return false;
-    for (char *const *word = parser->next; *word; word++) {
-        if (words_name_launcher(word) && program_is_installed(*word, getenv("PATH")))
-            return false;
-        if (strcmp(*word, ":") == 0)
-            return true;
-    }
-    return false;
+    SCOPED(strlist) assignments = {0};
+    char *const *word = import_skip_prefix(parser->next, &assignments);
+    if (*word && words_name_launcher(word))
+        return false;
+    while (*word && strcmp(*word, ":") != 0)
+        word++;
+    return *word != NULL;
 }
 
 static int parse_command(struct parser *parser, const char *found, struct error *error)

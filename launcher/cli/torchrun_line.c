@@ -15,7 +15,10 @@
 #include "util/program.h"
 #include "util/text.h"
 
-#define KEEP_TORCHRUN "\n  to run torchrun itself, as one rank: dlaunch -n 1 -- torchrun ..."
+#define KEEP_TORCHRUN                                                                              \
+    "\n  to run torchrun itself, as one rank: dlaunch -n 1 --set placement.omp_threads=inherit "   \
+    "-- "                                                                                          \
+    "torchrun ..."
 
 enum { TORCHRUN_GRACE = 30 }; /* the seconds that its workers get between TERM and KILL */
 

@@ -52,8 +52,11 @@ const struct dialect *dialect_of_launcher(const struct launcher *launcher)
 
 bool is_called_mpirun(const char *program)
 {
-    return text_matches_any(basename(program),
-                            NAMES("mpirun*", "mpiexec*", "orterun*", "prterun*"));
+    /* A user's own mpirun_job.sh or mpiexec_test is no launcher. */
+    return text_matches_any(basename(program), NAMES("mpirun", "mpiexec", "mpirun[.-]*",
+                                                     "mpiexec[.-]*", "orterun", "prterun")) &&
+           !text_matches_any(
+               program, NAMES("*sh", "*.sbatch", "*.slurm", "*.pbs", "*.job", "*.sub", "*.py"));
 }
 
 bool words_name_launcher(char *const *words)

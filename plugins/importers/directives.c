@@ -114,7 +114,7 @@ static const struct import_option qsub_options[] = {
     {"wd d", 1, .apply = set_folder},
     {.names = "V"},
     {.names = "j k", .arity = 1},
-    {"m M W P J t r v hold_jid", 1, .apply = import_add_request},
+    {"m M W P J t r v R hold_jid", 1, .apply = import_add_request},
     {0},
 };
 
@@ -149,7 +149,7 @@ static const struct import_option bsub_options[] = {
     {"R", 1, .apply = set_requirement},
     {"o oo", 1, .apply = set_output},
     {"e eo", 1, .apply = merge_errors},
-    {"gpu M u m w alloc_flags", 1, .apply = import_add_request},
+    {"gpu M u m w L alloc_flags", 1, .apply = import_add_request},
     {"x B N", .apply = import_add_request},
     {0},
 };

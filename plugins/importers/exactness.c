@@ -241,17 +241,6 @@ static void correct_hosts(struct import *import, struct trial *trial)
     spell_out_hosts(import, trial);
 }
 
-/* Whether the line's CPUs per rank turn out to be hardware threads. */
-static bool try_counting_threads(struct import *import, struct trial *trial)
-{
-    const char *map = import_get(import, MAP_BY);
-    if (!map || !import_get(import, CPUS_PER_RANK) || strstr(map, "hwtcpus"))
-        return false;
-    import_setf(import, MAP_BY, "%s:hwtcpus", map);
-    import_unset(import, BIND_TO);
-    return !trial_differs(import, trial);
-}
-
 /* By local rank. Returns false if that differs between hosts. */
 static bool list_local_cpus(const struct forecast *forecast, struct strlist *lists)
 {
@@ -325,8 +314,7 @@ static char *describe_hardware(const struct forecast *forecast)
 static void fit_cpus(struct import *import, struct trials *trials)
 {
     struct trial *own = &trials->items[0];
-    bool fitted = trial_differs(import, own) && trial_knows_cpus(&own->forecast) &&
-                  !try_counting_threads(import, own);
+    bool fitted = trial_differs(import, own) && trial_knows_cpus(&own->forecast);
     if (fitted)
         spell_out_cpus(import, own);
     if (trial_differs(import, own))
@@ -364,11 +352,12 @@ static void correct(struct import *import, struct trials *trials, struct trial *
         complete_stated_cpus(import, &fitting->forecast);
     if (known)
         fit_cpus(import, trials);
-    else if (depends_on_hardware(import, trials))
+    else if (!fitting->forecast.cpus_unknown && depends_on_hardware(import, trials))
         doubt_layout(import,
                      "the job has the nearest policy, which on some hardware differs from the "
                      "launcher's; to match the hosts, describe them with --topology");
-    else if (fitting->forecast.rank_count > 0 && fitting->forecast.ranks[0].pus)
+    else if (fitting->forecast.rank_count > 0 && fitting->forecast.ranks[0].pus &&
+             !fitting->forecast.caveat && !fitting->forecast.cpus_unknown)
         strlist_add(&import->remarks, "The binding is right on common machines. To check it for "
                                       "the hosts, describe them with --topology.");
     doubt_layout(import, fitting->forecast.cpus_unknown);

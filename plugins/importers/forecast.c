@@ -104,12 +104,6 @@ bool forecast_can_bind(struct forecast *forecast)
     return true;
 }
 
-int forecast_sharer(int total, int parts, int index)
-{
-    int least = total / parts, larger = total % parts;
-    return index < larger * (least + 1) ? index / (least + 1) : (index - larger) / least;
-}
-
 void forecast_bind(const struct forecast *forecast, struct forecast_rank *rank,
                    enum object_type type, int object)
 {

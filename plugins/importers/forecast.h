@@ -64,9 +64,6 @@ int forecast_objects(const struct forecast *forecast, enum object_type type);
  * domain can hold several packages, and a cache several domains. */
 bool forecast_can_bind(struct forecast *forecast);
 
-/* Which of `parts` shares of `total` things holds the `index`th. The earlier shares are larger. */
-int forecast_sharer(int total, int parts, int index);
-
 /* Adds the PUs of an object to a rank's. */
 void forecast_bind(const struct forecast *forecast, struct forecast_rank *rank,
                    enum object_type type, int object);

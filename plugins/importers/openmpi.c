@@ -4,7 +4,6 @@
 
 #include "importers/openmpi.h"
 #include "spec/host_reader.h"
-#include "util/address.h"
 #include "util/env.h"
 #include "util/text.h"
 
@@ -321,35 +320,21 @@ static void finish_version_4(struct import *import)
     state_slots(import);
 }
 
-static bool lists_this_host_late(const struct import *import)
-{
-    SCOPED(host_set) hosts = listed_hosts(import);
-    struct error reported_later;
-    if (hosts.count == 0 && import_get(import, "hostfile"))
-        host_set_read(&hosts, import_get(import, "hostfile"), &reported_later);
-    for (int i = 1; i < hosts.count; i++)
-        if (strcmp(hosts.items[i].name, "localhost") == 0 ||
-            host_names_match(hosts.items[i].name, this_host_name()))
-            return true;
-    return false;
-}
-
 /* dlaunch's policies are version 5's own, so it needs no forecast. These are the exceptions. */
 static void doubt_version_5(struct import *import)
 {
     struct openmpi_policies policies = read_policies(import);
     enum object_type cpu = policies.map.hwtcpus ? OBJECT_HWTHREAD : OBJECT_CORE;
+    bool names_hosts = import_get(import, "hosts") || import_get(import, "hostfile");
     bool in_order =
         policies.map.kind == MAP_SLOT || policies.map.kind == MAP_SEQ ||
         (policies.map.kind == MAP_OBJECT && policies.map.object >= cpu && !policies.map.span);
     if (import->program_count > 1 && (!in_order || import_get(import, RANK_BY)))
         import_doubt(import, "mpirun maps and ranks each program afresh, and the job all as one");
-    else if (import->program_count > 1 && policies.map.kind != MAP_SEQ &&
-             lists_this_host_late(import))
+    else if (import->program_count > 1 && policies.map.kind != MAP_SEQ && names_hosts)
         import_doubt(import,
                      "after the first program, mpirun fills its own host before the others");
-    if (policies.may_overflow && (policies.bind.kind != BIND_NONE || import_get(import, "hosts") ||
-                                  import_get(import, "hostfile")))
+    if (policies.may_overflow && (policies.bind.kind != BIND_NONE || names_hosts))
         import_doubt(import,
                      "with oversubscribe, mpirun ignores the slots; the job fills them first");
 }

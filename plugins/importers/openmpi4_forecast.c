@@ -104,7 +104,10 @@ static int mapped_object(const struct mapper *mapper, int host, int local)
         return local / mapper->policies.map.per_object;
     if (mapper->policies.map.kind != MAP_OBJECT || mapper->policies.rank.kind != RANK_OBJECT)
         return local % mapper->objects;
-    return forecast_sharer(mapper->placed[host], mapper->objects, local);
+    /* Each object gets a block of the ranks, and the earlier blocks are the larger. */
+    int least = mapper->placed[host] / mapper->objects,
+        larger = mapper->placed[host] % mapper->objects;
+    return local < larger * (least + 1) ? local / (least + 1) : (local - larger) / least;
 }
 
 static enum object_type bound_type(const struct mapper *mapper)
@@ -166,26 +169,6 @@ static void bind_processes(const struct mapper *mapper)
         hwloc_bitmap_free(TAKE(forecast->ranks[rank].pus));
 }
 
-/* The forecast maps all programs as one. That holds if each starts a round of its host's objects.
- * On the first host, a rank that is mapped to a busy CPU also moves on to a free one. */
-static bool maps_programs_as_one(const struct mapper *mapper)
-{
-    const struct openmpi_policies *policies = &mapper->policies;
-    const struct forecast_rank *ranks = mapper->forecast->ranks;
-    for (int i = 1, first = 0; i < mapper->import->program_count; i++) {
-        first += import_program_ranks(mapper->import, i - 1);
-        int host = ranks[first].host, earlier = 0;
-        for (int rank = 0; rank < first; rank++)
-            earlier += ranks[rank].host == host;
-        bool moves_on = policies->map.object >= OBJECT_CORE && host == mapper->order[0];
-        bool in_order = policies->map.kind != MAP_PPR && policies->map.kind != MAP_NODE &&
-                        policies->rank.kind <= RANK_SLOT && !policies->may_overflow;
-        if (!in_order || (earlier % mapper->objects != 0 && !moves_on))
-            return false;
-    }
-    return true;
-}
-
 /* Why the line has no forecast, or NULL. */
 static const char *find_obstacle(const struct mapper *mapper, long long ranks)
 {
@@ -236,7 +219,7 @@ void openmpi4_forecast(const struct import *import, struct forecast *forecast)
     }
     if (forecast->refused)
         return;
-    if (!maps_programs_as_one(&mapper))
+    if (import->program_count > 1)
         forecast->caveat = "mpirun maps each program afresh, and the job all as one";
     bind_processes(&mapper);
 }

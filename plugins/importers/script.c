@@ -154,10 +154,12 @@ void job_script_begin(struct job_script *script, struct import *import, struct s
     for (int i = 0; i < reading->exported.count; i++) {
         const char *name = reading->exported.items[i], *value = env_get(&reading->variables, name);
         const struct import_option *own = import_launcher_variable(import, name);
+        bool is_usual = !strcmp(name, "SLURM_MPI_TYPE") ||
+                        (!strcmp(name, "SLURM_EXPORT_ENV") && text_is_one_of("ALL", NAMES(value)));
         /* One that only configures the launcher still does so from setup. Any of Slurm's may change
          * what srun starts. */
-        bool is_read = own && !env_matches(name, NAMES("SLURM_EXPORT_ENV", "SLURM_MPI_TYPE")) &&
-                       (!own->refusal || import->dialect->options == srun_options);
+        bool is_read =
+            own && !is_usual && (!own->refusal || import->dialect->options == srun_options);
         bool is_lent = strcmp(name, "OMP_NUM_THREADS") == 0 ||
                        (strcmp(name, "CUDA_VISIBLE_DEVICES") == 0 && !restores);
         if (value && is_lent && word_is_deferred(value))
@@ -245,6 +247,7 @@ static void read_redirections(const struct job_script *script, struct import *im
 static void check_identity(const struct job_script *script, struct import *import)
 {
     const struct strlist *exported = &script->reading.exported;
+    AUTO_FREE char *launch = strlist_join(&script->reading.launch.spellings, " ");
     for (int i = 0; i < exported->count && !import->dialect->runs_on_each_host; i++) {
         const char *name = exported->items[i], *value = env_get(&script->reading.variables, name);
         int count = 0;
@@ -254,8 +257,10 @@ static void check_identity(const struct job_script *script, struct import *impor
         import_consider(import, "the exported %s", name);
         if (strcmp(name, "MASTER_PORT") == 0 && count > 0)
             import_set(import, "network.master_port", value);
-        else if (!agrees && env_matches(name, NAMES("RANK", "NNODES", "*WORLD_SIZE", "LOCAL_RANK",
-                                                    "NODE_RANK", "GROUP_RANK")))
+        else if (!agrees &&
+                 env_matches(name, NAMES("RANK", "NNODES", "*WORLD_SIZE", "LOCAL_RANK", "NODE_RANK",
+                                         "GROUP_RANK",
+                                         strstr(launch, "MASTER_PORT") ? "MASTER_PORT" : NULL)))
             import_refuse(import, "dlaunch would give the ranks another value");
     }
 }
@@ -264,11 +269,23 @@ static void check_identity(const struct job_script *script, struct import *impor
 static void check_keys(const struct job_script *script, struct import *import)
 {
     AUTO_FREE char *setup = strlist_join(&import->setup, "\n");
-    for (const char *const *key = NAMES("hostfile", LAYOUT, "output.dir"); *key; key++) {
-        const char *path = import_get(import, *key);
+    for (const char *const *key = NAMES("hostfile", LAYOUT, "output.dir", "config"); *key; key++) {
+        const char *path =
+            import_get(import, *key) ? import_get(import, *key) : import_mark(import, *key);
         import_consider(import, "%s", path ? path : "");
         if (path && ((*path != '/' && script->reading.moves) || strstr(setup, basename(path))))
             import_refuse(import, "the lines before the launch may write it, or change the folder");
+    }
+    /* The Python launchers take settings from these, which import cannot read before they are set.
+     */
+    bool is_accelerate = strcmp(import->dialect->name, "accelerate") == 0;
+    const char *config = import_mark(import, "config");
+    FOR_EACH (name, script->reading.exported.items, script->reading.exported.count) {
+        import_consider(import, "the exported %s", *name);
+        if (import->dialect->runs_on_each_host &&
+            env_matches(*name,
+                        NAMES("PET_*", "PYTHON_EXEC", is_accelerate && !config ? "*_HOME" : NULL)))
+            import_refuse(import, "it sets options of the launcher; write those in its line");
     }
     import_consider(import, "the launcher's choice of variables");
     if (*setup && import_get(import, "forward_env"))
@@ -288,7 +305,7 @@ static void check_keys(const struct job_script *script, struct import *import)
 /* Whether the script says anything about where its ranks are to run. */
 static bool states_placement(const struct job_script *script, const struct import *import)
 {
-    const char *const *signs = NAMES("-*bind*", "-*map*", "-*rank-by*", "*PIN*", "*BINDING*");
+    const char *const *signs = NAMES("-*bind*", "-*map*", "-*rank-by*", "*PIN*", "*BIND*");
     const struct shell_command *launch = &script->reading.launch;
     int options = launch->words.count - import->programs[import->program_count - 1].command.count;
     bool states = srun_binding(import, "cpu-bind") || import_mark(import, "distribution") ||
@@ -301,10 +318,30 @@ static bool states_placement(const struct job_script *script, const struct impor
     return states;
 }
 
+/* dlaunch cannot see the MPI of every program, so a script's choice of one must stay. */
+static void keep_launcher(const struct job_script *script, struct import *import)
+{
+    const char *name = script->reading.launch.words.items[script->reading.launcher];
+    const char *type = import_mark(import, "mpi");
+    bool is_mpirun = import->dialect->style == STYLE_MPI;
+    if (type)
+        import_setf(import, "launcher.args", "--mpi=%s", type);
+    if (is_mpirun ? !text_is_one_of(name, NAMES("mpirun", "mpiexec")) && !word_is_deferred(name)
+                  : type || env_get(&script->reading.variables, "SLURM_MPI_TYPE"))
+        import_set(import, "launcher.path", is_mpirun ? name : "srun");
+    /* An mpirun fills the slots that were granted, even where those are hardware threads. */
+    if (is_mpirun)
+        import_set(import, OVERSUBSCRIBE, "true");
+}
+
 int job_script_finish(const struct job_script *script, struct import *import, const char *topology,
                       struct error *error)
 {
     bool warns = topology || states_placement(script, import);
+    /* Unbound ranks would all pin their first thread to the same CPU. */
+    if (strlist_find(&script->reading.exported, "OMP_PROC_BIND") >= 0 &&
+        import->dialect->options == srun_options && !srun_binding(import, "cpu-bind"))
+        import_unset(import, BIND_TO);
     read_redirections(script, import);
     check_identity(script, import);
     leave_arguments_to_shell(script, import);
@@ -333,6 +370,7 @@ int job_script_finish(const struct job_script *script, struct import *import, co
         import_doubt(import, "the job has the nearest policy, on the slots that it is granted");
     else if (import_make_exact(import, topology, error) < 0)
         return -1;
+    keep_launcher(script, import);
     /* A script that leaves the binding to its site loses nothing by leaving it to dlaunch. */
     if (!warns) {
         if (import->notes.count > 0)

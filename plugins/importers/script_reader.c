@@ -48,10 +48,8 @@ static void forget_all(struct script_reading *reading)
 {
     for (int i = 0; i < reading->variables.count; i++) {
         AUTO_FREE char *name = env_name(reading->variables.items[i]);
-        if (reading->is_blind || !env_matches(name, NAMES("SLURM_*", HOST_FILE_VARIABLES))) {
-            free(reading->variables.items[i]);
-            reading->variables.items[i] = xasprintf("%s=" UNKNOWN, name);
-        }
+        if (reading->is_blind || !env_matches(name, NAMES("SLURM_*", HOST_FILE_VARIABLES)))
+            env_set(&reading->variables, name, UNKNOWN);
     }
 }
 

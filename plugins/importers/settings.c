@@ -15,9 +15,12 @@ static struct imported_program *current_program(const struct import *import)
     return &import->programs[import->program_count - 1];
 }
 
-static bool belongs_to_program(const char *key)
+/* A few keys belong to the current program, and the rest to the whole job. */
+static struct strlist *settings_for(const struct import *import, const char *key)
 {
-    return strcmp(key, "ranks") == 0 || strcmp(key, "workdir") == 0;
+    bool is_programs = text_is_one_of(key, NAMES("ranks", "workdir"));
+    return is_programs ? &current_program(import)->settings
+                       : (struct strlist *)&import->job.settings;
 }
 
 void import_consider(struct import *import, const char *format, ...)
@@ -56,10 +59,9 @@ static bool is_accepted(struct import *import, const char *key, struct node *val
 
 void import_set(struct import *import, const char *key, const char *value)
 {
-    struct imported_program *owner =
-        belongs_to_program(key) ? current_program(import) : &import->job;
+
     if (is_accepted(import, key, node_of_text(value)))
-        env_set(&owner->settings, key, value);
+        env_set(settings_for(import, key), key, value);
 }
 
 void import_setf(struct import *import, const char *key, const char *format, ...)
@@ -81,8 +83,7 @@ void import_set_lists(struct import *import, const char *key, const struct strli
 
 void import_unset(struct import *import, const char *key)
 {
-    env_unset(belongs_to_program(key) ? &current_program(import)->settings : &import->job.settings,
-              key);
+    env_unset(settings_for(import, key), key);
 }
 
 void import_set_default(struct import *import, const char *key, const char *value)
@@ -93,8 +94,7 @@ void import_set_default(struct import *import, const char *key, const char *valu
 
 const char *import_get(const struct import *import, const char *key)
 {
-    return env_get(
-        belongs_to_program(key) ? &current_program(import)->settings : &import->job.settings, key);
+    return env_get(settings_for(import, key), key);
 }
 
 const char *import_mark(const struct import *import, const char *name)

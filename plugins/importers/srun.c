@@ -151,7 +151,7 @@ const struct import_option srun_options[] = {
 
     {.names = "K kill-on-bad-exit u unbuffered Q quiet v verbose overlap"},
     {.names = "jobid W wait", .arity = 1},
-    {"mpi", 1, .remark = "dlaunch picks the type that suits the program"},
+    {"mpi", 1, .mark = "mpi"},
     {"o output e error", 1, .refusal = USE_OUTPUT_DIR},
     {"multi-prog", .doubt = USE_ROLES, .lists_programs = true},
     {"ntasks-per-socket ntasks-per-core cpus-per-gpu gpus-per-socket sockets-per-node "

@@ -21,9 +21,15 @@ compare() {
   assert_success
 }
 
-@test "300 lines for each launcher, with 90% of the imports exact" {
+@test "300 lines for each launcher, with 95% of the imports exact" {
   full_suite_only
-  compare 14400 --lines 300 --least-imports 90
+  compare 14400 --lines 300 --least-imports 95 --flavour={openmpi4,openmpi5,mpich4,mpich5,srun}
+  assert_success
+}
+
+@test "300 lines for Intel MPI, whose pinning import only warns of" {
+  full_suite_only
+  compare 3600 --lines 300 --flavour intelmpi
   assert_success
 }
 

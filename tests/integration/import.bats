@@ -89,9 +89,6 @@ imports() {
       mpirun -H a:4,b:4 --map-by $policy -n 1 one : -n 2 two
     assert_stderr_contains "mpirun maps each program afresh"
   done
-  on_this_host dlaunch import --from openmpi4 --topology "$MACHINE" -- \
-    mpirun -H a:4,b:4 --map-by socket -n 4 one : -n 2 two
-  assert_no_stderr
 }
 
 @test "Open MPI 5: a second program that would take other hosts or threads is warned of" {
@@ -103,14 +100,14 @@ imports() {
   assert_stderr_contains "mpirun fills its own host before the others"
   on_this_host dlaunch import --from openmpi5 -- mpirun --map-by core --use-hwthread-cpus "${programs[@]}"
   assert_stderr_contains "mpirun maps and ranks each program afresh"
-  on_this_host dlaunch import --from openmpi5 -- mpirun -H localhost:2,a:2 "${programs[@]}"
+  on_this_host dlaunch import --from openmpi5 -- mpirun "${programs[@]}"
   assert_no_stderr
 }
 
-@test "Intel MPI: domains that do not fit the hardware are warned of" {
+@test "Intel MPI: pinning is warned of" {
   on_this_host dlaunch import --from intelmpi --topology "package:2 numa:1 core:3 pu:2" -- \
     I_MPI_PIN_DOMAIN=4 mpiexec -n 3 app
-  assert_stderr_contains "cannot tell how Intel MPI pins these ranks"
+  assert_stderr_contains "Intel MPI pins by rules that differ between its releases"
 }
 
 @test "torchrun, by each of its names" {

@@ -65,13 +65,12 @@ write_files() {
     "$LAUNCHER -n 3 -bind-to user:1,0" "$LAUNCHER -n 5 -bind-to core:3 -map-by socket"
 }
 
-@test "Intel MPI: a machinefile, shares and domains" {
+@test "Intel MPI: hosts, where it pins no rank" {
   use_launcher intelmpi
   pretend_hardware "package:2 numa:2 core:2 pu:2"
   write_files
-  same_layouts "$LAUNCHER -machinefile abab -n 4" "$LAUNCHER -n 5" \
-    "I_MPI_PIN_DOMAIN=omp OMP_NUM_THREADS=4 $LAUNCHER -n 3" \
-    "I_MPI_PIN_DOMAIN=socket $LAUNCHER -n 3" "$LAUNCHER -n 12"
+  same_layouts "I_MPI_PIN=off $LAUNCHER -machinefile abab -n 4" "$LAUNCHER -hosts node1,node0 -ppn 1 -n 2" \
+    "I_MPI_PIN_DOMAIN=node $LAUNCHER -hosts node0,node1 -ppn 2 -n 5"
 }
 
 @test "srun: distributions, -c, and lists of CPUs" {

@@ -298,3 +298,46 @@ SCRIPT
   on_this_host dlaunch job.yaml
   assert_stderr_contains "setup's cd does not move the ranks"
 }
+
+@test "a script's choice of MPI stays, and its mpirun fills slots that are hardware threads" {
+  use_launcher mpich4
+  use_mpi_program world
+  # dlaunch cannot see through this wrapper which MPI the program has.
+  printf '#!/bin/sh\nexec "$HIDDEN"\n' >wrapper && chmod +x wrapper
+  printf '%s\n' '#!/bin/sh' '#SBATCH -N1 -n2' "${LAUNCHER##*/} ./wrapper" >hydra.sh
+  printf '%s\n' '#!/bin/sh' '#SBATCH -N1 -n2' 'srun --mpi=pmi2 ./wrapper' >srun.sh
+  printf '%s\n' '#!/bin/sh' '#SBATCH -N1 -n4' 'mpirun.openmpi -np 4 echo ran' >threads.sh
+  pretend_hardware "package:2 numa:1 core:2 pu:2"
+  HIDDEN=$MPI_PROGRAM SLURM_TEST_THREADS=2 under slurm 1 <<'SCRIPT'
+for name in hydra srun threads; do
+  dlaunch import $name.sh >job.yaml
+  dlaunch submit --wait job.yaml --set batch.output=$name.out >/dev/null
+  grep '^ran' $name.out | sort | xargs
+done
+SCRIPT
+  assert_success
+  assert_output "rank 0 of 2 rank 1 of 2" "rank 0 of 2 rank 1 of 2" "ran ran ran ran"
+}
+
+@test "exports that a job would not heed are declined" {
+  declines 3 "the exported PET_NPROC_PER_NODE" '#!/bin/sh' 'export PET_NPROC_PER_NODE=2' 'torchrun q.py'
+  declines 3 "the exported HF_HOME" '#!/bin/sh' 'export HF_HOME=/models' 'accelerate launch q.py'
+  declines 3 "may write it, or change the folder" '#!/bin/sh' 'cd there' 'torchrun --log-dir logs q.py'
+  declines 3 SLURM_EXPORT_ENV '#!/bin/sh' 'export SLURM_EXPORT_ENV=NONE' 'srun -n1 ./x'
+  declines 3 "the exported MASTER_PORT" '#!/bin/sh' 'export MASTER_PORT=$(free-port)' 'srun -n1 ./x --port $MASTER_PORT'
+}
+
+@test "srun's ranks are not left unbound where OpenMP pins their threads" {
+  import_lines '#!/bin/sh' '#SBATCH -N1 -n4' 'export OMP_PROC_BIND=true' 'srun ./x'
+  assert_success
+  refute_contains "$output" "bind_to: none"
+}
+
+@test "a script or a program may be named after mpirun" {
+  printf '%s\n' '#!/bin/sh' 'srun -n1 ./x' | tee mpirun.sbatch >mpirun_job.sh
+  assert dlaunch import mpirun.sbatch >/dev/null
+  assert dlaunch import mpirun_job.sh >/dev/null
+  cp /bin/echo mpirun_test
+  on_this_host dlaunch -n 1 ./mpirun_test ran
+  assert_output ran
+}

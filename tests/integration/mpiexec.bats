@@ -97,6 +97,9 @@ refused() {
 }
 
 @test "a colon is run as a separator, passed on as asked, or refused" {
+  on_this_host dlaunch -n 1 echo --launcher mpirun : -n 1 echo b
+  assert_status 2
+  assert_stderr_contains "could be meant for mpirun or for dlaunch"
   refused '"./words" has no -n' -- ./words : -n 1 ./words
   refused "--one-program" -n 1 -- tr : x
   refused "--one-program" -n 1 cut -d : -f1

@@ -216,9 +216,8 @@ static int complete(struct draft *draft, const struct job_request *request, stru
     struct job *job = &draft->job;
     if (!draft->program.workdir)
         draft->program.workdir = source_resolve_path(NULL, ".", error);
-    if (!draft->program.workdir ||
-        draft_make_roles(draft, job_is_line(job) ? &(struct strlist){0} : &request->args, error) <
-            0 ||
+    const struct strlist *args = job_is_line(job) ? &(struct strlist){0} : &request->args;
+    if (!draft->program.workdir || draft_make_roles(draft, args, error) < 0 ||
         draft_reconcile_roles(draft, error) < 0)
         return -1;
     job->is_named_after_launcher = !job->name && !request->file.source && job_is_line(job);

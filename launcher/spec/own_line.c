@@ -16,8 +16,8 @@ static const char *obstacle_to(const struct key *key)
 {
     if (key_places_ranks(key))
         return "the line places the ranks";
-    if (text_matches_any(key->name, NAMES("command", "roles")))
-        return "the line names the programs";
+    if (text_matches_any(key->name, NAMES("command", "roles", "setup_shell", "setup_args")))
+        return "the line names the programs and their arguments";
     if (text_matches_any(key->name, NAMES("launcher.path", "launcher.args")))
         return "the line names the launcher and its options";
     if (text_matches_any(key->name, NAMES("health_check.*")))

@@ -296,7 +296,7 @@ SCRIPT
   use_launcher mpich5
   local setting
   for setting in ranks=2 hosts=node0 placement.bind_to=core placement.gpus_per_rank=1 spares=1 command=true \
-    launcher.args=-v health_check.command=true; do
+    launcher.args=-v setup_shell=sh health_check.command=true; do
     on_this_host dlaunch --set "$setting" "$LAUNCHER" -n 1 touch ran
     assert_status 2
     assert_stderr_contains "${setting%=*} cannot be used with a line"

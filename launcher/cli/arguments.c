@@ -8,9 +8,9 @@
 #include "cli/operand.h"
 #include "cli/torchrun_line.h"
 #include "importers/importer.h"
+#include "spec/expansion.h"
 #include "spec/load.h"
 #include "spec/spelling.h"
-#include "util/buffer.h"
 #include "util/env.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -179,11 +179,9 @@ static int apply_variable(struct parser *parser, const struct typed_flag *typed,
     const char *equals = strchrnul(name, '=');
     if (!*equals && !*parser->next)
         return fail(error, EXIT_USAGE, "%s needs a name and a value", typed->spelling);
-    SCOPED(buffer) entry = {0};
-    buffer_printf(&entry, "%.*s=", (int)(equals - name), name);
-    for (const char *c = *equals ? equals + 1 : *parser->next++; *c; c++)
-        buffer_add(&entry, *c == '$' ? "$$" : c, *c == '$' ? 2 : 1);
-    return job_request_export(parser->request, typed->spelling, entry.data, error);
+    AUTO_FREE char *value = expansion_quote(*equals ? equals + 1 : *parser->next++);
+    AUTO_FREE char *entry = xasprintf("%.*s=%s", (int)(equals - name), name, value);
+    return job_request_export(parser->request, typed->spelling, entry, error);
 }
 
 static int refuse_flag(const struct command *command, const struct typed_flag *typed,

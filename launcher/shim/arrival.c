@@ -33,7 +33,8 @@ static int complete_for_line(struct briefing *briefing, char *const *program, st
 
 int arrival_read_briefing(struct briefing *briefing, char *const *program, struct error *error)
 {
-    launcher_restore_carried_variables();
+    if (program)
+        launcher_restore_carried_variables();
     if (!briefing_is_present())
         return fail(error, EXIT_INTERNAL,
                     "the line keeps dlaunch's variables from the ranks\n  let it pass on those "

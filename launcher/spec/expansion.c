@@ -148,3 +148,11 @@ char *expansion_apply(const char *entry, const struct strlist *env, struct error
     AUTO_FREE char *key = xasprintf("env.%.*s", (int)strcspn(entry, "="), entry);
     return expansion_apply_to_text(entry, key, env, error);
 }
+
+char *expansion_quote(const char *text)
+{
+    struct buffer quoted = {0};
+    for (; *text; text++)
+        buffer_add(&quoted, *text == '$' ? "$$" : text, *text == '$' ? 2 : 1);
+    return buffer_take(&quoted);
+}

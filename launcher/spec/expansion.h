@@ -30,3 +30,6 @@ char *expansion_apply(const char *entry, const struct strlist *env, struct error
 /* The same for the text of any other key. Messages name that `key`. */
 char *expansion_apply_to_text(const char *text, const char *key, const struct strlist *env,
                               struct error *error);
+
+/* The value for `env` that expands to exactly `text`. The caller frees it. */
+char *expansion_quote(const char *text);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "spec/draft.h"
+#include "spec/expansion.h"
 #include "spec/spelling.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -88,15 +89,6 @@ int job_request_assign(struct job_request *request, const char *assignment, stru
     return 0;
 }
 
-/* The value for `env` that expands to exactly `text`. */
-static struct node *node_of_literal(const char *text)
-{
-    SCOPED(buffer) escaped = {0};
-    for (; *text; text++)
-        buffer_add(&escaped, *text == '$' ? "$$" : text, *text == '$' ? 2 : 1);
-    return node_of_text(buffer_text(&escaped));
-}
-
 int job_request_export(struct job_request *request, const char *flag, const char *entry,
                        struct error *error)
 {
@@ -107,7 +99,8 @@ int job_request_export(struct job_request *request, const char *flag, const char
         return fail(error, EXIT_USAGE, "%s: %.80s is not set\n  write %s %.80s=TEXT", flag, name,
                     flag, name);
     struct node *env = node_create(NODE_MAPPING);
-    node_add(env, name, *equals ? node_of_text(equals + 1) : node_of_literal(inherited));
+    AUTO_FREE char *value = *equals ? xstrdup(equals + 1) : expansion_quote(inherited);
+    node_add(env, name, node_of_text(value));
     job_request_set(request, flag, "env", env);
     return 0;
 }

@@ -336,8 +336,8 @@ char *word_as_template(const char *word)
     while (*word) {
         AUTO_FREE char *literal = NULL, *deferred = NULL;
         take_pieces(&word, &literal, &deferred);
-        for (const char *next = literal; *next; next++)
-            buffer_add(&template, *next == '$' ? "$$" : next, *next == '$' ? 2 : 1);
+        AUTO_FREE char *quoted = expansion_quote(literal);
+        buffer_add_text(&template, quoted);
         const char *name = deferred + strspn(deferred, "\"${");
         size_t length = variable_name_length(name);
         if (*deferred && (length == 0 || name[length + strspn(name + length, "}\"")]))

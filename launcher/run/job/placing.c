@@ -30,8 +30,7 @@ static int announce(struct run *run, const struct layout *layout, struct error *
     if (run->try == 0 && run->options.report_bindings)
         layout_render_table(stderr, layout, run->job);
     SCOPED(strlist) names = {0};
-    for (int node = 0; node < layout->node_count; node++)
-        strlist_add(&names, layout->nodes[node].host);
+    layout_list_hosts(layout, &names);
     AUTO_FREE char *hosts = hostlist_compress(&names);
     ADD_EVENT(run, EVENT_TRY_PLACED, .number = layout->rank_count, .text = hosts);
     const char *record = run->options.record;

@@ -221,6 +221,12 @@ static int check_allocation(const struct flavour *flavour, const struct allocati
                 flavour->name, flavour->scheduler);
 }
 
+static void forget_kind(struct mpi_library *library)
+{
+    mpi_library_clear(library);
+    *library = (struct mpi_library){.calls = library->calls};
+}
+
 /* Other programs are not asked for their version: that might start somebody's job script. A library
  * that does not suit the launcher is left to the shims, which see whether it is really started. */
 static struct launcher *launcher_of_line(char *const *words, struct mpi_library *library,
@@ -240,10 +246,8 @@ static struct launcher *launcher_of_line(char *const *words, struct mpi_library 
         return NULL;
     }
     struct launcher *launcher = launcher_identify(path, error);
-    if (launcher && !suits(launcher, library)) {
-        mpi_library_clear(library);
-        *library = (struct mpi_library){.calls = library->calls};
-    }
+    if (launcher && !suits(launcher, library))
+        forget_kind(library);
     return launcher;
 }
 
@@ -262,8 +266,7 @@ struct launcher *launcher_choose(const struct launcher_spec *spec, struct mpi_li
     if (!launcher || check_allocation(launcher->flavour, allocation, error) < 0)
         return NULL;
     if (!suits(launcher, library) && library->guessed) {
-        mpi_library_clear(library);
-        *library = (struct mpi_library){.calls = library->calls};
+        forget_kind(library);
     } else if (!suits(launcher, library) && !spec->allow_mismatch) {
         refuse_mismatch(launcher, library, error);
         return NULL;

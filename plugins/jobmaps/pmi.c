@@ -5,10 +5,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "spec/job.h"
 #include "util/address.h"
@@ -17,6 +20,8 @@
 #include "util/file.h"
 #include "util/siphash.h"
 #include "util/text.h"
+
+enum { UNREAD_LOOK_INTERVAL_MS = 2 };
 
 static int launcher = -1;
 
@@ -136,9 +141,25 @@ static int find_contact_host(struct jobmap *map, struct error *error)
     return map->contact_host && map->secret ? 0 : refuse(error, "rank 0's host");
 }
 
+/* Returns once a pipe is empty or has lost its reader. Only the latter is an event for poll(). */
+static void wait_until_read(int stream)
+{
+    struct stat status;
+    if (fstat(stream, &status) < 0 || !S_ISFIFO(status.st_mode))
+        return;
+    int unread;
+    while (ioctl(stream, FIONREAD, &unread) == 0 && unread > 0)
+        if (poll(&(struct pollfd){.fd = stream}, 1, UNREAD_LOOK_INTERVAL_MS) > 0)
+            return;
+}
+
 /* This and the next fail, harmlessly, if the child has finalized already. */
 static void abort_job(int exit_code)
 {
+    /* Hydra's proxy passes an abort on ahead of output that it has not read yet, and mpiexec may
+     * exit without showing what comes after an abort. That would be the reason for the failure. */
+    wait_until_read(STDOUT_FILENO);
+    wait_until_read(STDERR_FILENO);
     AUTO_FREE char *request = xasprintf("cmd=abort exitcode=%d\n", exit_code);
     send(launcher, request, strlen(request), MSG_NOSIGNAL);
 }

@@ -64,6 +64,45 @@ check_mpi_program() {
   done
 }
 
+# This forces the order that a busy host gives by chance. The program suspends mpiexec and its proxy,
+# writes, and fails. The proxy goes on once the shim waits or has exited, and mpiexec once the proxy
+# has exited. Intel MPI is left out, since its mpiexec dies of a CONT that comes so late.
+@test "a failing program's last output is shown, even if Hydra is slow to read it" {
+  cat >steps <<'SCRIPT'
+await() { until "$@"; do sleep 0.01; done; }
+has_state() { ps -o state= "$2" | grep -q "$1"; }
+is_idle() { ! pgrep -P "$1" >/dev/null && ! has_state '[RD]' "$1"; }
+case $1 in
+  launch)
+    "$2" -n 1 sh steps rank &
+    await test -s proxy && await has_state Z "$(cat proxy)"
+    kill -CONT $! && wait $! ;;
+  rank)
+    dlaunch-shim sh steps program $PPID $(ps -o ppid= $PPID) &
+    await test -s proxy && await is_idle $!
+    kill -CONT $PPID && wait $! ;;
+  program)
+    kill -STOP $2 $3 && await has_state T $2 && await has_state T $3
+    echo result; echo reason >&2; echo $2 >proxy; exit 7 ;;
+esac
+SCRIPT
+  for launcher in mpich4 mpich5 mvapich; do
+    use_launcher $launcher
+    rm -f proxy
+    on_this_host sh steps launch "$LAUNCHER"
+    assert_status 7
+    assert_output result
+    assert_stderr_contains reason
+  done
+}
+
+@test "a failing program ends the job, even if the reader of its output has left it unread" {
+  use_launcher mpich5
+  on_this_host "$LAUNCHER" -n 1 sh -c '
+    dlaunch-shim sh -c "echo unread; touch written; exit 7" | until [ -e written ]; do sleep 0.01; done'
+  assert_status 7
+}
+
 @test "srun's arbitrary order is followed, with rank 0 on the last host" {
   use_launcher srun
   printf '%s\n' node2 node0 node2 node1 >order

@@ -342,12 +342,6 @@ static int take_over(struct job_request *request, const struct job *stated, char
     return 0;
 }
 
-static void imported_program_clear(struct imported_program *program)
-{
-    strlist_clear(&program->settings);
-    strlist_clear(&program->env);
-}
-
 int torchrun_line_replace(struct job_request *request, bool verbose, struct error *error)
 {
     char *const *line = request->line.items, *const *words = line;

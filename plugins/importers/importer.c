@@ -199,7 +199,7 @@ int import_read(struct import *import, const struct strlist *assignments, char *
     return 0;
 }
 
-static void program_clear(struct imported_program *program)
+void imported_program_clear(struct imported_program *program)
 {
     strlist_clear(&program->settings);
     strlist_clear(&program->env);
@@ -208,9 +208,9 @@ static void program_clear(struct imported_program *program)
 
 void import_clear(struct import *import)
 {
-    program_clear(&import->job);
+    imported_program_clear(&import->job);
     for (int i = 0; i < import->program_count; i++)
-        program_clear(&import->programs[i]);
+        imported_program_clear(&import->programs[i]);
     free(import->programs);
     strlist_clear(&import->setup);
     strlist_clear(&import->requests);

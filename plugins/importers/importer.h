@@ -126,6 +126,7 @@ int import_read_option(struct import *import, const struct dialect *dialect, cha
 /* Reads the launcher's own variables in the caller's environment, and then the `assignments`. */
 void import_read_variables(struct import *import, const struct strlist *assignments);
 
+void imported_program_clear(struct imported_program *program);
 void import_clear(struct import *import);
 
 /* The job file, opened by the notes as comments. The caller frees it. */

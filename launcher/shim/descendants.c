@@ -99,6 +99,10 @@ void descendants_signal(const struct descendants *descendants, int signal)
 
 void descendants_ask_to_stop(struct descendants *descendants, int signal)
 {
+    /* Peers see a failing program's sockets close before it can be reaped. On a busy host, the stop
+     * that their reaction causes can come first, and must not hide the real failure. */
+    if (!descendants->stopping && !descendants->exited)
+        descendants->status_before_stop = proc_read(descendants->rank.leader).exit_status;
     /* A runtime that is starting may lose a signal, and there is nothing to save yet. */
     if (signal == SIGKILL || container_is_starting(descendants->rank.mark)) {
         descendants->killed = true;
@@ -131,7 +135,8 @@ bool descendants_reap(struct descendants *descendants, struct report *exit)
             continue;
         found = descendants->exited = true;
         exit->number = status;
-        exit->stopped = descendants->stopping;
+        bool failed_by_itself = status != 0 && status == descendants->status_before_stop;
+        exit->stopped = descendants->stopping && !failed_by_itself;
         exit->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
         exit->out_of_memory = exit_code_of(status) == EXIT_SIGNAL_BASE + SIGKILL &&
                               !descendants->killed && count_oom_kills() > descendants->oom_kills;

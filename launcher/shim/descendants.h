@@ -15,7 +15,8 @@ struct descendants {
     bool childless; /* no process is left below this one */
     bool outlived;  /* others had to be ended after the leader had exited by itself */
     bool stopping;
-    bool signalled; /* all of them have had a signal to stop */
+    int status_before_stop; /* of a leader that was already failing when the stop came, else 0 */
+    bool signalled;         /* all of them have had a signal to stop */
     bool killed;
     double deadline; /* for the next step: TERM to those left over, or KILL */
 };

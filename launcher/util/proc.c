@@ -13,7 +13,7 @@ enum { FILE_LIMIT = 64 << 20 };
 
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */
 enum { PARENT = 4, GROUP, SESSION, FLAGS = 9, FIRST_TIME = 14, LAST_TIME = 17, RESIDENT = 24 };
-enum { CAUGHT_SIGNALS = 34 };
+enum { CAUGHT_SIGNALS = 34, EXIT_STATUS = 52 };
 enum { PF_FORKNOEXEC = 0x40 };
 
 /* In a namespace that has kept its host's /proc, only "self" leads to this process. */
@@ -38,13 +38,14 @@ struct process proc_read(pid_t pid)
     snprintf(process.name, sizeof(process.name), "%.*s", (int)(rest - name - 1), name + 1);
     process.state = rest[2];
     rest += strlen(") S");
-    uint64_t fields[CAUGHT_SIGNALS + 1];
-    for (int field = PARENT; field <= CAUGHT_SIGNALS; field++)
+    uint64_t fields[EXIT_STATUS + 1];
+    for (int field = PARENT; field <= EXIT_STATUS; field++)
         fields[field] = strtoull(rest, &rest, 10);
     process.parent = (pid_t)fields[PARENT];
     process.group = (pid_t)fields[GROUP];
     process.session = (pid_t)fields[SESSION];
     process.caught_signals = fields[CAUGHT_SIGNALS];
+    process.exit_status = (int)fields[EXIT_STATUS];
     process.is_copy = fields[FLAGS] & PF_FORKNOEXEC;
     for (int field = FIRST_TIME; field <= LAST_TIME; field++)
         process.cpu_ticks += fields[field];

@@ -19,6 +19,7 @@ struct process {
     bool is_copy;            /* of its parent: it has called no exec since the fork */
     uint64_t cpu_ticks;      /* includes those of the children that it has reaped */
     uint64_t resident_pages;
+    int exit_status; /* as wait() will give it; set before an exiting process closes its files */
 };
 
 struct process proc_read(pid_t pid);

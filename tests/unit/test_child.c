@@ -15,6 +15,7 @@
 
 #include "protocol/rlimits.h"
 #include "relay/task.h"
+#include "shim/descendants.h"
 #include "text_asserts.h"
 
 enum { SECONDS_FOR_ALL_TESTS = 60 };
@@ -171,6 +172,33 @@ static void a_function_runs_in_a_copy_of_this_process(void **state)
     assert_int_equal(exit_code_of(child.status), 7);
 }
 
+/* The stop comes when the program has reached `state`, and before the shim has reaped it. */
+static struct report stop_program(char *line, int state)
+{
+    SCOPED(strlist) argv = strlist_copy((char *[]){"sh", "-c", line, NULL});
+    struct rank_command command = {.path = "/bin/sh", .argv = argv};
+    struct descendants descendants;
+    descendants_init(&descendants, NEVER);
+    pid_t leader = descendants_start(&descendants, &command, &(struct strlist){.items = environ},
+                                     (int[]){0, 1, 2}, &(struct error){0});
+    assert_int_equal(waitid(P_PID, (id_t)leader, &(siginfo_t){0}, state | WNOWAIT), 0);
+    descendants_stop(&descendants, SIGTERM);
+    assert_int_equal(waitid(P_PID, (id_t)leader, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    struct report exit = {0};
+    assert_true(descendants_reap(&descendants, &exit));
+    return exit;
+}
+
+static void a_program_that_failed_before_its_stop_has_not_been_stopped(void **state)
+{
+    (void)state;
+    assert_false(stop_program("exit 3", WEXITED).stopped);
+    assert_false(stop_program("kill -KILL $$", WEXITED).stopped);
+    struct report exit = stop_program("trap 'exit 3' TERM; kill -STOP $$; exit 4", WSTOPPED);
+    assert_int_equal(exit_code_of(exit.number), 3);
+    assert_true(exit.stopped);
+}
+
 int main(void)
 {
     alarm(SECONDS_FOR_ALL_TESTS);
@@ -183,6 +211,7 @@ int main(void)
         cmocka_unit_test(a_script_is_run_but_not_shown),
         cmocka_unit_test(a_program_is_heard_inspected_and_killed),
         cmocka_unit_test(a_function_runs_in_a_copy_of_this_process),
+        cmocka_unit_test(a_program_that_failed_before_its_stop_has_not_been_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

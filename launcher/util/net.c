@@ -95,11 +95,21 @@ int net_connect_locally(const char *name)
     return take_fd(&fd);
 }
 
+static bool read_peer(int fd, struct ucred *peer)
+{
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof(*peer)}) == 0;
+}
+
 bool net_peer_is_us(int fd)
 {
     struct ucred peer;
-    socklen_t size = sizeof(peer);
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+    return read_peer(fd, &peer) && peer.uid == geteuid();
+}
+
+bool net_peer_is_parent(int fd)
+{
+    struct ucred peer;
+    return read_peer(fd, &peer) && peer.pid == getppid();
 }
 
 void net_send_promptly(int fd)

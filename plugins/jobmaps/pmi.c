@@ -18,10 +18,11 @@
 #include "util/buffer.h"
 #include "util/env.h"
 #include "util/file.h"
+#include "util/net.h"
 #include "util/siphash.h"
 #include "util/text.h"
 
-enum { UNREAD_LOOK_INTERVAL_MS = 2 };
+enum { UNREAD_LOOK_INTERVAL_MS = 2, WRAPPER_PATIENCE_MS = 1000 };
 
 static int launcher = -1;
 
@@ -153,13 +154,26 @@ static void wait_until_read(int stream)
             return;
 }
 
+/* Hydra's proxy passes an abort on ahead of output that it has not read yet, and mpiexec may exit
+ * without showing what comes after an abort. That would be the reason for the failure. */
+static void let_output_leave(void)
+{
+    if (net_peer_is_parent(launcher)) {
+        wait_until_read(STDOUT_FILENO);
+        wait_until_read(STDERR_FILENO);
+        return;
+    }
+    /* A wrapper may have put a filter behind the shim, which writes only at the end of its input.
+     * Nothing tells when it has done so, and it may not read at all while the shim runs. */
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    poll(NULL, 0, WRAPPER_PATIENCE_MS);
+}
+
 /* This and the next fail, harmlessly, if the child has finalized already. */
 static void abort_job(int exit_code)
 {
-    /* Hydra's proxy passes an abort on ahead of output that it has not read yet, and mpiexec may
-     * exit without showing what comes after an abort. That would be the reason for the failure. */
-    wait_until_read(STDOUT_FILENO);
-    wait_until_read(STDERR_FILENO);
+    let_output_leave();
     AUTO_FREE char *request = xasprintf("cmd=abort exitcode=%d\n", exit_code);
     send(launcher, request, strlen(request), MSG_NOSIGNAL);
 }

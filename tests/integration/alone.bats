@@ -71,24 +71,23 @@ check_mpi_program() {
   cat >steps <<'SCRIPT'
 await() { until "$@"; do sleep 0.01; done; }
 has_state() { ps -o state= "$2" | grep -q "$1"; }
+parent_of() { ps -o ppid= "$1" | xargs; }
 is_idle() { ! pgrep -P "$1" >/dev/null && ! has_state '[RD]' "$1"; }
 case $1 in
   launch)
-    "$2" -n 1 sh steps rank &
-    await test -s proxy && await has_state Z "$(cat proxy)"
-    kill -CONT $! && wait $! ;;
-  rank)
-    dlaunch-shim sh steps program $PPID $(ps -o ppid= $PPID) &
-    await test -s proxy && await is_idle $!
-    kill -CONT $PPID && wait $! ;;
+    "$2" -n 1 dlaunch-shim sh steps program &
+    await test -s processes && read -r shim proxy <processes
+    await is_idle $shim && kill -CONT $proxy
+    await has_state Z $proxy && kill -CONT $! && wait $! ;;
   program)
-    kill -STOP $2 $3 && await has_state T $2 && await has_state T $3
-    echo result; echo reason >&2; echo $2 >proxy; exit 7 ;;
+    shim=$(parent_of $PPID) && proxy=$(parent_of $shim) && mpiexec=$(parent_of $proxy)
+    kill -STOP $proxy $mpiexec && await has_state T $proxy && await has_state T $mpiexec
+    echo result; echo reason >&2; echo $shim $proxy >processes; exit 7 ;;
 esac
 SCRIPT
   for launcher in mpich4 mpich5 mvapich; do
     use_launcher $launcher
-    rm -f proxy
+    rm -f processes
     on_this_host sh steps launch "$LAUNCHER"
     assert_status 7
     assert_output result
@@ -96,10 +95,16 @@ SCRIPT
   done
 }
 
-@test "a failing program ends the job, even if the reader of its output has left it unread" {
+@test "a filter behind the shim gets to show a failing program's output" {
   use_launcher mpich5
-  on_this_host "$LAUNCHER" -n 1 sh -c '
-    dlaunch-shim sh -c "echo unread; touch written; exit 7" | until [ -e written ]; do sleep 0.01; done'
+  on_this_host "$LAUNCHER" -n 1 sh -c 'dlaunch-shim sh -c "echo reason; exit 7" | tac | tac | tac'
+  assert_status 7
+  assert_output reason
+}
+
+@test "a failing program ends the job, even if its output is never read" {
+  use_launcher mpich5
+  on_this_host "$LAUNCHER" -n 1 sh -c 'dlaunch-shim sh -c "echo unread; exit 7" | sleep 600'
   assert_status 7
 }
 

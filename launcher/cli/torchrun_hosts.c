@@ -25,7 +25,7 @@ static const char *const *const srun_variables =
     NAMES("SLURM_STEP_ID", "SLURM_HET_SIZE", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_*_BIND",
           "SLURM_THREADS_PER_CORE", "SLURM_NTASKS_PER_[CGS]*", "SLURM_CPUS_PER_GPU", "SLURM_GRES*",
           "SLURM_GPUS_PER_SOCKET", "SLURM_TASK_*LOG", "SLURM_STD*MODE", "SLURM_CONTAINER*",
-          "SLURM_WORKING_DIR", "SRUN_[!CD]*", "SRUN_CONTAINER*");
+          "SLURM_WORKING_DIR", "SLURM_KILL_BAD_EXIT", "SRUN_[!CD]*", "SRUN_CONTAINER*");
 
 /* These decide the workers' number, threads and GPUs. Open MPI does not pass them to other hosts.
  */

@@ -91,19 +91,27 @@ static void take_hint(struct import *import, char *const *arguments)
         import_doubt(import, NOT_MODELLED);
 }
 
-/* ALL or NONE, names and NAME=VALUE. Without ALL, only what is named is passed on. */
+/* ALL or NONE, names and NAME=VALUE. Without ALL, only what is named is passed on. With it, a
+ * variable that is set already keeps its value. */
 static void export_variables(struct import *import, char *const *arguments)
 {
     SCOPED(strlist) names = {0};
-    bool all = false;
     SCOPED(strlist) items = strlist_of_pieces(arguments[0], ",");
+    bool all = false;
+    FOR_EACH (item, items.items, items.count)
+        all |= strcasecmp(*item, "ALL") == 0;
     for (int i = 0; i < items.count; i++) {
         char *item = items.items[i], *equals = strchr(item, '=');
         if (equals) {
             *equals = '\0';
-            import_set_variable(import, true, item, equals + 1);
-        } else if (strcasecmp(item, "ALL") == 0) {
-            all = true;
+            if (all && import->script)
+                import_refuse(import, "srun uses this value only if the variable is unset when the "
+                                      "script runs; export it before the launch");
+            else if (all && (getenv(item) || import_variable(import, item)))
+                strlist_addf(&import->remarks, "%s is set already, so --export leaves it as it is.",
+                             item);
+            else
+                import_set_variable(import, true, item, equals + 1);
         } else if (strcasecmp(item, "NONE") != 0) {
             strlist_add(&names, item);
         }
@@ -111,6 +119,13 @@ static void export_variables(struct import *import, char *const *arguments)
     AUTO_FREE char *forwarded = strlist_join(&names, ",");
     if (!all)
         import_set(import, "forward_env", names.count > 0 ? forwarded : "none");
+}
+
+/* The value is optional, and only 0 differs from what a job does. */
+static void kill_on_bad_exit(struct import *import, char *const *arguments)
+{
+    if (arguments && text_to_int(arguments[0], 0, 0, &(int){0}))
+        import_refuse(import, "a job stops its other ranks when one fails");
 }
 
 const struct import_option srun_options[] = {
@@ -149,8 +164,10 @@ const struct import_option srun_options[] = {
      1, .apply = import_add_request},
     {"s oversubscribe contiguous nice", .apply = import_add_request},
 
-    {.names = "K kill-on-bad-exit u unbuffered Q quiet v verbose overlap"},
-    {.names = "jobid W wait", .arity = 1},
+    {"K kill-on-bad-exit", .apply = kill_on_bad_exit},
+    {"W wait", 1, .remark = "after a rank has succeeded, the others take as long as they need"},
+    {.names = "u unbuffered Q quiet v verbose overlap"},
+    {.names = "jobid", .arity = 1},
     {"mpi", 1, .mark = "mpi"},
     {"o output e error", 1, .refusal = USE_OUTPUT_DIR},
     {"multi-prog", .doubt = USE_ROLES, .lists_programs = true},

@@ -36,6 +36,24 @@ import_on() {
   assert_output_contains "# -bind-to core is left out: Intel MPI ignores it too."
 }
 
+@test "under --export=ALL a variable that is set keeps its value, as under srun" {
+  local line=(srun -n1 "--export=A=line,B=line,ALL" printenv A B)
+  export A=caller
+  on_hosts --with slurm 1 sh -ec '"$@"; dlaunch import -- "$@" >job.yaml; dlaunch job.yaml' - "${line[@]}"
+  assert_success
+  assert_output caller line caller line
+}
+
+@test "only the srun that lets other tasks go on after a failure draws a warning" {
+  import_on "package:2 core:2 pu:1" srun "srun -N1 -n2 --exclusive -K0"
+  assert_stderr_contains "stops its other ranks"
+  local option
+  for option in -K -K1 --kill-on-bad-exit --kill-on-bad-exit=1 --wait=60; do
+    import_on "package:2 core:2 pu:1" srun "srun -N1 -n2 --exclusive $option"
+    assert_no_stderr
+  done
+}
+
 @test "an uneven machine is warned of only where ranks are bound on it" {
   cp "$ROOT/tests/data/uneven-cores.xml" uneven.xml
   import_on uneven.xml mpich "mpiexec -n 2 -bind-to core"

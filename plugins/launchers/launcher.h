@@ -192,8 +192,9 @@ struct flavour {
         const char *const *settings;
         const char *reason;
     } * obstacles;
-    /* These let the other ranks go on when one fails. A word also counts as WORD=NEXT. */
-    const char *const *keep_going_options;
+    /* These let the other ranks go on when one fails. A word also counts as WORD=NEXT. Any other
+     * form of `stop_options` takes that back. */
+    const char *const *keep_going_options, *const *stop_options;
     bool shares_input; /* by default, every rank gets stdin */
 
     /* Where the shim finds its rank: in the first of these that is set. */

@@ -415,7 +415,8 @@ const struct flavour openmpi_flavour = {
                              "-*xml*", "-*xterm*", "*_tag_output*", "*_timestamp_output*",
                              "*_output_filename*", "*_xml_output*", "*iof_base_redirect*"),
     .input_settings = NAMES("-stdin*", "--stdin*"),
-    .keep_going_options = NAMES("-*enable-recovery", "*abort_on_non_zero_status=[0fF]*"),
+    .keep_going_options = NAMES("-*enable-recovery", "*abort_on_non_zero_status=[0fF]*",
+                                "*error-nonzero-status=[0fF]*"),
     .obstacles =
         (const struct line_obstacle[]){
             {NAMES("-path", "--path", "--path=*", "-s", "-*preload-binary"), ACTS_ON_PROGRAM},

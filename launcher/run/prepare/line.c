@@ -72,6 +72,7 @@ static int note_setting(struct reader *reader, const char *setting, const char *
     AUTO_FREE char *pair = xasprintf("%s=%.8s", setting, value ? value : "");
     line->launcher_has_output |= text_matches_any(setting, flavour->output_settings);
     line->launcher_has_input |= text_matches_any(setting, flavour->input_settings);
+    line->keeps_going &= !text_matches_any(setting, flavour->stop_options);
     line->keeps_going |= text_matches_any(setting, flavour->keep_going_options) ||
                          text_matches_any(pair, flavour->keep_going_options);
     return 0;
@@ -207,7 +208,9 @@ static int add_parts(struct reader *reader, char *const *words, struct error *er
             strlist_add(&reader->line->command.argv, *words++);
     }
     if (reader->program_count == 0)
-        return fail(error, EXIT_USAGE, "the line names no program\n  give it as it is run");
+        return fail(error, EXIT_USAGE,
+                    "the line names no program\n  give the whole line, or run the launcher without "
+                    "dlaunch");
     return 0;
 }
 

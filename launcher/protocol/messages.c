@@ -103,6 +103,7 @@ void frame_pack_header(const struct frame *frame, struct buffer *out)
     wire_put_int(out, frame->rank);
     wire_put_int(out, (int)frame->stream);
     wire_put_int(out, (int)frame->length);
+    wire_put_int(out, frame->missed_launcher);
 }
 
 bool frame_unpack(struct frame *frame, struct wire *in, int rank_count)
@@ -113,6 +114,7 @@ bool frame_unpack(struct frame *frame, struct wire *in, int rank_count)
     frame->rank = wire_get_int(&rest, 0, rank_count - 1);
     frame->stream = wire_get_int(&rest, STREAM_OUT, STREAM_END);
     frame->length = (size_t)wire_get_int(&rest, 0, FRAME_LIMIT);
+    frame->missed_launcher = wire_get_int(&rest, 0, 1);
     frame->data = rest.data;
     in->failed = rest.failed;
     if (rest.failed || frame->length > rest.length)

@@ -137,13 +137,14 @@ void endpoints_clear(struct endpoints *endpoints);
 /* The output connection carries frames: this header, then the bytes. After a rank's STREAM_END, the
  * front-end answers with the rank's number once it has written everything. */
 enum stream { STREAM_OUT, STREAM_ERR, STREAM_END };
-enum { FRAME_HEADER_SIZE = 12, FRAME_LIMIT = 4 << 20 };
+enum { FRAME_HEADER_SIZE = 16, FRAME_LIMIT = 4 << 20 };
 
 struct frame {
     int rank;
     enum stream stream;
     const char *data;
     size_t length;
+    bool missed_launcher; /* the launcher was to show these bytes, but has never got them */
 };
 
 void frame_pack_header(const struct frame *frame, struct buffer *out);

@@ -31,6 +31,7 @@ static const double PIPE_PATIENCE = 0.5;
 struct stream_reader {
     struct collector *collector;
     struct watch watch;
+    int original; /* the stream that `watch` has a copy of, or -1 */
     int rank;
     enum stream stream;
     struct buffer unfinished;
@@ -78,14 +79,21 @@ static void flush(struct collector *collector)
     loop_watch(collector->loop, &collector->reading_watch, behind ? 0 : EPOLLIN);
 }
 
+static void queue_header(const struct stream_reader *reader, size_t length)
+{
+    struct collector *collector = reader->collector;
+    bool missed_launcher = collector->briefing->launcher_has_output && reader->original < 0;
+    frame_pack_header(&(struct frame){reader->rank, reader->stream, NULL, length, missed_launcher},
+                      &collector->pending);
+}
+
 static void queue_unfinished(struct stream_reader *reader)
 {
     struct buffer *pending = &reader->collector->pending;
     reader->show_at = NEVER;
     if (reader->unfinished.length == 0)
         return;
-    frame_pack_header(
-        &(struct frame){reader->rank, reader->stream, NULL, reader->unfinished.length}, pending);
+    queue_header(reader, reader->unfinished.length);
     buffer_add(pending, reader->unfinished.data, reader->unfinished.length);
     buffer_consume(&reader->unfinished, reader->unfinished.length);
 }
@@ -98,8 +106,7 @@ static void queue_in_place(struct stream_reader *reader, size_t length)
     struct buffer *begun = &reader->unfinished;
     char *rest = pending->data + pending->length + FRAME_HEADER_SIZE + begun->length;
     char first = *rest; /* a buffer puts a NUL after what it is given */
-    frame_pack_header(&(struct frame){reader->rank, reader->stream, NULL, begun->length + length},
-                      pending);
+    queue_header(reader, begun->length + length);
     buffer_add(pending, begun->data, begun->length);
     *rest = first;
     buffer_consume(begun, begun->length);
@@ -223,6 +230,7 @@ struct collector *collector_create(struct loop *loop, int fd, const struct brief
 static void reader_destroy(struct stream_reader *reader)
 {
     loop_close(reader->collector->reading, &reader->watch);
+    close_on_return(&reader->original);
     LIST_REMOVE(reader, link);
     buffer_clear(&reader->unfinished);
     buffer_clear(&reader->typed);
@@ -236,13 +244,20 @@ void collector_disconnect(struct collector *collector)
     flush(collector);
 }
 
-void collector_add(struct collector *collector, int rank, const int streams[2])
+static void read_from(struct stream_reader *reader, int fd)
 {
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    loop_add(reader->collector->reading, &reader->watch, fd, on_stream_ready, reader);
+}
+
+void collector_add(struct collector *collector, int rank, const struct rank_streams *streams)
+{
+    bool is_copied = collector->briefing->launcher_has_output;
     for (int stream = STREAM_ERR; stream >= STREAM_OUT; stream--) {
-        struct stream_reader *reader = NEW(stream_reader, .collector = collector, .rank = rank,
-                                           .stream = stream, .show_at = NEVER);
-        fcntl(streams[stream], F_SETFL, O_NONBLOCK);
-        loop_add(collector->reading, &reader->watch, streams[stream], on_stream_ready, reader);
+        struct stream_reader *reader =
+            NEW(stream_reader, .collector = collector, .rank = rank, .stream = stream,
+                .show_at = NEVER, .original = is_copied ? streams->own[stream] : -1);
+        read_from(reader, is_copied ? streams->copied[stream] : streams->own[stream]);
         LIST_INSERT_HEAD(&collector->readers, reader, link);
     }
 }
@@ -294,11 +309,22 @@ void collector_type(struct collector *collector, struct wire *message)
     pass_on_typed(reader);
 }
 
-static void drain(struct stream_reader *reader)
+static void read_rest(struct stream_reader *reader)
 {
     for (int reads = 0; reads < FINAL_READS && read_stream(reader);)
         reads++;
     queue_unfinished(reader);
+}
+
+static void drain(struct stream_reader *reader)
+{
+    read_rest(reader);
+    /* After an MPI_Abort, Hydra may kill a shim before it has copied the program's last words. */
+    if (reader->original >= 0) {
+        loop_close(reader->collector->reading, &reader->watch);
+        read_from(reader, take_fd(&reader->original));
+        read_rest(reader);
+    }
 }
 
 char *collector_end_rank(struct collector *collector, int rank, bool stopped, double *silence)

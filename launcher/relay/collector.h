@@ -17,8 +17,15 @@ struct collector *collector_create(struct loop *loop, int fd, const struct brief
 /* From now on, output is read and dropped. */
 void collector_disconnect(struct collector *collector);
 
-/* Takes over a rank's stdout and stderr. */
-void collector_add(struct collector *collector, int rank, const int streams[2]);
+/* The reading ends of a program's stdout and stderr. Where the launcher has the output, the shim
+ * reads them and makes copies. The relay then reads from `own` only what a killed shim has left. */
+struct rank_streams {
+    int own[2];
+    int copied[2];
+};
+
+/* Takes over the streams. */
+void collector_add(struct collector *collector, int rank, const struct rank_streams *streams);
 
 /* The seconds since a rank last wrote, or since its program started. */
 void collector_note_start(struct collector *collector, int rank);

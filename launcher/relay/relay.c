@@ -29,10 +29,10 @@ static const double JOIN_TIME_LIMIT = 30;
 /* A shim, as its relay knows it. */
 struct member {
     struct relay *relay;
-    struct channel *channel; /* NULL once the shim has ended */
-    int streams[2];          /* until it has said which rank they belong to */
-    int rank;                /* -1 until then */
-    struct buffer seat;      /* its message, while the host is being set up */
+    struct channel *channel;     /* NULL once the shim has ended */
+    struct rank_streams streams; /* until it has said which rank they belong to */
+    int rank;                    /* -1 until then */
+    struct buffer seat;          /* its message, while the host is being set up */
     pid_t group;
     bool exited, stopped, succeeded, gone, delivered, released;
     LIST_ENTRY(member) link;
@@ -220,7 +220,7 @@ static bool on_shim_message(void *owner, int type, struct wire *body)
         return false;
     if (member->rank < 0) {
         member->rank = report.rank;
-        collector_add(relay->collector, member->rank, member->streams);
+        collector_add(relay->collector, member->rank, &member->streams);
     }
     AUTO_BITMAP cpus = report.kind == REPORT_CHECKED_IN ? bitmap_parse(report.text) : NULL;
     if (cpus)
@@ -270,8 +270,9 @@ static void run_out_of_files(struct relay *relay)
     struct error error;
     fail(&error, EXIT_INTERNAL,
          "the limit of %lld open files is too low for more than %d ranks\n"
-         "  raise the hard limit there (ulimit -Hn) by 3 for each further rank",
-         (long long)limit.rlim_cur, relay->members_left);
+         "  raise the hard limit there (ulimit -Hn) by %d for each further rank",
+         (long long)limit.rlim_cur, relay->members_left,
+         relay->briefing->launcher_has_output ? 5 : 3);
     on_host_changed(relay, error.text);
     loop_watch(relay->loop, &relay->listener, 0);
 }
@@ -281,19 +282,19 @@ static void on_shim_arrival(void *owner)
     static const struct channel_handlers handlers = {on_shim_message, on_shim_closed};
     struct relay *relay = owner;
     AUTO_CLOSE int fd = accept4(relay->listener.fd, NULL, NULL, SOCK_CLOEXEC);
-    int streams[2];
+    struct rank_streams streams;
     relay->joined = true;
     if (fd >= 0 && !net_peer_is_us(fd))
         return;
-    if (fd < 0 || net_receive_descriptors(fd, streams) < 0) {
+    if (fd < 0 || net_receive_descriptors(fd, streams.own) < 0 ||
+        (relay->briefing->launcher_has_output && net_receive_descriptors(fd, streams.copied) < 0)) {
         if (errno == EMFILE || errno == ENFILE) {
             take_fd(&fd);
             run_out_of_files(relay);
         }
         return;
     }
-    struct member *member =
-        NEW(member, .relay = relay, .streams = {streams[0], streams[1]}, .rank = -1);
+    struct member *member = NEW(member, .relay = relay, .streams = streams, .rank = -1);
     member->channel = channel_create(relay->loop, take_fd(&fd), &handlers, member);
     LIST_INSERT_HEAD(&relay->members, member, link);
     relay->members_left++;

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,15 +35,40 @@ struct copies *copies_create(int readers[2])
     return TAKE(copies);
 }
 
-/* After a failure the program's stream is closed, so that the program does not write on unheard. */
+/* Between pipes, the data never lies in this process, where a KILL would destroy it. This returns
+ * at once if the program or the launcher has anything but a pipe. */
+static void copy_in_kernel(struct copy *copy)
+{
+    ssize_t left;
+    while ((left = tee(copy->from_program, copy->to_launcher, INT_MAX, 0)) > 0)
+        while (left > 0) {
+            ssize_t moved = splice(copy->from_program, NULL, copy->to_relay, NULL, (size_t)left, 0);
+            if (moved <= 0) {
+                copy->failure = errno;
+                return;
+            }
+            left -= moved;
+        }
+}
+
+/* A thread that is killed while it waits in read() still takes the data that has woken it. By
+ * waiting in poll(), it leaves that data for the relay. */
+static ssize_t read_when_ready(int fd, struct buffer *data)
+{
+    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    return read_into(fd, data);
+}
+
+/* The relay goes on getting its copy if the launcher can take no more. */
 static void *copy_to_end(void *owner)
 {
     struct copy *copy = owner;
+    copy_in_kernel(copy);
     SCOPED(buffer) data = {0};
-    while (!copy->failure && read_into(copy->from_program, &data) > 0) {
-        if (write_fully(copy->to_launcher, data.data, data.length) < 0)
-            copy->failure = errno;
+    while (read_when_ready(copy->from_program, &data) > 0) {
         write_fully(copy->to_relay, data.data, data.length);
+        if (!copy->failure && write_fully(copy->to_launcher, data.data, data.length) < 0)
+            copy->failure = errno;
         buffer_consume(&data, data.length);
     }
     close_on_return(&copy->from_program);
@@ -49,17 +76,22 @@ static void *copy_to_end(void *owner)
     return NULL;
 }
 
-void copies_start(struct copies *copies)
+static int fail_to_copy(struct error *error, int failure)
+{
+    return fail(error, EXIT_INTERNAL, "cannot pass the output to the launcher: %s",
+                strerror(failure));
+}
+
+int copies_start(struct copies *copies, struct error *error)
 {
     for (int i = 0; copies && i < 2; i++) {
         struct copy *copy = &copies->streams[i];
         int failure = pthread_create(&copy->thread, NULL, copy_to_end, copy);
-        copy->is_running = failure == 0;
-        if (failure) {
-            copy->failure = failure;
-            copy_to_end(copy);
-        }
+        if (failure)
+            return fail_to_copy(error, failure);
+        copy->is_running = true;
     }
+    return 0;
 }
 
 int copies_finish(struct copies *copies, struct error *error)
@@ -71,8 +103,5 @@ int copies_finish(struct copies *copies, struct error *error)
         failure = failure ? failure : copies->streams[i].failure;
     }
     free(copies);
-    if (failure)
-        return fail(error, EXIT_INTERNAL, "cannot pass the output to the launcher: %s",
-                    strerror(failure));
-    return 0;
+    return failure ? fail_to_copy(error, failure) : 0;
 }

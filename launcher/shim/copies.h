@@ -9,5 +9,5 @@
 struct copies *copies_create(int readers[2]);
 
 /* These two accept NULL. The second waits for the end of the output, and frees the copies. */
-void copies_start(struct copies *copies);
+int copies_start(struct copies *copies, struct error *error);
 int copies_finish(struct copies *copies, struct error *error);

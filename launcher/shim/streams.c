@@ -54,13 +54,15 @@ int streams_open(int streams[3], struct copies **copies, const struct briefing *
     streams[0] = briefing->launcher_has_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                  : briefing->attach           ? fcntl(streams[1], F_DUPFD_CLOEXEC, 0)
                                               : open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (briefing->launcher_has_output && out >= 0 && err >= 0) {
+    bool is_connected = out >= 0 && err >= 0 && net_send_descriptors(relay, (int[]){out, err}) == 0;
+    if (is_connected && briefing->launcher_has_output) {
         int readers[] = {take_fd(&out), take_fd(&err)};
         *copies = copies_create(readers);
-        out = *copies ? readers[0] : -1;
+        out = readers[0];
         err = readers[1];
+        is_connected = *copies && net_send_descriptors(relay, readers) == 0;
     }
-    if (out < 0 || err < 0 || net_send_descriptors(relay, (int[]){out, err}) < 0)
+    if (!is_connected)
         return fail(error, EXIT_INTERNAL, "cannot connect a rank's output: %s", strerror(errno));
     return 0;
 }

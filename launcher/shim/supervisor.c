@@ -157,7 +157,7 @@ static bool start(struct supervisor *self)
                                     self->streams, &error);
     for (int i = 0; i < 3; i++)
         close_on_return(&self->streams[i]);
-    copies_start(self->copies);
+    bool is_heard = child < 0 || copies_start(self->copies, &error) == 0;
     /* The shim stays for as long as the program runs, so it gives back what it no longer needs. */
     strlist_clear(&preparation->env);
     rank_command_clear(&preparation->command);
@@ -168,6 +168,8 @@ static bool start(struct supervisor *self)
     } else {
         tell(self, (struct report){.kind = REPORT_STARTED, .number = child});
     }
+    if (!is_heard)
+        refuse(self, &error);
     return true;
 }
 

@@ -138,6 +138,19 @@ SCRIPT
   assert_output 11000
 }
 
+@test "output that passes through the launcher is whole and in order, from a pipe or a terminal" {
+  use_launcher mpich5
+  local setting
+  for setting in timeout=1m stall_timeout=1m; do
+    rm -rf logs
+    on_this_host dlaunch --set $setting --set output.dir=logs "$LAUNCHER" -outfile-pattern out -n 1 seq 300000
+    assert_success
+    assert_output
+    assert cmp out <(seq 300000)
+    assert cmp out logs/*/rank-0.out
+  done
+}
+
 @test "a rank has a terminal only where the launcher gives it one, or stall_timeout needs one" {
   local program=(sh -c '[ -t 1 ] && echo terminal $TERM || echo pipe $TERM') name
   export TERM=vt100
@@ -158,6 +171,24 @@ SCRIPT
   on_this_host dlaunch "$LAUNCHER" --oversubscribe --tag-output -n 4 "$MPI_PROGRAM"
   assert_status 9
   assert_stderr_contains "called MPI_Abort with code 9"
+}
+
+# On a busy host, Hydra may kill a shim that has had no turn since its program wrote.
+@test "an abort's reason is kept where the launcher has the output, and kills the shim at once" {
+  use_launcher mpich5
+  cat >abort.sh <<'SCRIPT'
+kill -STOP $PPID
+while ps -L -o state= $PPID | grep -qv T; do sleep 0.01; done
+echo result
+echo "Abort(9) on node 0 (rank 0 in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 9)" >&2
+echo "cmd=abort exitcode=9" >&"$PMI_FD"
+exec sleep 600
+SCRIPT
+  on_this_host dlaunch --set output.dir=logs "$LAUNCHER" -l -n 1 bash abort.sh
+  assert_status 9
+  assert_stderr_contains "called MPI_Abort with code 9"
+  assert_output result
+  assert_equal "$(cat logs/*/rank-0.out)" result
 }
 
 @test "an srun that makes its own job names it, releases it, and leaves it Slurm's time to save" {
@@ -200,6 +231,21 @@ SCRIPT
   on_hosts --with slurm 1 dlaunch --set output.dir=logs srun -K0 -n2 "${program[@]}"
   assert_status 7
   assert_output finished
+  rm -r logs
+  SLURM_KILL_BAD_EXIT=0 on_hosts --with slurm 1 dlaunch --set output.dir=logs srun -n2 "${program[@]}"
+  assert_status 7
+  assert_output finished
+  rm -r logs
+  use_launcher openmpi5
+  on_this_host dlaunch --set output.dir=logs "$LAUNCHER" --runtime-options error-nonzero-status=false \
+    --oversubscribe -n 2 "${program[@]}"
+  assert_status 7
+  assert_output finished
+}
+
+@test "srun's option to stop after a failure wins over its variable" {
+  SLURM_KILL_BAD_EXIT=0 on_hosts --with slurm 1 dlaunch srun -K1 -n2 sh -c '[ $RANK = 1 ] || exit 7; sleep 600'
+  assert_status 7
 }
 
 @test "a line that the launcher refuses gives its words and its code" {
@@ -249,9 +295,10 @@ SCRIPT
 
 @test "the time in srun's queue is no late start" {
   under slurm 1 <<'SCRIPT'
-dlaunch --set start_timeout=1s srun --begin=now+3 -n1 echo ran &
-await dlaunch status echo
-dlaunch stacks echo >/dev/null
+dlaunch --set start_timeout=1s srun --begin=now+3 -n1 sh -c 'until [ -e seen ]; do sleep 0.1; done; echo ran' &
+await dlaunch status sh
+dlaunch stacks sh >/dev/null
+touch seen
 wait $!
 SCRIPT
   assert_success

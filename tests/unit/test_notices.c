@@ -57,7 +57,8 @@ static void a_kept_notice_comes_before_later_output(void **state)
         continue;
 
     AUTO(display) *display = display_create(&(struct output_spec){0}, 1, scene->notices);
-    assert_int_equal(display_show(display, &(struct frame){0, STREAM_ERR, "output\n", 7}), 0);
+    assert_int_equal(display_show(display, &(struct frame){0, STREAM_ERR, "output\n", .length = 7}),
+                     0);
     assert_string_equal(take(scene), "notice\noutput\n");
 }
 

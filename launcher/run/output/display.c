@@ -168,7 +168,7 @@ static void show_merged(struct display *display, double due_by)
         const struct merged_line *line = line_merger_take(display->merger);
         if (line->is_piece) {
             show_alone(display, &(struct frame){hwloc_bitmap_first(line->ranks), line->stream,
-                                                line->text.data, line->text.length});
+                                                line->text.data, .length = line->text.length});
             continue;
         }
         struct outlet *outlet = &display->outlets[line->stream];
@@ -206,7 +206,9 @@ static int take_failure(struct display *display)
 
 int display_show(struct display *display, const struct frame *frame)
 {
-    if (frame->length > 0 && hwloc_bitmap_isset(display->shown, (unsigned)frame->rank))
+    bool is_shown =
+        frame->missed_launcher || hwloc_bitmap_isset(display->shown, (unsigned)frame->rank);
+    if (frame->length > 0 && is_shown)
         (display->merger ? merge : show_alone)(display, frame);
     return take_failure(display);
 }

@@ -93,7 +93,7 @@ static void offer(struct follower *follower, const struct frame *frame)
     if (follower->frames.length < BACKLOG_LIMIT || frame->stream == STREAM_END) {
         pass(follower, frame);
     } else if (!follower->missed) {
-        pass(follower, &(struct frame){frame->rank, STREAM_ERR, notice, strlen(notice)});
+        pass(follower, &(struct frame){frame->rank, STREAM_ERR, notice, .length = strlen(notice)});
         follower->missed = true;
     }
 }

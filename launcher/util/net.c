@@ -106,10 +106,10 @@ bool net_peer_is_us(int fd)
     return read_peer(fd, &peer) && peer.uid == geteuid();
 }
 
-bool net_peer_is_parent(int fd)
+pid_t net_peer_process(int fd)
 {
     struct ucred peer;
-    return read_peer(fd, &peer) && peer.pid == getppid();
+    return read_peer(fd, &peer) ? peer.pid : 0;
 }
 
 void net_send_promptly(int fd)

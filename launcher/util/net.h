@@ -19,8 +19,8 @@ int net_connect_locally(const char *name);
 /* Whether the other end of a local socket belongs to this user. */
 bool net_peer_is_us(int fd);
 
-/* Whether the other end of a local socket was made by the parent of this process. */
-bool net_peer_is_parent(int fd);
+/* The process that made the other end of a local socket, or 0 if it cannot be seen from here. */
+pid_t net_peer_process(int fd);
 
 /* Has the kernel fail an idle connection whose peer is unreachable for about 2 s more than that. */
 void net_keep_alive(int fd, double seconds);

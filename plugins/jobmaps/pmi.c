@@ -19,10 +19,11 @@
 #include "util/env.h"
 #include "util/file.h"
 #include "util/net.h"
+#include "util/process.h"
 #include "util/siphash.h"
 #include "util/text.h"
 
-enum { UNREAD_LOOK_INTERVAL_MS = 2, WRAPPER_PATIENCE_MS = 1000 };
+enum { UNREAD_LOOK_INTERVAL_MS = 2, FILTER_PATIENCE_MS = 1000 };
 
 static int launcher = -1;
 
@@ -142,32 +143,49 @@ static int find_contact_host(struct jobmap *map, struct error *error)
     return map->contact_host && map->secret ? 0 : refuse(error, "rank 0's host");
 }
 
-/* Returns once a pipe is empty or has lost its reader. Only the latter is an event for poll(). */
-static void wait_until_read(int stream)
+static bool launcher_holds(const struct stat *pipe)
 {
-    struct stat status;
-    if (fstat(stream, &status) < 0 || !S_ISFIFO(status.st_mode))
-        return;
+    pid_t proxy = net_peer_process(launcher);
+    int count;
+    AUTO_FREE int *descriptors = proc_descriptors(proxy, &count);
+    struct stat held;
+    for (int i = 0; i < count; i++)
+        if (proc_stat_descriptor(proxy, descriptors[i], &held) && held.st_dev == pipe->st_dev &&
+            held.st_ino == pipe->st_ino)
+            return true;
+    return false;
+}
+
+/* Returns once the pipe is empty or has lost its reader. Only the latter is an event for poll(). */
+static void wait_until_read(int pipe)
+{
     int unread;
-    while (ioctl(stream, FIONREAD, &unread) == 0 && unread > 0)
-        if (poll(&(struct pollfd){.fd = stream}, 1, UNREAD_LOOK_INTERVAL_MS) > 0)
+    while (ioctl(pipe, FIONREAD, &unread) == 0 && unread > 0)
+        if (poll(&(struct pollfd){.fd = pipe}, 1, UNREAD_LOOK_INTERVAL_MS) > 0)
             return;
 }
 
 /* Hydra's proxy passes an abort on ahead of output that it has not read yet, and mpiexec may exit
- * without showing what comes after an abort. That would be the reason for the failure. */
+ * without showing what comes after an abort. That would be the reason for the failure.
+ *
+ * A pipe may also lead to a filter, which writes only at the end of its input. Nothing tells when
+ * it has done so, and it may never read at all, so it gets a fixed time. */
 static void let_output_leave(void)
 {
-    if (net_peer_is_parent(launcher)) {
-        wait_until_read(STDOUT_FILENO);
-        wait_until_read(STDERR_FILENO);
-        return;
+    bool has_filter = false;
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat status;
+        if (fstat(stream, &status) < 0 || !S_ISFIFO(status.st_mode))
+            continue;
+        if (launcher_holds(&status))
+            wait_until_read(stream);
+        else
+            has_filter = true;
     }
-    /* A wrapper may have put a filter behind the shim, which writes only at the end of its input.
-     * Nothing tells when it has done so, and it may not read at all while the shim runs. */
-    close(STDOUT_FILENO);
-    close(STDERR_FILENO);
-    poll(NULL, 0, WRAPPER_PATIENCE_MS);
+    if (has_filter) {
+        process_drop_descriptors(launcher); /* bash leaves a second descriptor for >(filter) */
+        poll(NULL, 0, FILTER_PATIENCE_MS);
+    }
 }
 
 /* This and the next fail, harmlessly, if the child has finalized already. */

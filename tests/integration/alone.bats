@@ -100,11 +100,17 @@ SCRIPT
   on_this_host "$LAUNCHER" -n 1 sh -c 'dlaunch-shim sh -c "echo reason; exit 7" | tac | tac | tac'
   assert_status 7
   assert_output reason
+  on_this_host "$LAUNCHER" -n 1 bash -c 'exec dlaunch-shim sh -c "echo reason; exit 7" > >(tac | tac | tac)'
+  assert_status 7
+  assert_output reason
 }
 
 @test "a failing program ends the job, even if its output is never read" {
   use_launcher mpich5
   on_this_host "$LAUNCHER" -n 1 sh -c 'dlaunch-shim sh -c "echo unread; exit 7" | sleep 600'
+  assert_status 7
+  on_this_host "$LAUNCHER" -n 1 bash -c '
+    exec dlaunch-shim sh -c "echo unread; exit 7" > >(exec setpriv --pdeathsig KILL sleep 600)'
   assert_status 7
 }
 

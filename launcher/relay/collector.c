@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "libraries/library.h"
 #include "protocol/messages.h"
 #include "relay/tail.h"
 #include "util/clock.h"
@@ -31,7 +32,8 @@ static const double PIPE_PATIENCE = 0.5;
 struct stream_reader {
     struct collector *collector;
     struct watch watch;
-    int original; /* the stream that `watch` has a copy of, or -1 */
+    int original;         /* the stream that `watch` has a copy of, or -1 */
+    bool missed_launcher; /* as in its frames */
     int rank;
     enum stream stream;
     struct buffer unfinished;
@@ -81,10 +83,8 @@ static void flush(struct collector *collector)
 
 static void queue_header(const struct stream_reader *reader, size_t length)
 {
-    struct collector *collector = reader->collector;
-    bool missed_launcher = collector->briefing->launcher_has_output && reader->original < 0;
-    frame_pack_header(&(struct frame){reader->rank, reader->stream, NULL, length, missed_launcher},
-                      &collector->pending);
+    struct frame frame = {reader->rank, reader->stream, NULL, length, reader->missed_launcher};
+    frame_pack_header(&frame, &reader->collector->pending);
 }
 
 static void queue_unfinished(struct stream_reader *reader)
@@ -316,15 +316,17 @@ static void read_rest(struct stream_reader *reader)
     queue_unfinished(reader);
 }
 
-static void drain(struct stream_reader *reader)
+/* After an MPI_Abort, Hydra may kill a shim before it has copied the program's last words. They go
+ * to the logs. With `shows_uncopied`, dlaunch also prints them in the launcher's place. */
+static void drain(struct stream_reader *reader, bool shows_uncopied)
 {
     read_rest(reader);
-    /* After an MPI_Abort, Hydra may kill a shim before it has copied the program's last words. */
-    if (reader->original >= 0) {
-        loop_close(reader->collector->reading, &reader->watch);
-        read_from(reader, take_fd(&reader->original));
-        read_rest(reader);
-    }
+    if (reader->original < 0)
+        return;
+    loop_close(reader->collector->reading, &reader->watch);
+    read_from(reader, take_fd(&reader->original));
+    reader->missed_launcher = shows_uncopied;
+    read_rest(reader);
 }
 
 char *collector_end_rank(struct collector *collector, int rank, bool stopped, double *silence)
@@ -334,8 +336,9 @@ char *collector_end_rank(struct collector *collector, int rank, bool stopped, do
     *silence = 0;
     if (!out || !err)
         return xstrdup("");
-    drain(out);
-    drain(err);
+    /* The message about the failure shows the end of stderr. */
+    drain(err, false);
+    drain(out, mpi_has_abort_notice(buffer_text(&err->tail.text)));
     double written_at;
     char *text = tail_choose(&out->tail, &err->tail, stopped, &written_at);
     if (*text)

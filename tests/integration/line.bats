@@ -191,6 +191,17 @@ SCRIPT
   assert_equal "$(cat logs/*/rank-0.out)" result
 }
 
+@test "only the logs get the last lines of a rank that was killed without an abort" {
+  use_launcher mpich5
+  on_this_host dlaunch --set output.dir=logs "$LAUNCHER" -outfile-pattern /dev/null -n 1 sh -c '
+    kill -STOP $PPID
+    while ps -L -o state= $PPID | grep -qv T; do sleep 0.01; done
+    echo hidden; kill -KILL $PPID; sleep 600'
+  refute test "$status" = 0
+  refute_contains "$output" hidden
+  assert_equal "$(cat logs/*/rank-0.out)" hidden
+}
+
 @test "an srun that makes its own job names it, releases it, and leaves it Slurm's time to save" {
   cat >saver <<'SCRIPT'
 #!/bin/bash
@@ -244,7 +255,7 @@ SCRIPT
 }
 
 @test "srun's option to stop after a failure wins over its variable" {
-  SLURM_KILL_BAD_EXIT=0 on_hosts --with slurm 1 dlaunch srun -K1 -n2 sh -c '[ $RANK = 1 ] || exit 7; sleep 600'
+  SLURM_KILL_BAD_EXIT=0 on_hosts --with slurm 1 dlaunch srun -lK1 -n2 sh -c '[ $RANK = 1 ] || exit 7; sleep 600'
   assert_status 7
 }
 

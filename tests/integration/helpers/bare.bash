@@ -14,7 +14,8 @@ bare() {
       BED=(--with slurm 2)
       BARE=(srun -N 2 --ntasks-per-node 2 -m cyclic "--mpi=$([[ $1 == srun ]] && echo none || echo pmix)")
       ;;
-    intelmpi) BARE=("$LAUNCHER" -hosts "node0,node1" -ppn 1) ;;
+    # After an abort, Intel's mpiexec may write to a proxy that has exited, and die of SIGPIPE.
+    intelmpi) BARE=(env --ignore-signal=PIPE "$LAUNCHER" -hosts "node0,node1" -ppn 1) ;;
     *) BARE=("$LAUNCHER" -hosts "node0,node1") ;;
   esac
   BARE+=(-n 4 "$DLAUNCH_BUILD/dlaunch-shim")

@@ -309,7 +309,7 @@ void collector_type(struct collector *collector, struct wire *message)
     pass_on_typed(reader);
 }
 
-static void read_rest(struct stream_reader *reader)
+static void drain(struct stream_reader *reader)
 {
     for (int reads = 0; reads < FINAL_READS && read_stream(reader);)
         reads++;
@@ -318,15 +318,12 @@ static void read_rest(struct stream_reader *reader)
 
 /* After an MPI_Abort, Hydra may kill a shim before it has copied the program's last words. They go
  * to the logs. With `shows_uncopied`, dlaunch also prints them in the launcher's place. */
-static void drain(struct stream_reader *reader, bool shows_uncopied)
+static void drain_original(struct stream_reader *reader, bool shows_uncopied)
 {
-    read_rest(reader);
-    if (reader->original < 0)
-        return;
     loop_close(reader->collector->reading, &reader->watch);
     read_from(reader, take_fd(&reader->original));
     reader->missed_launcher = shows_uncopied;
-    read_rest(reader);
+    drain(reader);
 }
 
 char *collector_end_rank(struct collector *collector, int rank, bool stopped, double *silence)
@@ -336,9 +333,13 @@ char *collector_end_rank(struct collector *collector, int rank, bool stopped, do
     *silence = 0;
     if (!out || !err)
         return xstrdup("");
-    /* The message about the failure shows the end of stderr. */
-    drain(err, false);
-    drain(out, mpi_has_abort_notice(buffer_text(&err->tail.text)));
+    drain(out);
+    drain(err);
+    if (collector->briefing->launcher_has_output) {
+        /* The message about the failure shows the end of stderr. */
+        drain_original(err, false);
+        drain_original(out, mpi_has_abort_notice(buffer_text(&err->tail.text)));
+    }
     double written_at;
     char *text = tail_choose(&out->tail, &err->tail, stopped, &written_at);
     if (*text)

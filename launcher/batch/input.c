@@ -23,28 +23,24 @@ enum stdin_source {
     SOURCE_REDIRECTED, /* a shell has set it up for this command alone */
 };
 
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
-
 static bool leads_to(const char *path, const struct stat *file)
 {
     struct stat other;
-    return path && stat(path, &other) == 0 && is_same_file(file, &other);
+    return path && stat(path, &other) == 0 && file_is_same(file, &other);
 }
 
 static enum stdin_source find_source(const struct stat *input)
 {
-    int count;
-    AUTO_FREE int *descriptors = proc_descriptors(getppid(), &count);
-    enum stdin_source source = count < 0 ? SOURCE_UNKNOWN : SOURCE_REDIRECTED;
-    for (int i = 0; i < count && source != SOURCE_INHERITED; i++) {
-        struct stat held;
-        if (proc_stat_descriptor(getppid(), descriptors[i], &held) && is_same_file(&held, input))
-            source = descriptors[i] == STDIN_FILENO ? SOURCE_INHERITED : SOURCE_PARENT;
+    switch (proc_find_descriptor(getppid(), input)) {
+    case DESCRIPTORS_HIDDEN:
+        return SOURCE_UNKNOWN;
+    case DESCRIPTOR_NONE:
+        return SOURCE_REDIRECTED;
+    case STDIN_FILENO:
+        return SOURCE_INHERITED;
+    default:
+        return SOURCE_PARENT;
     }
-    return source;
 }
 
 static bool is_meant_for_job(enum stdin_source source)

@@ -176,8 +176,7 @@ static bool is_our_root(const char *root)
 {
     struct stat ours;
     struct stat its;
-    return stat("/", &ours) < 0 || stat(root, &its) < 0 ||
-           (ours.st_dev == its.st_dev && ours.st_ino == its.st_ino);
+    return stat("/", &ours) < 0 || stat(root, &its) < 0 || file_is_same(&ours, &its);
 }
 
 /* Separate debugging files are left unread: libc's alone would take most of the time. In a

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "util/buffer.h"
@@ -43,6 +44,8 @@ int write_fully(int fd, const void *data, size_t length);
 void write_what_fits(int fd, struct buffer *pending);
 
 bool path_is_folder(const char *path);
+
+bool file_is_same(const struct stat *one, const struct stat *other);
 
 /* Like mkdir -p. */
 int make_folders(const char *path, struct error *error);

@@ -147,3 +147,14 @@ bool proc_stat_descriptor(pid_t pid, int fd, struct stat *status)
     AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", pid, fd);
     return stat(path, status) == 0;
 }
+
+int proc_find_descriptor(pid_t pid, const struct stat *file)
+{
+    int count;
+    AUTO_FREE int *descriptors = proc_descriptors(pid, &count);
+    struct stat held;
+    for (int i = 0; i < count; i++)
+        if (proc_stat_descriptor(pid, descriptors[i], &held) && file_is_same(&held, file))
+            return descriptors[i];
+    return count < 0 ? DESCRIPTORS_HIDDEN : DESCRIPTOR_NONE;
+}

@@ -51,3 +51,7 @@ int *proc_descriptors(pid_t pid, int *count);
 
 /* Like fstat(), for a descriptor of another process. Returns whether it has succeeded. */
 bool proc_stat_descriptor(pid_t pid, int fd, struct stat *status);
+
+/* The lowest descriptor by which the process holds that file, or else one of these. */
+enum { DESCRIPTOR_NONE = -1, DESCRIPTORS_HIDDEN = -2 };
+int proc_find_descriptor(pid_t pid, const struct stat *file);

@@ -143,19 +143,6 @@ static int find_contact_host(struct jobmap *map, struct error *error)
     return map->contact_host && map->secret ? 0 : refuse(error, "rank 0's host");
 }
 
-static bool launcher_holds(const struct stat *pipe)
-{
-    pid_t proxy = net_peer_process(launcher);
-    int count;
-    AUTO_FREE int *descriptors = proc_descriptors(proxy, &count);
-    struct stat held;
-    for (int i = 0; i < count; i++)
-        if (proc_stat_descriptor(proxy, descriptors[i], &held) && held.st_dev == pipe->st_dev &&
-            held.st_ino == pipe->st_ino)
-            return true;
-    return false;
-}
-
 /* Returns once the pipe is empty or has lost its reader. Only the latter is an event for poll(). */
 static void wait_until_read(int pipe)
 {
@@ -177,7 +164,7 @@ static void let_output_leave(void)
         struct stat status;
         if (fstat(stream, &status) < 0 || !S_ISFIFO(status.st_mode))
             continue;
-        if (launcher_holds(&status))
+        if (proc_find_descriptor(net_peer_process(launcher), &status) >= 0)
             wait_until_read(stream);
         else
             has_filter = true;

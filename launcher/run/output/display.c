@@ -43,7 +43,7 @@ static bool outputs_are_one(void)
 {
     struct stat out, err;
     return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
-           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+           file_is_same(&out, &err);
 }
 
 struct display *display_create(const struct output_spec *spec, int rank_count,

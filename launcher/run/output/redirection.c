@@ -57,7 +57,7 @@ static bool is_same_file(const char *path, const char *other)
 {
     struct stat first, second;
     return path && other && stat(path, &first) == 0 && stat(other, &second) == 0 &&
-           S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+           S_ISREG(first.st_mode) && file_is_same(&first, &second);
 }
 
 static struct strlist list_needed_files(const struct job *job)

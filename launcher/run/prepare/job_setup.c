@@ -76,7 +76,7 @@ static void warn_of_cd(const char *before, const struct strlist *env)
         return;
     struct stat first, last;
     if (after && stat(before, &first) == 0 && stat(after, &last) == 0 &&
-        (first.st_ino != last.st_ino || first.st_dev != last.st_dev))
+        !file_is_same(&first, &last))
         warn_user("setup's cd does not move the ranks\n  to run them there, set workdir: %s",
                   after);
 }

@@ -33,6 +33,8 @@ include launcher/hardware/local.mk
 include launcher/layout/local.mk
 include launcher/environment/local.mk
 include launcher/protocol/local.mk
+include launcher/sharing/local.mk
+include launcher/snapshot/local.mk
 include launcher/run/core/local.mk
 include launcher/run/output/local.mk
 include launcher/run/prepare/local.mk
@@ -42,6 +44,7 @@ include launcher/run/hosts/local.mk
 include launcher/run/observers/local.mk
 include launcher/run/job/local.mk
 include launcher/inspect/local.mk
+include launcher/sweep/local.mk
 include launcher/probe/local.mk
 include launcher/batch/local.mk
 include launcher/relay/local.mk

@@ -6,6 +6,7 @@
 
 #include "batch/request.h"
 #include "schedulers/scheduler.h"
+#include "snapshot/snapshot.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -273,7 +274,7 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
             return -1;
         job.placement.layout = layout_path;
     }
-    AUTO_FREE char *yaml = job_to_yaml(&job, error);
+    AUTO_FREE char *yaml = script->sweep ? xstrdup(script->sweep) : job_to_yaml(&job, error);
     if (!yaml)
         return -1;
     buffer_add_text(out, "\n");
@@ -292,13 +293,15 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
         buffer_printf(out, "%s=%s ", SUBMISSION_VARIABLE, script->id);
     if (job.batch.warn_signal)
         buffer_printf(out, "%s=%s ", WARN_SIGNAL_VARIABLE, short_name(job.batch.warn_signal));
+    if (script->snapshot)
+        add_word(out, SNAPSHOT_VARIABLE "=", script->snapshot, " ");
     add_word(out, "", script->dlaunch, " run");
     for (int i = 0; i < script->flags->count; i++)
         add_word(out, " ", script->flags->items[i], "");
     buffer_add_text(out, " /dev/fd/3");
     /* The rest of `batch` is for the script, but the hosts must know that a round can follow. */
-    AUTO_FREE char *document =
-        xasprintf("%s%s", yaml, job.batch.requeue ? "batch: {requeue: true}\n" : "");
+    AUTO_FREE char *document = xasprintf(
+        "%s%s", yaml, job.batch.requeue && !script->sweep ? "batch: {requeue: true}\n" : "");
     add_document(out, "3", document, " &");
     buffer_add_text(out, "dlaunch=$! warned='' cancelled=''\n");
     return 0;

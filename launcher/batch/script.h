@@ -5,6 +5,9 @@
 
 struct batch_script {
     const struct job *job;
+    const char *
+        sweep; /* the text to run in place of the job, which then gives only the request; or NULL */
+    const char *snapshot; /* its path, or NULL */
     const struct batch_system *system;
     const struct strlist *env;   /* the submitter's */
     const char *folder;          /* where the job was submitted */

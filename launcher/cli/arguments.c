@@ -423,6 +423,12 @@ int invocation_parse(struct invocation *invocation, const struct command *comman
     if (command->operands != TAKES_JOB && !job_given)
         return 0;
     request.command_optional = command->command_optional && !request.file.source;
+    if (job_request_has_sweep(&request) && request.line.count == 0 && !request.imported.root) {
+        invocation->sweep = sweep_load(&request, error);
+        invocation->job =
+            invocation->sweep ? sweep_load_variant(invocation->sweep, 0, error) : NULL;
+        return invocation->job ? 0 : -1;
+    }
     invocation->job = job_load(&request, error);
     if (invocation->job && job_is_line(invocation->job) && command != &run_command)
         return fail(
@@ -436,6 +442,7 @@ int invocation_parse(struct invocation *invocation, const struct command *comman
 void invocation_clear(struct invocation *invocation)
 {
     job_destroy(invocation->job);
+    sweep_destroy(invocation->sweep);
     free(invocation->job_file);
     strlist_clear(&invocation->words);
     strlist_clear(&invocation->flags);

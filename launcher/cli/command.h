@@ -1,7 +1,7 @@
 /* A subcommand. Each has a file of its own, and a row in the table of commands. */
 #pragma once
 
-#include "spec/job.h"
+#include "spec/sweep.h"
 
 struct flag {
     const char *name;     /* without dashes */
@@ -11,6 +11,7 @@ struct flag {
 
 struct invocation {
     struct job *job;      /* NULL if the command takes none, or may take one and got none */
+    struct sweep *sweep;  /* if the job has one; `job` is then its first variant */
     char *job_file;       /* its absolute path, or NULL */
     struct strlist words; /* the operands of a command that takes no job */
     struct strlist flags; /* the command's own that were given, as NAME=VALUE */

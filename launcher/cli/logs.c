@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/variants.h"
 #include "hardware/bitmap.h"
 #include "inspect/client.h"
 #include "inspect/jobs.h"
@@ -360,13 +361,48 @@ static const struct job_entry *follow_job(struct reader *reader, const struct jo
     return job;
 }
 
+/* A sweep from dlaunch submit that keeps no logs has its output in the batch system's file. */
+static int show_sweep(struct reader *reader, const struct job_entry *sweep, int variant,
+                      struct error *error)
+{
+    int found = variant < 0 ? show_batch_file(reader, sweep, error) : 0;
+    if (found != 0)
+        return found < 0 ? -1 : 0;
+    if (reader->follow && job_is_live(sweep))
+        return fail(error, EXIT_USAGE,
+                    "-f follows one variant of a sweep, and only while that one runs\n"
+                    "  see dlaunch status %s",
+                    sweep->id);
+    if (sweep_list_logs(&reader->jobs, sweep, variant, error) < 0)
+        return -1;
+    /* Each variant is read by itself, so that thousands need no more memory than one. */
+    for (int i = reader->jobs.count - 1; i >= 0; i--) {
+        SCOPED(reader) one = {.rank_list = reader->rank_list};
+        struct job_entry *run = ARRAY_ADD(one.jobs.entries, one.jobs.count);
+        *run = reader->jobs.entries[i];
+        reader->jobs.entries[i] = (struct job_entry){0};
+        if (variant < 0)
+            tell_user("%s:", run->name);
+        if (show_entry(&one, run, error) < 0 ||
+            (!one.rank_list && show_launcher_messages(&one, error) < 0))
+            return -1;
+        warn_if_incomplete(&one, run);
+    }
+    return 0;
+}
+
 static int logs(const struct invocation *invocation, struct error *error)
 {
     SCOPED(reader)
     reader = {.rank_list = invocation_flag(invocation, "rank"),
               .follow = invocation_flag(invocation, "follow") || invocation_flag(invocation, "f")};
-    const struct job_entry *job = jobs_choose(&reader.jobs, &invocation->words, error);
-    if (!job || show_what_is_new(&reader, error) < 0)
+    SCOPED(variant_name) name = variant_name_of(&invocation->words);
+    const struct job_entry *job = jobs_choose(&reader.jobs, &name.words, error);
+    if (!job || variant_check(job, name.variant, error) < 0)
+        return -1;
+    if (job->variants)
+        return show_sweep(&reader, job, name.variant, error);
+    if (show_what_is_new(&reader, error) < 0)
         return -1;
     if (reader.follow && !(job = follow_job(&reader, job, error)))
         return -1;

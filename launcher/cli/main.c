@@ -7,6 +7,8 @@
 #include "cli/help.h"
 #include "cli/operand.h"
 #include "spec/spelling.h"
+#include "sweep/agent.h"
+#include "sweep/messages.h"
 #include "util/text.h"
 
 /* clang-format off */
@@ -95,6 +97,8 @@ static int dispatch(char *const *arguments, struct error *error)
         puts("dlaunch " PACKAGE_VERSION);
         return 0;
     }
+    if (strcmp(first, AGENT_OPTION) == 0)
+        return agent_run(error);
     const struct command *command = find_command(first, error);
     if (command)
         return invoke(command, arguments + 1, error);

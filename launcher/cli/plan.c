@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/plan_sweep.h"
 #include "containers/container.h"
 #include "environment/preview.h"
 #include "environment/variables.h"
@@ -161,6 +162,8 @@ static void print_warnings(const struct job *job, const struct layout *layout)
 
 static int plan(const struct invocation *invocation, struct error *error)
 {
+    if (invocation->sweep)
+        return plan_sweep(invocation, error);
     struct job *job = invocation->job;
     const char *record = invocation_flag(invocation, "record");
     if (layout_check_destination(record, error) < 0)

@@ -28,15 +28,17 @@ static void write_json(struct buffer *out, const struct registry *jobs)
         bool ended = job->state == JOB_ENDED;
         buffer_add_text(out, separator);
         separator = ",\n  ";
-        format_json(out,
-                    json_pack("{ss ss ss si si ss? ss? so so? so? ss? ss?}", "id", job->id, "name",
-                              job->name, "state", job_state_name(job), "ranks", job->ranks, "hosts",
-                              job->hosts, "dlaunch_host", job->batch_system ? NULL : job->host,
-                              "scheduler_id", job->scheduler_id, "started", timestamp(job->began),
-                              "ended", ended ? timestamp(job->ended) : NULL, "exit_code",
-                              ended ? json_integer(job->exit_code) : NULL, "cause", job->cause,
-                              "logs", job->logs),
-                    0);
+        format_json(
+            out,
+            json_pack("{ss ss ss si si ss? ss? so so? so? ss? ss? so? ss?}", "id", job->id, "name",
+                      job->name, "state", job_state_name(job), "ranks", job->ranks, "hosts",
+                      job->hosts, "dlaunch_host", job->batch_system ? NULL : job->host,
+                      "scheduler_id", job->scheduler_id, "started", timestamp(job->began), "ended",
+                      ended ? timestamp(job->ended) : NULL, "exit_code",
+                      ended ? json_integer(job->exit_code) : NULL, "cause", job->cause, "logs",
+                      job->logs, "variants", job->variants ? json_integer(job->variants) : NULL,
+                      "sweep", job->sweep),
+            0);
     }
     buffer_add_text(out, "\n]}\n");
 }
@@ -48,7 +50,10 @@ static void add_row(struct strlist *cells, const struct job_entry *job)
         if (iscntrl((unsigned char)*letter))
             *letter = '?';
     STRLIST_ADD(cells, job->id, name, job_state_name(job));
-    strlist_addf(cells, "%d", job->ranks);
+    if (job->variants)
+        strlist_add(cells, "sweep");
+    else
+        strlist_addf(cells, "%d", job->ranks);
     strlist_addf(cells, "%d", job->hosts);
     strlist_add_owned(cells, duration_describe(fmax(0, round(registry_now() - job->began))));
     strlist_add(cells, job->scheduler_id ? job->scheduler_id : "-");

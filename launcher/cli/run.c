@@ -12,8 +12,10 @@
 #include "run/job/run_job.h"
 #include "run/prepare/job_setup.h"
 #include "run/prepare/masked_job.h"
+#include "sweep/run_sweep.h"
 #include "util/clock.h"
 #include "util/file.h"
+#include "util/text.h"
 
 /* A launcher reads the paths in its line from its own folder. */
 static int enter_folder_of_line(const struct job *job, struct error *error)
@@ -25,32 +27,97 @@ static int enter_folder_of_line(const struct job *job, struct error *error)
                 strerror(errno));
 }
 
-int run_with_options(struct job *job, struct run_options options, struct error *error)
+/* A submitted job has had its snapshot since the submission. */
+static int enter_snapshot(struct snapshot_run *snapshot, struct job *job,
+                          const struct run_options *options, struct error *error)
 {
-    options.began_at = clock_now();
-    if (refuse_masked_job(job, error) < 0 || layout_check_destination(options.record, error) < 0)
+    const struct listing *listing = options->listing;
+    AUTO_FREE char *path = xstrdup_or_null(getenv(SNAPSHOT_VARIABLE));
+    unsetenv(SNAPSHOT_VARIABLE);
+    if (!job->snapshot || !listing || listing->is_extra_copy)
+        return 0;
+    if (!path && !(path = snapshot_take_for(job, options->job_file, listing->entry.id, error)))
         return -1;
+    if (snapshot_enter(snapshot, path, listing->task, error) < 0)
+        return -1;
+    snapshot_redirect_job(snapshot, job);
+    snapshot_redirect_search_paths(snapshot);
+    return 0;
+}
+
+/* A batch job that was cut short may be queued again, and the other tasks of an array may be yet to
+ * run. Both need the snapshot. A run that has been tried has moved its results already. */
+static void leave_snapshot(const struct snapshot_run *snapshot, const struct listing *listing,
+                           bool was_tried)
+{
+    struct error failure;
+    if (!was_tried && snapshot_leave(snapshot, &failure) < 0)
+        warn_user("%s", failure.text);
+    if (snapshot->path && !listing->task &&
+        !(listing->entry.origin && listing_may_run_again(listing)))
+        snapshot_remove(snapshot->path);
+}
+
+/* Lines are read from their own folder, so the file for --record must not depend on ours. */
+static int set_up_and_run(struct job *job, struct run_options options, struct error *error)
+{
     AUTO_FREE char *here = get_current_dir_name();
     bool moves = job_is_line(job) && here && strcmp(here, job->roles[0].workdir) != 0;
     AUTO_FREE char *record = moves && options.record ? path_join(here, options.record) : NULL;
     options.record = record ? record : options.record;
-    if (moves && enter_folder_of_line(job, error) < 0)
+    if ((moves && enter_folder_of_line(job, error) < 0) || job_setup_apply(job, error) < 0)
+        return -1;
+    return run_job(job, options, error);
+}
+
+int run_with_options(struct job *job, struct run_options options, struct error *error)
+{
+    options.began_at = clock_now();
+    if (refuse_masked_job(job, error) < 0 || layout_check_destination(options.record, error) < 0)
         return -1;
     SCOPED(listing) listing = {0};
     if (!options.dry_run && options.purpose != RECORD_ONLY) {
         listing_begin(&listing, job);
         options.listing = &listing;
     }
-    int result = job_setup_apply(job, error);
+    SCOPED(snapshot_run) snapshot = {0};
+    int result = enter_snapshot(&snapshot, job, &options, error);
+    options.snapshot = &snapshot;
+    if (snapshot.path)
+        options.revision = snapshot.revision;
+    else if (job->output.dir && options.listing)
+        options.revision = git_revision(job->roles->workdir);
     if (result == 0)
-        result = run_job(job, options, error);
+        result = set_up_and_run(job, options, error);
     if (options.listing)
         listing_end(&listing, result ? error : NULL);
+    leave_snapshot(&snapshot, &listing, result >= 0);
     return result;
+}
+
+static int run_as_sweep(const struct invocation *invocation, struct error *error)
+{
+    for (const char *const *flag = NAMES("record", "dry-run", "verbose", "program"); *flag; flag++)
+        if (invocation_flag(invocation, *flag))
+            return fail(error, EXIT_USAGE,
+                        "--%s is for one job, and not for a sweep\n"
+                        "  dlaunch plan lists the variants, and --set sweep=none leaves one job",
+                        *flag);
+    struct sweep_options options = {.job_file = invocation->job_file,
+                                    .resumes = invocation_flag(invocation, "resume"),
+                                    .report_bindings =
+                                        invocation_flag(invocation, "report-bindings")};
+    if (table_choose_format(invocation_flag(invocation, "format"), &options.format, error) < 0)
+        return -1;
+    return run_sweep(invocation->sweep, options, error);
 }
 
 static int run(const struct invocation *invocation, struct error *error)
 {
+    if (invocation->sweep)
+        return run_as_sweep(invocation, error);
+    if (invocation_flag(invocation, "resume") || invocation_flag(invocation, "format"))
+        return fail(error, EXIT_USAGE, "--resume and --format are for a job with a sweep");
     struct run_options options = {
         .job_file = invocation->job_file,
         .record = invocation_flag(invocation, "record"),
@@ -87,6 +154,8 @@ const struct command run_command = {
             {"dry-run", NULL, "Print the launcher's command line instead of running it."},
             {"verbose", NULL, "Show that command line, and all that the launcher prints."},
             {"program", "WORD", "In a launcher's line, the word that is the program."},
+            {"resume", NULL, "Run only those variants of a sweep that have not succeeded."},
+            {"format", "FORMAT", "A sweep's table as text (the default), csv or json."},
             {0},
         },
     .run = run,

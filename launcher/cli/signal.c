@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/variants.h"
 #include "inspect/client.h"
 #include "inspect/jobs.h"
 #include "inspect/submission.h"
@@ -199,10 +200,12 @@ static int forget(struct registry *jobs, const struct job_entry *job, struct err
 static int stop(const struct invocation *invocation, struct error *error)
 {
     SCOPED(stopping) stopping = {0};
-    const struct job_entry *job =
-        jobs_choose_beyond_doubt(&stopping.jobs, &invocation->words, error);
-    if (!job)
+    SCOPED(variant_name) name = variant_name_of(&invocation->words);
+    const struct job_entry *job = jobs_choose_beyond_doubt(&stopping.jobs, &name.words, error);
+    if (!job || variant_check(job, name.variant, error) < 0)
         return -1;
+    if (name.variant >= 0)
+        return sweep_stop_variant(job, name.variant, error);
     if (invocation_flag(invocation, "forget"))
         return forget(&stopping.jobs, job, error);
     return job_is_live(job) ? stop_until_ended(&stopping, job, error) : job_refuse(job, error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/variants.h"
 #include "inspect/client.h"
 #include "inspect/format.h"
 #include "inspect/jobs.h"
@@ -10,14 +11,15 @@
 
 static const double WATCH_INTERVAL = 2;
 
-static const struct job_entry *choose(const struct invocation *invocation, struct registry *jobs,
+static const struct job_entry *choose(const struct invocation *invocation,
+                                      const struct strlist *words, struct registry *jobs,
                                       enum view *view, struct error *error)
 {
     bool json;
     if (format_choose(invocation_flag(invocation, "format"), &json, error) < 0)
         return NULL;
     *view = json ? VIEW_JSON : invocation_flag(invocation, "all") ? VIEW_EACH : VIEW_MERGED;
-    return jobs_choose(jobs, &invocation->words, error);
+    return jobs_choose(jobs, words, error);
 }
 
 static int show(struct client *client, int question, enum view view, const char *before,
@@ -106,11 +108,14 @@ static int status(const struct invocation *invocation, struct error *error)
     SCOPED(registry) jobs = {0};
     SCOPED(client) client = {0};
     enum view view;
-    const struct job_entry *job = choose(invocation, &jobs, &view, error);
-    if (!job)
+    SCOPED(variant_name) name = variant_name_of(&invocation->words);
+    const struct job_entry *job = choose(invocation, &name.words, &jobs, &view, error);
+    if (!job || variant_check(job, name.variant, error) < 0)
         return -1;
-    if (invocation_flag(invocation, "watch"))
+    if (invocation_flag(invocation, "watch") && name.variant < 0)
         return watch(&jobs, job, view, error);
+    if (sweep_has_status(job))
+        return sweep_show_status(job, name.variant, view, error);
     if (!answers_questions(job) && job->state != JOB_UNREACHABLE) {
         show_state(&jobs, job, view);
         return 0;
@@ -124,7 +129,7 @@ static int stacks(const struct invocation *invocation, struct error *error)
     SCOPED(registry) jobs = {0};
     SCOPED(client) client = {0};
     enum view view;
-    const struct job_entry *job = choose(invocation, &jobs, &view, error);
+    const struct job_entry *job = choose(invocation, &invocation->words, &jobs, &view, error);
     if (job && !answers_questions(job))
         return job_refuse(job, error);
     if (!job || client_connect(&client, job, error) < 0)

@@ -11,6 +11,7 @@
 #include "batch/queue.h"
 #include "batch/request.h"
 #include "batch/script.h"
+#include "batch/sweep_size.h"
 #include "cli/command.h"
 #include "environment/forwarding.h"
 #include "environment/variables.h"
@@ -20,6 +21,9 @@
 #include "run/prepare/context.h"
 #include "run/prepare/masked_job.h"
 #include "schedulers/scheduler.h"
+#include "snapshot/snapshot.h"
+#include "sweep/checks.h"
+#include "sweep/run_sweep.h"
 #include "util/address.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -175,6 +179,8 @@ static struct strlist list_run_flags(const struct invocation *invocation, const 
     struct strlist flags = {0};
     if (invocation_flag(invocation, "report-bindings"))
         strlist_add(&flags, "--report-bindings");
+    if (invocation_flag(invocation, "resume"))
+        strlist_add(&flags, "--resume");
     const char *record = invocation_flag(invocation, "record");
     if (record) {
         strlist_add(&flags, "--record");
@@ -183,21 +189,43 @@ static struct strlist list_run_flags(const struct invocation *invocation, const 
     return flags;
 }
 
-static int run(const struct invocation *invocation, struct error *error)
+static int submit_with_snapshot(const struct invocation *invocation, struct batch_script script,
+                                struct error *error)
 {
-    struct job *job = invocation->job;
-    if (refuse_masked_job(job, error) < 0 || redirection_check_commands(job, NULL, error) < 0 ||
+    bool wait = invocation_flag(invocation, "wait");
+    if (!script.job->snapshot)
+        return submit(&script, wait, error);
+    AUTO_FREE char *path =
+        invocation->sweep
+            ? sweep_take_snapshot(invocation->sweep, invocation->job_file, script.id, error)
+            : snapshot_take_for(script.job, invocation->job_file, script.id, error);
+    if (!path)
+        return -1;
+    script.snapshot = path;
+    int result = submit(&script, wait, error);
+    SCOPED(job_entry) queued = {0};
+    if (result < 0 && !wait && !registry_load(&queued, script.id))
+        snapshot_remove(path);
+    return result;
+}
+
+static int submit_job(const struct invocation *invocation, struct job *job, const char *sweep,
+                      struct error *error)
+{
+    if (refuse_masked_job(job, error) < 0 ||
+        redirection_check_commands(invocation->job, NULL, error) < 0 ||
         layout_check_destination(invocation_flag(invocation, "record"), error) < 0)
         return -1;
     SCOPED(strlist) env = strlist_copy(environ);
     forwarding_drop_identity(&env);
     const struct batch_system *system = batch_queue_find(job->batch.system, &env, error);
     if (!system || variables_check_job(job, error) < 0 ||
-        batch_input_settle(job, invocation->job_file, system, error) < 0 ||
+        (!sweep && batch_input_settle(job, invocation->job_file, system, error) < 0) ||
         redirection_check_output(job, error) < 0 || check_output_file(job, error) < 0)
         return -1;
     env_unset_matching(&env, system->misleading_variables);
-    env_unset_matching(&env, NAMES(ROUND_VARIABLE, WARN_SIGNAL_VARIABLE, RETIRED_FILE_VARIABLE));
+    env_unset_matching(&env, NAMES(ROUND_VARIABLE, WARN_SIGNAL_VARIABLE, RETIRED_FILE_VARIABLE,
+                                   SNAPSHOT_VARIABLE));
     AUTO_FREE char *folder = get_current_dir_name();
     AUTO_FREE char *dlaunch = realpath("/proc/self/exe", NULL);
     if (!folder || !dlaunch)
@@ -206,6 +234,7 @@ static int run(const struct invocation *invocation, struct error *error)
     SCOPED(strlist) flags = list_run_flags(invocation, folder);
     AUTO_FREE char *id = job_id_create();
     struct batch_script script = {.job = job,
+                                  .sweep = sweep,
                                   .id = id,
                                   .system = system,
                                   .env = &env,
@@ -217,7 +246,23 @@ static int run(const struct invocation *invocation, struct error *error)
     AUTO_FREE char *new_id_file = registry_new_id_file(id);
     script.is_listed = true;
     script.new_id_file = new_id_file;
-    return submit(&script, invocation_flag(invocation, "wait"), error);
+    return submit_with_snapshot(invocation, script, error);
+}
+
+static int run(const struct invocation *invocation, struct error *error)
+{
+    const struct sweep *sweep = invocation->sweep;
+    const char *misplaced = sweep ? "record" : "resume";
+    if (invocation_flag(invocation, misplaced))
+        return fail(error, EXIT_USAGE, "--%s is for a job %s a sweep", misplaced,
+                    sweep ? "without" : "with");
+    if (!sweep)
+        return submit_job(invocation, invocation->job, NULL, error);
+    if (sweep_check(sweep, error) < 0 || sweep_check_stdin(sweep, invocation->job_file, error) < 0)
+        return -1;
+    AUTO(job) *job = batch_job_for_sweep(sweep, error);
+    AUTO_FREE char *text = job ? sweep_to_text(sweep, error) : NULL;
+    return text ? submit_job(invocation, job, text, error) : -1;
 }
 
 const struct command submit_command = {
@@ -235,6 +280,7 @@ const struct command submit_command = {
             {"dry-run", NULL, "Print the batch script and submit nothing."},
             {"record", "FILE", "Save the layout that the ranks get."},
             {"report-bindings", NULL, "Print where each rank runs in the job's output."},
+            {"resume", NULL, "Run only those variants of a sweep that have not succeeded."},
             {0},
         },
     .run = run,

@@ -98,9 +98,8 @@ void forwarding_clear(struct forwarding *forwarding)
 /* Whether a launcher or a scheduler may have set the variable for this very rank. */
 static bool is_set_by_launcher(const char *entry)
 {
-    for (int i = 0; flavours[i]; i++)
-        if (env_matches(entry, flavours[i]->own_variables))
-            return true;
+    if (launcher_may_set_variable(entry))
+        return true;
     for (int i = 0; schedulers[i]; i++)
         if (env_matches(entry, schedulers[i]->step_variables))
             return true;

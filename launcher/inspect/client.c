@@ -90,7 +90,9 @@ static void confirm_killed(struct job_entry *job)
             return;
     }
     /* Only the job's own host can be sure: from another, a firewall's refusal looks the same. */
-    if (is_here(job)) {
+    if (job->sweep) {
+        registry_remove(job);
+    } else if (is_here(job)) {
         job->ended = registry_now();
         job->exit_code = -1;
         registry_write(job);

@@ -174,11 +174,14 @@ static bool find_states(struct entries all)
 void jobs_list(struct registry *jobs)
 {
     read_by_job(jobs);
-    if (!find_states(whole(jobs)))
-        return;
-    registry_clear(jobs);
-    read_by_job(jobs);
-    find_states(whole(jobs));
+    if (find_states(whole(jobs))) {
+        registry_clear(jobs);
+        read_by_job(jobs);
+        find_states(whole(jobs));
+    }
+    /* How a variant has ended is for its sweep to say. */
+    FOR_EACH_ENTRY (entry, whole(jobs))
+        entry->hidden |= entry->sweep && entry->state >= JOB_UNREACHABLE;
 }
 
 /* The entry that speaks for a job. Of an array that has ended, it is a task that failed, if any. */
@@ -303,6 +306,10 @@ static int read_candidates(struct registry *jobs, const struct strlist *words, s
                     words->items[1]);
     const char *word = words->count ? words->items[0] : NULL;
     read_by_job(jobs);
+    /* With no word, a sweep is meant, and not one of its variants. */
+    FOR_EACH_ENTRY (entry, whole(jobs))
+        entry->hidden = !word && entry->sweep;
+    drop_hidden(jobs);
     unsigned ways = word ? keep_those_that_fit(jobs, word) : BY_NAME;
     if (jobs->count == 0 && word && is_number(word))
         return fail(error, EXIT_USAGE,

@@ -9,6 +9,7 @@
 #include "run/prepare/context.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
+#include "util/file.h"
 #include "util/text.h"
 
 /* Neither the ranks nor a dlaunch that they start must take it for their own. */
@@ -56,6 +57,7 @@ static void identify_in_scheduler(struct listing *listing, const struct job *job
     SCOPED(strlist) env = strlist_copy(environ);
     SCOPED(allocation) allocation = {0};
     allocation_identify(&allocation, &env);
+    listing->task = xstrdup_or_null(allocation.array_id);
     entry->scheduler_id = allocation.array_id ? TAKE(allocation.array_id) : TAKE(allocation.job_id);
     entry->round = allocation.round;
     listing->is_extra_copy = allocation.copy_advice && job->hosts.count == 0;
@@ -65,15 +67,20 @@ static void identify_in_scheduler(struct listing *listing, const struct job *job
         entry->origin = find_first_round(entry);
 }
 
+static struct job_entry begin_entry(const struct job *job)
+{
+    return (struct job_entry){.id = job_id_create(),
+                              .name = xstrdup(job->name),
+                              .host = xstrdup(this_host_name()),
+                              .network = registry_network(),
+                              .began = registry_now(),
+                              .setting_up = true};
+}
+
 void listing_begin(struct listing *listing, const struct job *job)
 {
     plug_closed_streams();
-    *listing = (struct listing){.entry = {.id = job_id_create(),
-                                          .name = xstrdup(job->name),
-                                          .host = xstrdup(this_host_name()),
-                                          .network = registry_network(),
-                                          .began = registry_now(),
-                                          .setting_up = true},
+    *listing = (struct listing){.entry = begin_entry(job),
                                 .unlisted_mark = -1,
                                 .requeue_file = take_variable(REQUEUE_FILE_VARIABLE)};
     struct job_entry *entry = &listing->entry;
@@ -90,13 +97,19 @@ void listing_begin(struct listing *listing, const struct job *job)
     submission_note_start(entry);
 }
 
+void listing_begin_variant(struct listing *listing, const struct job *job, const char *sweep_id)
+{
+    *listing = (struct listing){.entry = begin_entry(job), .unlisted_mark = -1};
+    listing->entry.sweep = xstrdup(sweep_id);
+}
+
 bool listing_publish(struct listing *listing)
 {
     const struct job_entry *entry = &listing->entry;
     listing->listed |= registry_write(entry);
     if (listing->listed)
         close_on_return(&listing->unlisted_mark);
-    else if (listing->unlisted_mark < 0)
+    else if (listing->unlisted_mark < 0 && !entry->sweep)
         listing->unlisted_mark = unlisted_mark(entry->name, entry->id);
     return listing->listed;
 }
@@ -110,8 +123,7 @@ void listing_end_setup(struct listing *listing)
     setup_service_destroy(TAKE(listing->setup_service));
 }
 
-/* After these, the script, the ranks or the scheduler may have queued the job again. */
-static bool may_run_again(const struct listing *listing)
+bool listing_may_run_again(const struct listing *listing)
 {
     return listing->entry.warned || listing->interrupted ||
            listing->entry.exit_code >= EXIT_INTERNAL;
@@ -123,15 +135,37 @@ void listing_end(struct listing *listing, const struct error *failure)
     if (entry->ended > 0 || (listing->is_extra_copy && !listing->listed))
         return;
     entry->ended = registry_now();
+    if (entry->sweep) {
+        registry_remove(entry);
+        return;
+    }
     entry->exit_code = failure ? failure->exit_code : 0;
     if (failure && failure->text[0])
         entry->cause = error_first_line(failure);
     else if (entry->warned)
         entry->cause = xstrdup("warned that time was short");
     registry_write(entry);
-    if (!may_run_again(listing))
+    if (!listing_may_run_again(listing))
         submission_note_end(entry);
     registry_prune();
+}
+
+char *listing_explain_last_round(const struct listing *listing)
+{
+    int rounds = listing->entry.round + 1;
+    if (!listing->max_rounds || rounds < listing->max_rounds)
+        return NULL;
+    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, listing->max_rounds);
+}
+
+/* The batch script queues the job again only if it finds its file empty. */
+void listing_advise_batch_script(const struct listing *listing, const char *obstacle)
+{
+    const char *advice = listing->told_to_end ? "it was told to stop" : obstacle ? obstacle : "";
+    struct error error;
+    if (listing->requeue_file &&
+        file_replace(listing->requeue_file, file_write_text, advice, &error) < 0)
+        warn_user("the job cannot be queued again: %s", error.text);
 }
 
 void listing_clear(struct listing *listing)
@@ -142,4 +176,5 @@ void listing_clear(struct listing *listing)
     close_on_return(&listing->unlisted_mark);
     job_entry_clear(&listing->entry);
     free(listing->requeue_file);
+    free(listing->task);
 }

@@ -14,3 +14,4 @@ libfrontend_a_SOURCES += %D%/stacks.c %D%/stacks.h
 libfrontend_a_SOURCES += %D%/status.c %D%/status.h
 libfrontend_a_SOURCES += %D%/submission.c %D%/submission.h
 libfrontend_a_SOURCES += %D%/unlisted.c %D%/unlisted.h
+libfrontend_a_SOURCES += %D%/reply.c %D%/reply.h

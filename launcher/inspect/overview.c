@@ -14,8 +14,17 @@ static bool is_between_tries(const struct run *run)
     return run->recovery.stage == TRY_OVER || run->recovery.stage == TRY_RESTARTING;
 }
 
+/* The event that says what the job is waiting for, or NULL. */
+static const struct event *wait_for_room(const struct run *run)
+{
+    return events_last(&run->events, EVENT_TRY_PLACED) ? NULL
+                                                       : events_last(&run->events, EVENT_WAITING);
+}
+
 static const char *phase_of(const struct run *run)
 {
+    if (wait_for_room(run) && (!run->launch || !run->launch->limits.starts_programs))
+        return "waiting for room";
     if (!run->launch && is_between_tries(run))
         return run->recovery.stage == TRY_RESTARTING ? "waiting to restart" : "ending";
     if (!run->launch || !run->launch->limits.starts_programs)
@@ -62,6 +71,11 @@ static void write_host_news(struct buffer *out, const struct events *events)
 
 void overview_write_text(struct buffer *out, const struct run *run)
 {
+    const struct event *wait = run->launch ? NULL : wait_for_room(run);
+    if (wait) {
+        buffer_printf(out, "%s (%s): %s\n", run->job->name, run->context->job_id, wait->text);
+        return;
+    }
     bool between = is_between_tries(run);
     AUTO_FREE char *age =
         duration_describe(seconds_since(run, between ? EVENT_TRY_ENDED : EVENT_TRY_BEGAN));

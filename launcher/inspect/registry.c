@@ -20,9 +20,9 @@ enum { ENDED_KEPT = 100, PRUNING_SLACK = 20, DAY = 24 * 3600, LIVE_DAYS_KEPT = 3
 
 void job_entry_clear(struct job_entry *entry)
 {
-    char *texts[] = {entry->id,      entry->name,        entry->host,       entry->scheduler_id,
-                     entry->logs,    entry->cause,       entry->origin,     entry->batch_system,
-                     entry->cluster, entry->output_stem, entry->output_file};
+    char *texts[] = {entry->id,      entry->name,        entry->host,        entry->scheduler_id,
+                     entry->logs,    entry->cause,       entry->origin,      entry->batch_system,
+                     entry->cluster, entry->output_stem, entry->output_file, entry->sweep};
     for (size_t i = 0; i < LENGTH_OF(texts); i++)
         free(texts[i]);
     strlist_clear(&entry->addresses);
@@ -75,7 +75,7 @@ static json_t *pack(const struct job_entry *entry)
         xasprintf("%016" PRIx64 " %016" PRIx64, entry->secret.key[0], entry->secret.key[1]);
     return json_pack(
         "{ss so so so so si si sf sf si so ss ss si si sI ss? si sb sb ss? so so sb sb sb so sI "
-        "sb}",
+        "sb si ss?}",
         "id", entry->id, "name", format_json_text(entry->name), "host",
         format_json_text(entry->host), "scheduler_id", format_json_text(entry->scheduler_id),
         "logs", format_json_text(entry->logs), "ranks", entry->ranks, "hosts", entry->hosts,
@@ -87,7 +87,8 @@ static json_t *pack(const struct job_entry *entry)
         format_json_text(entry->cluster), "output_stem", format_json_text(entry->output_stem),
         "has_tasks", entry->has_tasks, "cancelled", entry->cancelled, "nested", entry->nested,
         "output_file", format_json_text(entry->output_file), "output_start", entry->output_start,
-        "output_is_whole", entry->output_is_whole);
+        "output_is_whole", entry->output_is_whole, "variants", entry->variants, "sweep",
+        entry->sweep);
 }
 
 /* Several processes may write one submission's entry, so each has a draft of its own. Returns the
@@ -120,6 +121,13 @@ bool registry_write(const struct job_entry *entry)
     else if (written && entry->batch_system) /* only a submission comes back to life */
         unlinkat(folder, ended, 0);
     return written;
+}
+
+void registry_remove(const struct job_entry *entry)
+{
+    AUTO_CLOSE int folder = open_folder(false);
+    AUTO_FREE char *live = xasprintf("%s" LIVE, entry->id);
+    unlinkat(folder, live, 0);
 }
 
 bool registry_is_writable(void)
@@ -172,6 +180,8 @@ static bool unpack(struct job_entry *entry, json_t *object)
     entry->scheduler_id = copy_text(object, "scheduler_id");
     entry->logs = copy_text(object, "logs");
     entry->cause = copy_text(object, "cause");
+    entry->sweep = copy_text(object, "sweep");
+    entry->variants = (int)json_integer_value(json_object_get(object, "variants"));
     entry->origin = copy_text(object, "origin");
     entry->round = (int)json_integer_value(json_object_get(object, "round"));
     entry->setting_up = json_is_true(json_object_get(object, "setting_up"));

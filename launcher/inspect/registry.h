@@ -44,6 +44,9 @@ struct job_entry {
     bool nested;     /* a rank of another run started it, within the same job of the scheduler */
     bool warned;     /* that time was short */
 
+    int variants; /* of a sweep; 0 for any other job */
+    char *sweep;  /* of a variant: the id of its sweep; else NULL */
+
     /* Of a submission. */
     char *batch_system; /* NULL for a run */
     char *cluster;      /* see batch_queue_cluster() */
@@ -82,6 +85,10 @@ long long registry_network(void);
 
 /* Returns whether it could: a job runs just as well without its file. */
 bool registry_write(const struct job_entry *entry);
+
+/* For a variant that has ended: its sweep has the record, and thousands would crowd out the rest.
+ */
+void registry_remove(const struct job_entry *entry);
 
 /* Whether a job that started now could be listed. */
 bool registry_is_writable(void);

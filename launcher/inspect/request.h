@@ -19,6 +19,9 @@ enum inspect_message {
     REPLY_TEXT,   /* for its stdout */
     REPLY_FRAMES, /* the ranks' output */
     REPLY_DONE,   /* an exit code, and unless that is 0 a message */
+    /* From the command to a sweep. */
+    ASK_VARIANT_STATUS, /* an enum view, then a variant */
+    ASK_VARIANT_STOP,   /* a variant */
 };
 
 enum view { VIEW_MERGED, VIEW_EACH, VIEW_JSON };

@@ -7,6 +7,7 @@
 
 #include "hardware/bitmap.h"
 #include "inspect/overview.h"
+#include "inspect/reply.h"
 #include "inspect/request.h"
 #include "inspect/sampling.h"
 #include "inspect/stacks.h"
@@ -16,7 +17,7 @@
 #include "run/output/redirection.h"
 #include "util/clock.h"
 
-enum { TEXT_PIECE = 1 << 20, NO_RANK = -1 };
+enum { NO_RANK = -1 };
 
 static const double PARTING_TIME = 1;
 
@@ -42,26 +43,6 @@ struct service {
     for (struct caller *caller = LIST_FIRST(&(service)->callers); caller;                          \
          caller = LIST_NEXT(caller, link))
 
-/* `refusal` may be NULL. */
-static void send_done(struct caller *caller, const struct error *refusal)
-{
-    SCOPED(buffer) message = {0};
-    wire_put_int(&message, refusal ? refusal->exit_code : 0);
-    buffer_add_text(&message, refusal ? refusal->text : "");
-    channel_send(caller->channel, REPLY_DONE, &message);
-}
-
-static void send_text(struct caller *caller, const struct buffer *text)
-{
-    for (size_t done = 0; done < text->length; done += TEXT_PIECE) {
-        size_t left = text->length - done;
-        channel_pass_on(caller->channel, REPLY_TEXT,
-                        &(struct wire){.data = text->data + done,
-                                       .length = left < TEXT_PIECE ? left : TEXT_PIECE});
-    }
-    send_done(caller, NULL);
-}
-
 static void on_usage(void *owner, const struct snapshot *snapshot)
 {
     struct caller *caller = owner;
@@ -77,7 +58,7 @@ static void on_usage(void *owner, const struct snapshot *snapshot)
         if (snapshot->rank_count > 0)
             status_write_table(&text, snapshot, caller->view == VIEW_MERGED);
     }
-    send_text(caller, &text);
+    reply_with_text(caller->channel, &text);
 }
 
 static void on_stacks(void *owner, const struct snapshot *snapshot)
@@ -93,7 +74,7 @@ static void on_stacks(void *owner, const struct snapshot *snapshot)
     } else {
         buffer_add_text(&text, "no rank is running at the moment\n");
     }
-    send_text(caller, &text);
+    reply_with_text(caller->channel, &text);
 }
 
 static void send_frames(struct caller *caller)
@@ -135,7 +116,7 @@ static void answer_logs(struct caller *caller, struct wire *request)
     if (goes_on)
         return;
     recent_output_unfollow(caller->service->run->recent_output, TAKE(caller->follower));
-    send_done(caller, NULL);
+    reply_done(caller->channel, NULL);
 }
 
 /* NULL unless the rank's program is running. */
@@ -165,14 +146,14 @@ static void answer_attach(struct caller *caller, int rank)
 {
     struct error refusal;
     if (check_attach(caller->service->run, rank, &refusal) < 0) {
-        send_done(caller, &refusal);
+        reply_done(caller->channel, &refusal);
         return;
     }
     hwloc_bitmap_t ranks = hwloc_bitmap_alloc();
     hwloc_bitmap_only(ranks, (unsigned)rank);
     follow(caller, ranks);
     caller->attached_rank = rank;
-    send_done(caller, NULL);
+    reply_done(caller->channel, NULL);
 }
 
 static void pass_on_keys(const struct caller *caller, struct wire *request)
@@ -184,14 +165,6 @@ static void pass_on_keys(const struct caller *caller, struct wire *request)
     SCOPED(buffer) message = {0};
     typing_transfer(WIRE_TO(&message), &typing);
     channel_send(host && !request->failed ? host->channel : NULL, MESSAGE_TYPED, &message);
-}
-
-static bool answer_signal(struct caller *caller, int signal)
-{
-    send_done(caller, NULL);
-    if (ends_run(signal))
-        *caller->service->told_to_end = true;
-    return may_be_asked_for(signal) && kill(getpid(), signal) == 0;
 }
 
 static bool on_request(void *owner, int type, struct wire *body)
@@ -208,7 +181,7 @@ static bool on_request(void *owner, int type, struct wire *body)
         sampling_begin(run, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, caller);
         return true;
     case ASK_SIGNAL:
-        return answer_signal(caller, wire_get_int(body, 0, NSIG));
+        return reply_to_signal(caller->channel, body, caller->service->told_to_end);
     case ASK_LOGS:
         answer_logs(caller, body);
         return true;

@@ -58,7 +58,7 @@ static int narrow(struct view *view, const struct view_cache *cache)
             (listed && !hwloc_bitmap_isset(listed, (unsigned)pu->object[view->cpu_type])))
             hwloc_bitmap_clr(view->pus, (unsigned)number);
     }
-    view->narrowed = !hwloc_bitmap_isequal(view->pus, allowed);
+    view->narrowed = view->machine->given_cpus || !hwloc_bitmap_isequal(view->pus, allowed);
     AUTO_BITMAP before = hardware_objects_of(view->hardware, allowed, view->cpu_type);
     AUTO_BITMAP after = hardware_objects_of(view->hardware, view->pus, view->cpu_type);
     return hwloc_bitmap_weight(before) - hwloc_bitmap_weight(after);
@@ -78,8 +78,8 @@ static struct view *view_create(const struct machine *machine, const struct view
     for (int i = 0; i < cpus->count; i++)
         hwloc_bitmap_set(view->cpus, (unsigned)hwloc_bitmap_first(cpus->items[i].pus));
     view->cpu_count = cpus->count;
-    view->granted_cpus =
-        machine->host.granted_cpus ? MAX(1, machine->host.granted_cpus - forgone) : cpus->count;
+    int granted = machine->given_cpus ? 0 : machine->host.granted_cpus;
+    view->granted_cpus = granted ? MAX(1, granted - forgone) : cpus->count;
     view->largest_share = machine->host.cpus_per_slot ? machine->host.cpus_per_slot : cpus->count;
 
     view->gpus = hwloc_bitmap_dup(machine->allowed_gpus);
@@ -112,6 +112,8 @@ static int compare_machines(const void *first, const void *second)
         return a->host.granted_cpus - b->host.granted_cpus;
     if (a->host.cpus_per_slot != b->host.cpus_per_slot)
         return a->host.cpus_per_slot - b->host.cpus_per_slot;
+    if (!a->given_cpus != !b->given_cpus)
+        return a->given_cpus ? 1 : -1;
     int order = hwloc_bitmap_compare(a->allowed_cpus, b->allowed_cpus);
     return order ? order : hwloc_bitmap_compare(a->allowed_gpus, b->allowed_gpus);
 }

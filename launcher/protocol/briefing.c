@@ -60,6 +60,10 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     wire_bool(wire, &briefing->uses_mpi);
     wire_bool(wire, &briefing->guard_mpi);
     wire_text(wire, &briefing->job_id);
+    wire_text(wire, &briefing->job_name);
+    wire_u64(wire, &briefing->scope.id);
+    wire_bool(wire, &briefing->scope.is_one_users);
+    wire_bool(wire, &briefing->may_take_anything);
     wire_int(wire, &briefing->restart_count, 0, INT_MAX);
     wire_int(wire, &briefing->rank_count, 0, RANK_LIMIT);
     WIRE_ARRAY(wire, briefing->roles, briefing->role_count, RANK_LIMIT);

@@ -18,6 +18,12 @@ enum launch_kind {
     LAUNCH_CHECKUP, /* they also try what the job would need */
 };
 
+/* Jobs keep apart from those of the same scope: all on a workstation, or those of an allocation. */
+struct sharing_scope {
+    uint64_t id;
+    bool is_one_users;
+};
+
 struct briefing {
     enum launch_kind kind;
     struct front_end_address front_end;
@@ -26,6 +32,9 @@ struct briefing {
     bool uses_mpi;
     bool guard_mpi; /* stop a program whose MPI library cannot join the job */
     char *job_id;
+    char *job_name;
+    struct sharing_scope scope;
+    bool may_take_anything; /* on its hosts: the job has yet to see what is free */
     int restart_count;
     int rank_count; /* for a line, 0 until the shim has looked */
     struct role *roles;

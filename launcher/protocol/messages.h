@@ -40,6 +40,7 @@ enum message_type {
     MESSAGE_KEEPALIVE, /* the only one on a keepalive connection: the host's name */
     MESSAGE_SAMPLE,    /* struct sample_request */
     MESSAGE_SAMPLES,   /* the answer: see samples.h */
+    MESSAGE_CLAIMS,    /* from a relay, those of other jobs on its host; to it, that of this job */
     MESSAGE_TYPED,     /* struct typing */
     /* From a relay: nothing of host_setup or host_cleanup is running any more. */
     MESSAGE_HOST_CLEAN,
@@ -53,7 +54,8 @@ enum message_type {
 enum { CHECKUP_CONNECTED = '.', CHECKUP_REFUSED = 'x', CHECKUP_SILENT = '?' };
 
 enum report_kind {
-    REPORT_CHECKED_IN,     /* text: its CPUs; port, master_port and master_addr */
+    REPORT_CHECKED_IN,     /* text: its CPUs; number: 1 if the launcher has bound it; the ports
+                            * and master_addr */
     REPORT_READY,          /* it is bound, and has found its command */
     REPORT_REFUSED,        /* text: why it cannot start; number: the exit code for that */
     REPORT_STARTED,        /* number: the program's process; only the relay hears this */

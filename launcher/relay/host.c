@@ -1,5 +1,6 @@
 #include "relay/host.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,6 +91,31 @@ void host_describe(struct host_report *host, struct buffer *hardware,
         rlimits_describe_shortfall(briefing->limits, &host->warnings);
     if (briefing->read_hardware && !briefing->follows_line && !host->problem)
         describe_hardware(host, hardware, briefing);
+}
+
+void host_report_claims(struct ledger *ledger, const struct briefing *briefing,
+                        struct channel *front_end)
+{
+    SCOPED(claims) others = {0};
+    SCOPED(claims) own = {0};
+    claims_add(&own, briefing->job_id, briefing->job_name, this_host_name())->is_provisional = true;
+    AUTO_CLOSE int lock = ledger_lock();
+    ledger_read_here(ledger, &others);
+    if (briefing->may_take_anything)
+        ledger_hold(ledger, &own);
+    SCOPED(buffer) body = {0};
+    claims_pack(&others, &body);
+    channel_send(front_end, MESSAGE_CLAIMS, &body);
+}
+
+void host_hold_claims(struct ledger *ledger, struct wire *message)
+{
+    SCOPED(claims) own = {0};
+    claims_unpack(&own, message);
+    FOR_EACH (claim, own.items, own.count)
+        replace_text(&claim->host, this_host_name());
+    AUTO_CLOSE int lock = ledger_lock();
+    ledger_hold(ledger, &own);
 }
 
 static bool is_rank_with(const struct process *process, const void *entry)

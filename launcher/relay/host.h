@@ -3,6 +3,7 @@
 
 #include "protocol/briefing.h"
 #include "protocol/messages.h"
+#include "sharing/ledger.h"
 
 /* A role's variables, as far as they are known without a rank. Their values may refer to the
  * variables in `own`, which may be NULL. The caller clears the list. */
@@ -21,6 +22,15 @@ void host_enter_workdir(struct strlist *env, const struct briefing *briefing);
 /* `control` is the connection to the front-end. The hardware is packed into `hardware`. */
 void host_describe(struct host_report *host, struct buffer *hardware,
                    const struct briefing *briefing, int control);
+
+/* On another host than dlaunch's: tells dlaunch what other jobs hold here. In the same moment, a
+ * job that has yet to choose its seats claims the host provisionally, so that two cannot choose
+ * alike. */
+void host_report_claims(struct ledger *ledger, const struct briefing *briefing,
+                        struct channel *front_end);
+
+/* Holds what dlaunch has settled on, in place of that. */
+void host_hold_claims(struct ledger *ledger, struct wire *message);
 
 /* Kills what the ranks of this host have left, once a shim has died and cannot do so itself. They
  * are known by the variables that they inherited. */

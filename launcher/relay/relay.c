@@ -52,7 +52,8 @@ struct relay {
     int members_left;    /* whose shim lives, or whose output is still on its way */
     hwloc_bitmap_t cpus; /* that the launcher gave to any of the shims */
     struct host_setup setup;
-    char *failure; /* of the host, until it can be reported */
+    struct ledger ledger; /* unused on the front-end's own host */
+    char *failure;        /* of the host, until it can be reported */
     enum report_kind failure_kind;
     bool joined, started, stopping, released, strays, said_clean;
 };
@@ -138,6 +139,8 @@ static void advance(struct relay *relay)
         relay->strays = false;
         host_setup_end(&relay->setup);
     }
+    if (relay->joined && ranks_are_over(relay))
+        ledger_clear(&relay->ledger);
     report_failure(relay);
     report_clean(relay);
     FOR_EACH_MEMBER (member, relay)
@@ -310,6 +313,8 @@ static bool on_front_end_message(void *owner, int type, struct wire *body)
         channel_send(relay->front_end, MESSAGE_HARDWARE, &relay->hardware);
     } else if (type == MESSAGE_SAMPLE) {
         sampler_answer(relay->sampler, body);
+    } else if (type == MESSAGE_CLAIMS) {
+        host_hold_claims(&relay->ledger, body);
     } else if (type == MESSAGE_TYPED) {
         collector_type(relay->collector, body);
     } else if (type == MESSAGE_START) {
@@ -408,13 +413,17 @@ static void connect_front_end(struct relay *relay)
     host_report_transfer(WIRE_TO(&body), &host);
     relay->front_end = channel_create(relay->loop, take_fd(&control), &handlers, relay);
     channel_send(relay->front_end, MESSAGE_HOST, &body);
+    if (relay->keepalive)
+        host_report_claims(&relay->ledger, briefing, relay->front_end);
 }
 
 /* The relay's whole life. Takes over `listener`. */
 static void serve(const struct briefing *briefing, int listener)
 {
-    struct relay relay = {
-        .briefing = briefing, .loop = loop_create(), .cpus = hwloc_bitmap_alloc()};
+    struct relay relay = {.briefing = briefing,
+                          .loop = loop_create(),
+                          .cpus = hwloc_bitmap_alloc(),
+                          .ledger.scope = briefing->scope};
     relay.setup =
         (struct host_setup){.loop = relay.loop, .changed = on_host_changed, .owner = &relay};
     loop_add(relay.loop, &relay.listener, listener, on_shim_arrival, &relay);

@@ -8,6 +8,27 @@
 #include "run/observer.h"
 #include "run/output/logs.h"
 #include "run/prepare/context.h"
+#include "snapshot/snapshot.h"
+
+/* How a variant of a sweep has ended. It is passed between processes as it is. */
+struct variant_outcome {
+    int exit_code;
+    bool was_stopped;
+    int warning;    /* the signal that said that time was short, or 0 */
+    bool has_saved; /* after that warning, as far as its ranks' ends show */
+    char result[72];
+    char cause[256];
+};
+
+/* What a sweep has settled for one of its variants. */
+struct variant_setting {
+    const char *sweep_id;
+    struct sharing_scope scope;
+    const struct share *share;
+    bool is_on_sweeps_host;         /* whose ledger has the share already */
+    const char *logs_folder;        /* which exists; or NULL */
+    struct variant_outcome outcome; /* the run fills in what only it knows */
+};
 
 /* What the command line adds to a job. */
 struct run_options {
@@ -21,7 +42,15 @@ struct run_options {
         RUN_FOR_ITSELF,
         RUN_FOR_RECORD,
         RECORD_ONLY
-    } purpose; /* the last two: `dlaunch record` */
+    } purpose;                           /* the last two: `dlaunch record` */
+    const struct snapshot_run *snapshot; /* or NULL */
+    struct revision revision;            /* of the job's code */
+
+    /* For the runs that a sweep starts. */
+    const struct allocation *allocation; /* in which the job's hosts are settled already; or NULL */
+    struct variant_setting *variant;     /* or NULL */
+    bool serves_sweep; /* its rank only starts variants, so it holds nothing and says nothing */
+
     bool report_bindings;
     bool dry_run;
     bool verbose;

@@ -29,6 +29,8 @@
 /* Sent by the kernel when the launcher's process above this one ends. */
 #define SIGNAL_PARENT_DIED SIGRTMIN
 
+enum { CPU_SETS = 8 }; /* enough for the kernel's limit of 8,192 CPUs */
+
 struct supervisor {
     struct briefing briefing;
     struct preparation preparation;
@@ -77,10 +79,20 @@ static int probe(struct supervisor *self, struct error *error)
     return status;
 }
 
+/* A launcher's own process is not bound. */
+static bool is_bound_by_launcher(pid_t launcher)
+{
+    cpu_set_t own[CPU_SETS], launchers[CPU_SETS];
+    return sched_getaffinity(0, sizeof(own), own) == 0 &&
+           sched_getaffinity(launcher, sizeof(launchers), launchers) == 0 &&
+           !CPU_EQUAL_S(sizeof(own), own, launchers);
+}
+
 static void check_in(struct supervisor *self)
 {
     AUTO_FREE char *cpus = binding_current_cpus();
-    struct report report = {.kind = REPORT_CHECKED_IN, .text = cpus};
+    struct report report = {
+        .kind = REPORT_CHECKED_IN, .text = cpus, .number = is_bound_by_launcher(self->parent)};
     struct error error;
     if ((self->briefing.follows_line && probe(self, &error) < 0) ||
         preparation_check_in(&self->preparation, &report, &error) < 0) {
@@ -300,7 +312,7 @@ static void on_signal(void *owner)
 /* The launcher's daemon is not bound, so it has all the CPUs that the job may use on this host. */
 static int take_cpus_of(pid_t daemon, struct error *error)
 {
-    cpu_set_t cpus[8]; /* the kernel's limit of 8,192 */
+    cpu_set_t cpus[CPU_SETS];
     if (sched_getaffinity(daemon, sizeof(cpus), cpus) < 0 ||
         sched_setaffinity(0, sizeof(cpus), cpus) < 0)
         return fail(error, EXIT_INTERNAL, "cannot take the launcher's CPUs: %s", strerror(errno));

@@ -403,3 +403,16 @@ const struct value_type roles_type = {.name = "a mapping of names to roles",
                                       .release = release_roles,
                                       .schema = "roles",
                                       .read = read_roles};
+
+static int read_sweep(struct field field, const struct node *value, struct error *error)
+{
+    (void)error;
+    *(bool *)field.data = !value->text || !spelled_alike(value->text, "none");
+    return 0;
+}
+
+const struct value_type sweep_type = {.name = "a mapping, a list of mappings, a CSV file or none",
+                                      .kinds = TAKES_TEXT | TAKES_LIST | TAKES_MAPPING,
+                                      .size = sizeof(bool),
+                                      .schema = "sweep",
+                                      .read = read_sweep};

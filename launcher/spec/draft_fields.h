@@ -17,7 +17,7 @@ struct role_entries {
     int count;
 };
 
-enum layer { LAYER_SITE = 1, LAYER_USER, LAYER_JOB_FILE, LAYER_COMMAND_LINE };
+enum layer { LAYER_SITE = 1, LAYER_USER, LAYER_JOB_FILE, LAYER_COMMAND_LINE, LAYER_VARIANT };
 
 /* Where a key was last set. */
 struct origin {
@@ -33,5 +33,6 @@ struct draft {
     struct map_by map_by;
     char *hostfile;
     bool use_defaults;
+    bool has_sweep; /* its values are read apart from the job: see sweep.h */
     struct origin origins[KEY_LIMIT];
 };

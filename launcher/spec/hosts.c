@@ -25,6 +25,14 @@ struct host *host_set_add(struct host_set *hosts, const char *name, int slots)
     return host;
 }
 
+struct host *host_set_add_copy(struct host_set *hosts, const struct host *model)
+{
+    struct host *host = ARRAY_ADD(hosts->items, hosts->count);
+    *host = *model;
+    host->name = xstrdup(model->name);
+    return host;
+}
+
 int host_set_find(const struct host_set *hosts, const char *name, int start)
 {
     for (int step = 0; step < hosts->count; step++) {

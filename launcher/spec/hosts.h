@@ -24,6 +24,9 @@ void host_set_clear(struct host_set *hosts);
 /* Appends a host that is not in the set yet. */
 struct host *host_set_add(struct host_set *hosts, const char *name, int slots);
 
+/* The same for a host with all that is known of it. */
+struct host *host_set_add_copy(struct host_set *hosts, const struct host *model);
+
 /* The index of a host, or -1. The search begins at `start`, so a walk in order is quick. */
 int host_set_find(const struct host_set *hosts, const char *name, int start);
 

@@ -89,3 +89,11 @@ bool job_confines_ranks(const struct job *job)
             return true;
     return job->placement.per_rank.ranks > 0;
 }
+
+bool job_keeps_its_seats(const struct job *job)
+{
+    const struct placement *placement = &job->placement;
+    bool lists_seats = placement_states_cpus(placement) || placement_states_gpus(placement) ||
+                       *placement->map_by.pe_list;
+    return lists_seats || placement->layout || placement_is_native(placement) || job_is_line(job);
+}

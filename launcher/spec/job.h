@@ -90,7 +90,8 @@ struct output_spec {
     enum { BUFFERING_LINE, BUFFERING_BLOCK } buffering;
     char *dir;
     char *file;
-    char *ranks; /* those shown, as in "0,4-7"; "" for none and NULL for all */
+    const char *label; /* no key: what a sweep puts before each line; or NULL */
+    char *ranks;       /* those shown, as in "0,4-7"; "" for none and NULL for all */
 };
 
 /* Besides a rank's number. */
@@ -148,6 +149,7 @@ struct batch_spec {
     double warn_before;
     bool requeue;
     int max_rounds;
+    int nodes;   /* for a whole sweep */
     bool derive; /* the request for hosts, CPUs and GPUs from the job's counts */
     struct strlist extra;
 };
@@ -196,6 +198,11 @@ struct job {
     double restart_renewal;
     struct health_check_spec health_check;
     struct batch_spec batch;
+
+    int at_once; /* the most variants of a sweep that run together */
+    char *result;
+    bool snapshot;
+    bool is_variant;             /* no key: it is one of a sweep's, which may run it again */
     struct strlist source_files; /* the files that the job was made from; not a key */
 };
 
@@ -209,6 +216,10 @@ bool job_is_line(const struct job *job);
 
 /* Whether it says which hosts take which ranks: by placement.per_rank, or in a role. */
 bool job_confines_ranks(const struct job *job);
+
+/* Whether the job or its launcher says exactly which CPUs or GPUs the ranks get, so that dlaunch
+ * cannot move them out of another job's way. */
+bool job_keeps_its_seats(const struct job *job);
 
 /* The role that `rank` plays, among `count` roles in rank order. */
 const struct role *role_of_rank(const struct role *roles, int count, int rank);

@@ -12,7 +12,7 @@
 
 #define DEFAULTS_FILE "dlaunch/defaults.yaml"
 
-static void document_clear(struct document *document)
+void document_clear(struct document *document)
 {
     node_destroy(document->root);
     source_destroy(document->source);
@@ -30,6 +30,9 @@ void job_request_clear(struct job_request *request)
 {
     document_clear(&request->file);
     document_clear(&request->imported);
+    document_clear(&request->site);
+    document_clear(&request->user);
+    free(request->folder);
     for (int i = 0; i < request->setting_count; i++)
         document_clear(&request->settings[i]);
     free(request->settings);
@@ -39,7 +42,12 @@ void job_request_clear(struct job_request *request)
 
 int job_request_read_file(struct job_request *request, const char *path, struct error *error)
 {
-    return document_parse(&request->file, source_read(path, JOB_FILE_SIZE_LIMIT, error), error);
+    /* A batch script hands over its job on a descriptor, which can be read only once. */
+    AUTO_FREE char *start = file_read_start(path);
+    bool may_be_saved = text_starts_with(path, "/dev/fd/") ||
+                        (start && text_starts_with(start, SAVED_SWEEP_KEY ":"));
+    size_t limit = may_be_saved ? SAVED_SWEEP_SIZE_LIMIT : JOB_FILE_SIZE_LIMIT;
+    return document_parse(&request->file, source_read(path, limit, error), error);
 }
 
 int job_request_set_file(struct job_request *request, const char *name, const char *content,
@@ -152,6 +160,23 @@ static int find_defaults(struct document *site, struct document *user,
     return read_defaults(site, site_path, error);
 }
 
+int job_request_settle(struct job_request *request, struct error *error)
+{
+    if (!request->has_defaults && find_defaults(&request->site, &request->user, request, error) < 0)
+        return -1;
+    request->has_defaults = true;
+    struct source *files[] = {request->site.source, request->user.source, request->file.source};
+    for (size_t i = 0; i < LENGTH_OF(files); i++)
+        if (files[i] && source_fix_folder(files[i], error) < 0)
+            return -1;
+    FOR_EACH (setting, request->settings, request->setting_count)
+        if (source_fix_folder(setting->source, error) < 0)
+            return -1;
+    if (!request->folder)
+        request->folder = source_resolve_path(NULL, ".", error);
+    return request->folder ? 0 : -1;
+}
+
 static int apply_file(struct draft *draft, const struct document *file, enum layer layer,
                       struct error *error)
 {
@@ -208,7 +233,8 @@ static int complete(struct draft *draft, const struct job_request *request, stru
 {
     struct job *job = &draft->job;
     if (!draft->program.workdir)
-        draft->program.workdir = source_resolve_path(NULL, ".", error);
+        draft->program.workdir =
+            source_resolve_path(NULL, request->folder ? request->folder : ".", error);
     const struct strlist *args = job_is_line(job) ? &(struct strlist){0} : &request->args;
     if (!draft->program.workdir || draft_make_roles(draft, args, error) < 0 ||
         draft_reconcile_roles(draft, error) < 0)
@@ -223,21 +249,43 @@ static int complete(struct draft *draft, const struct job_request *request, stru
     return check_commands(job, request->file.source, error);
 }
 
+/* Without a sweep, some keys would do nothing. */
+static int apply_variant(struct draft *draft, const struct node *values, struct error *error)
+{
+    if (values)
+        return draft_apply(draft, values, LAYER_VARIANT, error);
+    const struct origin *sweep = draft_origin(draft, "sweep");
+    if (draft->has_sweep && sweep->layer < LAYER_JOB_FILE)
+        return fail_at(error, sweep->location, "sweep belongs in a job file, not in the defaults");
+    if (draft->has_sweep)
+        return fail_at(error, sweep->location,
+                       "a sweep can only be run, planned or submitted, and needs a command of its "
+                       "own\n  to go on with the job alone, remove sweep");
+    for (const char *const *name = NAMES("at_once", "batch.nodes"); *name && !sweep->layer; name++)
+        if (draft_origin(draft, *name)->layer >= LAYER_JOB_FILE)
+            return fail_at(error, draft_origin(draft, *name)->location,
+                           "%s does nothing without sweep\n  add that, or remove this", *name);
+    return 0;
+}
+
 struct job *job_load(const struct job_request *request, struct error *error)
 {
     SCOPED(document) site = {0};
     SCOPED(document) user = {0};
     SCOPED(draft) draft = draft_start();
-    if (find_defaults(&site, &user, request, error) < 0 ||
-        apply_file(&draft, &site, LAYER_SITE, error) < 0 ||
-        apply_file(&draft, &user, LAYER_USER, error) < 0 ||
+    const struct node *below = request->variant.below;
+    if ((!request->has_defaults && find_defaults(&site, &user, request, error) < 0) ||
+        (below && draft_apply(&draft, below, LAYER_SITE, error) < 0) ||
+        apply_file(&draft, request->has_defaults ? &request->site : &site, LAYER_SITE, error) < 0 ||
+        apply_file(&draft, request->has_defaults ? &request->user : &user, LAYER_USER, error) < 0 ||
         apply_imported(&draft, &request->imported, error) < 0 ||
         apply_file(&draft, &request->file, LAYER_JOB_FILE, error) < 0)
         return NULL;
     for (int i = 0; i < request->setting_count; i++)
         if (draft_apply(&draft, request->settings[i].root, LAYER_COMMAND_LINE, error) < 0)
             return NULL;
-    if (draft_take_line(&draft, &request->line, &request->args, error) < 0)
+    if (apply_variant(&draft, request->variant.above, error) < 0 ||
+        draft_take_line(&draft, &request->line, &request->args, error) < 0)
         return NULL;
     /* These two come now, since reconciling turns a hostfile and a rankfile into other keys. */
     STRLIST_ADD(&draft.job.source_files, draft.hostfile);

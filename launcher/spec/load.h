@@ -12,6 +12,12 @@ struct document {
     struct node *root;
 };
 
+void document_clear(struct document *document);
+
+/* The first key of a file from sweep_to_text(). Such a file may be larger than other job files. */
+#define SAVED_SWEEP_KEY "saved_sweep"
+enum { SAVED_SWEEP_SIZE_LIMIT = 4 * JOB_FILE_SIZE_LIMIT };
+
 /* What a job is made from. Start with `{0}`. */
 struct job_request {
     struct document file;     /* empty in the form with no file */
@@ -21,6 +27,16 @@ struct job_request {
     struct strlist args; /* added to the command; the command itself if there is none */
     struct strlist line; /* a launcher's own command line, from its name on; or empty */
     bool command_optional;
+
+    /* job_request_settle() fills these in. */
+    bool has_defaults;
+    struct document site, user;
+    char *folder; /* the current one */
+
+    /* Of one variant of a sweep, and not the request's own: they lie below and above all others. */
+    struct variant_layers {
+        const struct node *below, *above;
+    } variant;
 };
 
 void job_request_clear(struct job_request *request);
@@ -44,6 +60,9 @@ int job_request_assign(struct job_request *request, const char *assignment, stru
 /* NAME=TEXT for `env`, or a NAME whose value is this process's. */
 int job_request_export(struct job_request *request, const char *flag, const char *entry,
                        struct error *error);
+
+/* Reads the defaults and notes the folders, so that every later load gives the same job. */
+int job_request_settle(struct job_request *request, struct error *error);
 
 struct job *job_load(const struct job_request *request, struct error *error);
 

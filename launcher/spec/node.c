@@ -31,6 +31,16 @@ struct node *node_of_words(const struct strlist *words)
     return list;
 }
 
+struct node *node_copy(const struct node *node)
+{
+    struct node *copy = NEW(node, .kind = node->kind, .text = xstrdup_or_null(node->text),
+                            .unquoted = node->unquoted, .location = node->location,
+                            .key_location = node->key_location);
+    for (int i = 0; i < node->count; i++)
+        node_add(copy, node->children[i]->key, node_copy(node->children[i]));
+    return copy;
+}
+
 void node_destroy(struct node *node)
 {
     if (!node)

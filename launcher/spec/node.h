@@ -29,6 +29,7 @@ struct node *node_create(enum node_kind kind);
 struct node *node_of_text(const char *text);
 struct node *node_printf(const char *format, ...) PRINTF_LIKE(1);
 struct node *node_of_words(const struct strlist *words);
+struct node *node_copy(const struct node *node);
 void node_destroy(struct node *node);
 DEFINE_AUTO(node)
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "spec/draft_fields.h"
+#include "spec/result_pattern.h"
 #include "spec/spelling.h"
 #include "util/clock.h"
 #include "util/duration.h"
@@ -356,3 +357,15 @@ const struct value_type rank_by_type = {SCALAR("a policy", struct rank_policy), 
                                         .read = read_rank_by, .write = write_rank_by};
 const struct value_type bind_to_type = {SCALAR("a policy", struct bind_policy), .schema = "bind_to",
                                         .read = read_bind_to, .write = write_bind_to};
+
+static int read_result(struct field field, const struct node *value, struct error *error)
+{
+    regex_t pattern;
+    if (read_text(field, value, error) < 0 ||
+        result_pattern_compile(&pattern, value->text, error) < 0)
+        return -1;
+    regfree(&pattern);
+    return 0;
+}
+
+const struct value_type result_type = {TEXT_FIELD("a regular expression"), .read = read_result};

@@ -75,7 +75,7 @@ struct source *source_decode(const char *name, const char *bytes, size_t length,
         fail(error, EXIT_USAGE, "%s is not a text file in UTF-8 or UTF-16", name);
         return NULL;
     }
-    struct source *source = NEW(source, xstrdup(name), buffer_take(&text));
+    struct source *source = NEW(source, .name = xstrdup(name), .text = buffer_take(&text));
     normalise_lines(source->text);
     return source;
 }
@@ -99,6 +99,7 @@ void source_destroy(struct source *source)
         return;
     free(source->name);
     free(source->text);
+    free(source->folder);
     free(source);
 }
 
@@ -124,10 +125,11 @@ static bool has_folder(const struct source *source)
 char *source_resolve_path(const struct source *source, const char *path, struct error *error)
 {
     const char *home = getenv("HOME");
-    AUTO_FREE char *file = xstrdup(has_folder(source) ? source->name : ".");
+    bool is_fixed = source && source->folder;
+    AUTO_FREE char *file = xstrdup(!is_fixed && has_folder(source) ? source->name : ".");
     AUTO_FREE char *joined = home && text_starts_with(path, "~/")
                                  ? xasprintf("%s%s", home, path + 1)
-                                 : path_join(dirname(file), path);
+                                 : path_join(is_fixed ? source->folder : dirname(file), path);
     AUTO_FREE char *current = joined[0] == '/' ? xstrdup("/") : get_current_dir_name();
     if (!current) {
         fail(error, EXIT_USAGE, "cannot find the current folder: %s", strerror(errno));
@@ -135,6 +137,13 @@ char *source_resolve_path(const struct source *source, const char *path, struct 
     }
     AUTO_FREE char *absolute = path_join(current, joined);
     return tidy_path(absolute);
+}
+
+int source_fix_folder(struct source *source, struct error *error)
+{
+    if (!source->folder)
+        source->folder = source_resolve_path(source, ".", error);
+    return source->folder ? 0 : -1;
 }
 
 static bool continues_character(char byte)

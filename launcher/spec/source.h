@@ -5,8 +5,9 @@
 
 /* A file, or one flag of the command line. */
 struct source {
-    char *name; /* the path as it was given, or the flag */
-    char *text; /* a file's, with \n ending its lines; NULL for a flag */
+    char *name;   /* the path as it was given, or the flag */
+    char *text;   /* a file's, with \n ending its lines; NULL for a flag */
+    char *folder; /* from which its paths count, once source_fix_folder() has settled that */
 };
 
 struct location {
@@ -32,6 +33,9 @@ const char *source_line(struct location location);
 /* Makes absolute a path that was written in `source`: from a file's folder, or from the current one
  * for a flag or a pipe. A leading ~/ is the home folder. The caller frees the result. */
 char *source_resolve_path(const struct source *source, const char *path, struct error *error);
+
+/* From now on, its paths mean the same from any folder and on any host. */
+int source_fix_folder(struct source *source, struct error *error);
 
 /* Opens the error with its place, and shows the line there with a caret. Both return -1. */
 int error_locate(struct error *error, struct location location);

@@ -51,12 +51,12 @@ enum {
 extern const struct value_type text_type, path_type, destination_type, program_type, count_type,
     cpus_type, boolean_type, choice_type, duration_type, time_limit_type, wall_time_type,
     memory_type, signal_type, port_range_type, map_by_type, rank_by_type, bind_to_type, stdin_type,
-    image_type, size_limit_type, count_limit_type, shell_type;
+    image_type, size_limit_type, count_limit_type, shell_type, result_type;
 
 /* In collections.c. */
 extern const struct value_type command_type, env_type, hosts_type, words_type, lines_type,
     names_type, patterns_type, rank_list_type, roles_type, paths_type, script_type, mounts_type,
-    restart_on_type, resource_lists_type, cpu_list_type;
+    restart_on_type, resource_lists_type, cpu_list_type, sweep_type;
 
 /* In per_rank.c. */
 extern const struct value_type rank_table_type;

@@ -39,10 +39,19 @@ char *error_first_line(const struct error *error)
     return xstrndup(error->text, strcspn(error->text, "\n"));
 }
 
+static const char *opening = "", *topic = "";
+
+void speak_about(const char *wipe, const char *subject)
+{
+    opening = wipe;
+    topic = subject;
+}
+
 int error_print(const struct error *error)
 {
     const char *prefix = colour_wanted(STDERR_FILENO) ? "\033[1;31mdlaunch:\033[0m " : "dlaunch: ";
-    fprintf(stderr, "%s%s\n", error->located ? "" : prefix, error->text);
+    fprintf(stderr, "%s%s%s%s\n", opening, error->located && !*topic ? "" : prefix, topic,
+            error->text);
     return error->exit_code;
 }
 
@@ -54,7 +63,7 @@ void warn_user(const char *format, ...)
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     const char *label = colour_wanted(STDERR_FILENO) ? "\033[1;33mwarning:\033[0m" : "warning:";
-    fprintf(stderr, "dlaunch: %s %s\n", label, text);
+    fprintf(stderr, "%sdlaunch: %s%s %s\n", opening, topic, label, text);
 }
 
 void tell_user(const char *format, ...)
@@ -63,7 +72,7 @@ void tell_user(const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    fprintf(stderr, "dlaunch: %s\n", text);
+    fprintf(stderr, "%sdlaunch: %s%s\n", opening, topic, text);
 }
 
 bool colour_wanted(int fd)

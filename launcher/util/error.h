@@ -30,6 +30,10 @@ void warn_user(const char *format, ...) PRINTF_LIKE(1);
 /* Writes "dlaunch: ..." to stderr. */
 void tell_user(const char *format, ...) PRINTF_LIKE(1);
 
+/* From now on, each of those messages is preceded by `wipe`, which may clear a terminal's line, and
+ * names `subject` first. The texts are not copied. */
+void speak_about(const char *wipe, const char *subject);
+
 /* True when `fd` is a terminal that shows colour, and NO_COLOR is unset or empty. */
 bool colour_wanted(int fd);
 

@@ -116,16 +116,21 @@ void process_sweep_descendants(void)
         process_kill_all(is_child, NULL);
 }
 
-void process_drop_descriptors(int kept)
+void process_close_descriptors(int kept)
 {
-    int nothing = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < 3; fd++)
-        dup2(nothing, fd);
     int count;
     AUTO_FREE int *open_files = proc_descriptors(getpid(), &count);
     for (int i = 0; i < count; i++)
         if (open_files[i] > STDERR_FILENO && open_files[i] != kept)
             close(open_files[i]);
+}
+
+void process_drop_descriptors(int kept)
+{
+    int nothing = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < 3; fd++)
+        dup2(nothing, fd);
+    process_close_descriptors(kept);
 }
 
 void process_raise_file_limit(void)

@@ -34,7 +34,10 @@ void process_kill_all(bool (*chosen)(const struct process *process, const void *
 /* Kills and reaps every descendant. This process must be a subreaper. */
 void process_sweep_descendants(void);
 
-/* Closes every descriptor but `kept`, and leaves /dev/null as the first three. */
+/* Closes every descriptor but `kept` and the first three. */
+void process_close_descriptors(int kept);
+
+/* The same, and leaves /dev/null as the first three. */
 void process_drop_descriptors(int kept);
 
 /* Lifts the limit on open files as far as it may go. */

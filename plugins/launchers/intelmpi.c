@@ -40,7 +40,7 @@ static void start_through_scheduler(const struct launch_request *request,
 {
     const struct scheduler *scheduler = request->allocation->scheduler;
     struct strlist *env = &command->env;
-    if (!scheduler || env_get(env, "I_MPI_HYDRA_BOOTSTRAP") ||
+    if (!scheduler || request->allocation->stays_here || env_get(env, "I_MPI_HYDRA_BOOTSTRAP") ||
         env_get(env, "I_MPI_HYDRA_BOOTSTRAP_EXEC"))
         return;
     if (scheduler->remote_shell && !launch_request_in_allocation_order(request))

@@ -197,3 +197,11 @@ bool launch_request_in_allocation_order(const struct launch_request *request)
         matched += host_names_match(all->items[i].name, used->items[matched].name);
     return matched == used->count;
 }
+
+bool launcher_may_set_variable(const char *entry)
+{
+    for (int i = 0; flavours[i]; i++)
+        if (env_matches(entry, flavours[i]->own_variables))
+            return true;
+    return false;
+}

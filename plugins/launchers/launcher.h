@@ -231,5 +231,8 @@ bool flavour_explain_spawn(const struct flavour *flavour, const char *last_outpu
 enum notice_kind { NOTICE_FOR_USER, NOTICE_OF_END, NOTICE_NOISE };
 enum notice_kind flavour_classify_notice(const struct flavour *flavour, const char *text);
 
+/* Whether some launcher sets a variable of that name for its ranks. `entry` may have a value. */
+bool launcher_may_set_variable(const char *entry);
+
 /* NULL if no flavour has that name. */
 const struct flavour *flavour_named(const char *name);

@@ -5,7 +5,8 @@
 #include "hardware/bitmap.h"
 #include "hardware/discovery.h"
 
-#define START_OUTSIDE_STEP "  start dlaunch from the job's own script or shell, not inside a step"
+#define START_UNBOUND                                                                              \
+    "  start dlaunch with no binding of its own, as from taskset or srun --cpu-bind"
 
 /* With every thread of a core, since a scheduler may count them all and let the job use one. */
 static int count_cpus_shown(const struct machine *machine)
@@ -33,8 +34,8 @@ static int check_cpus(const struct machine *machine, const char *scheduler, stru
     if (shown >= granted || granted > machine->hardware->pu_count)
         return 0;
     return fail(error, EXIT_INTERNAL,
-                "%s granted %d CPUs on %s, but the ranks there can use only %d\n" START_OUTSIDE_STEP
-                ", and without taskset;\n  or set placement.oversubscribe",
+                "%s granted %d CPUs on %s, but the ranks there can use only %d\n" START_UNBOUND
+                ";\n  or set placement.oversubscribe",
                 scheduler, granted, machine->host.name, shown);
 }
 
@@ -48,7 +49,7 @@ static int check_gpus(const struct machine *machine, int granted,
         return 0;
     return fail(error, EXIT_INTERNAL, "%s granted %d GPU%s on %s, but the ranks there see %d\n%s",
                 scheduler, granted, plural(granted), machine->host.name, shown,
-                shown < granted ? START_OUTSIDE_STEP ", and leave CUDA_VISIBLE_DEVICES as it is"
+                shown < granted ? "  leave CUDA_VISIBLE_DEVICES as the scheduler has set it"
                                 : "  use a launcher that starts ranks through the scheduler");
 }
 
@@ -65,7 +66,8 @@ int grants_check(const struct job *job, const struct allocation *allocation,
     for (int i = 0; allocation->scheduler && i < inventory->machine_count; i++) {
         const struct machine *machine = &inventory->machines[i];
         const char *scheduler = allocation->scheduler->title;
-        if (!machine->hardware)
+        /* A share of a host was cut from one that has been checked. */
+        if (!machine->hardware || machine->given_gpus)
             continue;
         position = host_set_find(&allocation->hosts, machine->host.name, position);
         if (checks_gpus && position >= 0 &&

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "schedulers/batch.h"
+#include "util/address.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/process.h"
@@ -118,6 +119,7 @@ void allocation_clear(struct allocation *allocation)
     free(allocation->interface);
     free(allocation->job_id);
     free(allocation->array_id);
+    free(allocation->step_id);
     free(allocation->retired_file);
     *allocation = (struct allocation){0};
 }
@@ -166,6 +168,28 @@ void allocation_grant_cpu_per_slot(struct allocation *allocation)
 {
     for (int i = 0; i < allocation->hosts.count; i++)
         allocation->hosts.items[i].granted_cpus = allocation->hosts.items[i].slots;
+}
+
+void allocation_stay_here(struct allocation *allocation, const struct host *host)
+{
+    struct host_set only = {0};
+    host_set_add_copy(&only, host);
+    /* A launcher starts a rank itself only on a host whose name it knows as its own. */
+    if (!is_this_host(host->name))
+        replace_text(&only.items->name, this_host_name());
+    host_set_clear(&allocation->hosts);
+    allocation->hosts = only;
+    allocation->stays_here = true;
+}
+
+/* The ranks get the job's variables back through the briefing, but not those of one host. */
+void allocation_hide_scheduler(const struct allocation *allocation, struct strlist *env)
+{
+    const struct scheduler *scheduler = allocation->scheduler;
+    for (int i = env->count - 1; scheduler && i >= 0; i--)
+        if (env_matches(env->items[i], scheduler->job_variables) &&
+            !env_matches(env->items[i], scheduler->host_variables))
+            strlist_remove(env, i);
 }
 
 void allocation_mend_launcher_env(const struct allocation *allocation, struct strlist *env)

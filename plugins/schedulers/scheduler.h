@@ -21,6 +21,10 @@ struct allocation {
     char *interface;       /* the network that joins the hosts, or NULL */
     char *job_id;          /* the scheduler's, or NULL */
     char *array_id;        /* in a job array, its name for this task, such as "12_3"; else NULL */
+    char *step_id;         /* of the step that stands for the allocation; NULL for a whole job */
+    /* The ranks must descend from this process, which alone has the step's CPUs and GPUs. So the
+     * launcher is not told of the scheduler. */
+    bool stays_here;
     int round;          /* 0 the first time the batch job runs, and one more after each requeue */
     int warn_signal;    /* the one that says that time is short, or 0 */
     char *retired_file; /* where the batch script looks for hosts to avoid next time, or NULL */
@@ -63,6 +67,12 @@ char *scheduler_ask(const char *const *argv, char *const *env, double seconds);
 
 /* For plugins of systems that count CPUs and call them slots. */
 void allocation_grant_cpu_per_slot(struct allocation *allocation);
+
+/* Cuts the allocation down to this host, with `stays_here`. */
+void allocation_stay_here(struct allocation *allocation, const struct host *host);
+
+/* Takes the scheduler's variables out of a launcher's environment, for `stays_here`. */
+void allocation_hide_scheduler(const struct allocation *allocation, struct strlist *env);
 
 /* Mends the launcher's copy of the environment. The ranks' copy must not go through this. */
 void allocation_mend_launcher_env(const struct allocation *allocation, struct strlist *env);

@@ -1,6 +1,7 @@
 /* Slurm: the allocation of sbatch or salloc, and the variables that come with it. */
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "schedulers/batch.h"
 #include "schedulers/scheduler.h"
@@ -8,6 +9,7 @@
 #include "schedulers/slurm_signals.h"
 #include "util/env.h"
 #include "util/hostlist.h"
+#include "util/proc.h"
 #include "util/text.h"
 
 /* "4", or "4(x2)" for two hosts. */
@@ -76,6 +78,8 @@ static int find_lower_task_count(const struct host_set *hosts, const struct strl
 static void complete_allocation(struct allocation *allocation, const struct strlist *env,
                                 bool wants_gpus)
 {
+    if (allocation->stays_here)
+        return;
     /* In a rank, SLURM_NTASKS is the size of the outer job. */
     int tasks = allocation->is_in_rank ? 0 : find_lower_task_count(&allocation->hosts, env);
     AUTO_FREE char *details = slurm_find_gpus(allocation, env, wants_gpus, tasks > 0);
@@ -108,6 +112,64 @@ static bool is_later_task_of_step(const struct strlist *env)
            text_to_int(env_get(env, "SLURM_PROCID"), 1, INT_MAX, &task);
 }
 
+/* The hosts of the step that this process is in. A job that was submitted from inside a step has
+ * inherited that step's variables, but they then disagree with the job's own. */
+static struct strlist hosts_of_own_step(const struct host_set *granted, const struct strlist *env)
+{
+    const char *list = env_get(env, "SLURM_STEP_NODELIST");
+    const char *tasks = env_get(env, "SLURM_STEP_TASKS_PER_NODE");
+    const char *here = env_get(env, "SLURMD_NODENAME");
+    int step; /* the batch script and salloc's interactive step have ids beyond this range */
+    bool is_step = list && tasks && here &&
+                   text_to_int(env_get(env, "SLURM_STEP_ID"), 0, INT_MAX, &step) &&
+                   text_is_one_of(tasks, NAMES(env_get(env, "SLURM_TASKS_PER_NODE")));
+    struct strlist names = {0};
+    is_step = is_step && hostlist_expand(list, &names, &(struct error){0}) == 0 &&
+              strlist_find(&names, here) >= 0 && !proc_has_ancestor("salloc");
+    for (int i = 0, position = 0; is_step && i < names.count; i++)
+        is_step = (position = host_set_find(granted, names.items[i], position)) >= 0;
+    if (!is_step)
+        strlist_clear(&names);
+    return names;
+}
+
+/* A step of one task has all of its CPUs and GPUs in this very process. */
+static void take_step_of_one_task(struct allocation *allocation, const struct strlist *env)
+{
+    struct host host = allocation->hosts.items[0];
+    text_to_int(env_get(env, "SLURM_CPUS_ON_NODE"), 1, RANK_LIMIT, &host.granted_cpus);
+    allocation_stay_here(allocation, &host);
+    const char *list = env_get(env, "SLURM_STEP_GPUS");
+    SCOPED(strlist) gpus = strlist_of_pieces(list ? list : "", ",");
+    if (gpus.count > 0)
+        allocation->granted_gpus = xmemdup(&gpus.count, sizeof(gpus.count));
+}
+
+static void confine_to_step(struct allocation *allocation, const struct strlist *env)
+{
+    SCOPED(strlist) names = hosts_of_own_step(&allocation->hosts, env);
+    AUTO_FREE int *tasks = parse_counts(env_get(env, "SLURM_STEP_TASKS_PER_NODE"), names.count);
+    if (names.count == 0 || !tasks)
+        return;
+    const struct host_set *job = &allocation->hosts;
+    int here = host_set_find(job, env_get(env, "SLURMD_NODENAME"), 0), cpus_here = 0;
+    text_to_int(env_get(env, "SLURM_CPUS_ON_NODE"), 1, RANK_LIMIT, &cpus_here);
+    bool has_whole_hosts = cpus_here == job->items[here].granted_cpus;
+    struct host_set step = {0};
+    for (int i = 0, position = 0; i < names.count; i++) {
+        position = host_set_find(job, names.items[i], position);
+        struct host *host = host_set_add_copy(&step, &job->items[position]);
+        host->slots = tasks[i];
+        if (!has_whole_hosts)
+            host->granted_cpus = tasks[i] * MAX(allocation->cpus_per_rank, 1);
+    }
+    host_set_clear(&allocation->hosts);
+    allocation->hosts = step;
+    allocation->step_id = xstrdup(env_get(env, "SLURM_STEP_ID"));
+    if (step.count == 1 && step.items->slots == 1)
+        take_step_of_one_task(allocation, env);
+}
+
 static int read_allocation(struct allocation *allocation, const struct strlist *env,
                            struct error *error)
 {
@@ -135,6 +197,8 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
         host->granted_cpus = cpus ? cpus[i] : 0;
         host->slots = tasks ? tasks[i] : host->granted_cpus / cpus_per_task;
     }
+    if (!allocation->is_in_rank)
+        confine_to_step(allocation, env);
     if (is_later_task_of_step(env))
         allocation->copy_advice = "run dlaunch without srun before it";
     allocation->other_components = count_other_components(env);

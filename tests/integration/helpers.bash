@@ -34,6 +34,8 @@ common_setup() {
   export PATH=$DLAUNCH_BUILD:$ROOT/tests/testbed:$PATH
   export XDG_CONFIG_HOME=$BATS_TEST_TMPDIR/config XDG_CACHE_HOME=$BATS_TEST_TMPDIR/cache
   export XDG_STATE_HOME=$BATS_TEST_TMPDIR/state
+  # Tests run side by side, and must not wait for each other's CPUs.
+  export DLAUNCH_SHARING_GROUP=$BATS_TEST_TMPDIR
   mkdir "$BATS_TEST_TMPDIR/work"
   cd "$BATS_TEST_TMPDIR/work" || return
 }

@@ -45,6 +45,8 @@ enum cause_kind {
     X(SIGNALLED, "signalled", RUN, "signal", NULL, NOTED)                                          \
     X(RESUMED, "resumed", RUN, NULL, NULL, NOTED)                                                  \
     X(STACKS_WANTED, "stacks_wanted", RUN, NULL, NULL, NOTED)                                      \
+    /* Other jobs hold what this one needs. The text says what, and which jobs. */                 \
+    X(WAITING, "waiting", RUN, NULL, NULL, NOTED)                                                  \
     /* Tries. JUDGED follows each attempt to start one, with the first line of its failure. */     \
     X(TRY_BEGAN, "try_began", RUN, NULL, NULL, NOTED)                                              \
     X(TRY_PLACED, "try_placed", RUN, "ranks", NULL, NOTED)                                         \

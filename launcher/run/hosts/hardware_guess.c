@@ -114,8 +114,8 @@ void hardware_forget(struct inventory *inventory, const struct layout *layout)
         struct machine *machine = &inventory->machines[i];
         if (in_use[i])
             continue;
-        hwloc_bitmap_free(machine->allowed_cpus);
-        hwloc_bitmap_free(machine->allowed_gpus);
-        *machine = (struct machine){.host = machine->host, .stands_for = machine->stands_for};
+        hwloc_bitmap_free(TAKE(machine->allowed_cpus));
+        hwloc_bitmap_free(TAKE(machine->allowed_gpus));
+        machine->hardware = NULL;
     }
 }

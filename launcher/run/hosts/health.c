@@ -83,7 +83,7 @@ int health_check_gpus(const struct planning *planning, const int *had, struct er
 {
     const struct inventory *inventory = planning->inventory;
     int result = 0;
-    for (int i = 0; i < inventory->machine_count; i++) {
+    for (int i = 0; had && i < inventory->machine_count; i++) {
         const struct machine *machine = &inventory->machines[i];
         int has = had[i] ? hwloc_bitmap_weight(machine->allowed_gpus) : 0;
         if (has >= had[i])

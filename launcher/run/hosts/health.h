@@ -16,5 +16,5 @@ void health_note_lost_hosts(const struct launch *launch);
 /* How many GPUs each host in use has, or 0 where that has not been seen. The caller frees it. */
 int *health_count_gpus(const struct planning *planning);
 
-/* After a check-in: fails if some host has fewer GPUs than it `had`. */
+/* After a check-in: fails if some host has fewer GPUs than it `had`, which may be NULL. */
 int health_check_gpus(const struct planning *planning, const int *had, struct error *error);

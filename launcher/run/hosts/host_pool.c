@@ -6,15 +6,18 @@
 #include "run/hosts/hardware_guess.h"
 #include "util/hostlist.h"
 
-void host_pool_init(struct host_pool *pool, struct run *run, struct job *job)
+void host_pool_init(struct host_pool *pool, struct run *run, struct job *job,
+                    const struct host_set *named)
 {
     struct host_set in_use = {job->hosts.items, job->hosts.count - job->spares};
     *pool = (struct host_pool){.job = job,
                                .planning = {.run = run, .inventory = inventory_create(&in_use)}};
+    neighbours_init(&pool->neighbours, &pool->planning, job, named);
 }
 
 void host_pool_clear(struct host_pool *pool)
 {
+    neighbours_clear(&pool->neighbours);
     inventory_destroy(pool->planning.inventory);
     layout_destroy(pool->planning.kept);
 }
@@ -60,6 +63,7 @@ static void swap(struct host_pool *pool, struct machine *machine, const struct h
     else
         machine->stands_for = old.name;
     pool->planning.guessed = true;
+    pool->planning.has_seen_hosts = false;
 }
 
 /* With fewer hosts, the job is planned afresh. */
@@ -69,9 +73,12 @@ static void drop(struct host_pool *pool, struct machine *machine)
     hardware_forget(inventory, NULL);
     free(machine->host.name);
     free(machine->stands_for);
+    hwloc_bitmap_free(machine->given_cpus);
+    hwloc_bitmap_free(machine->given_gpus);
     const struct machine *new_end = inventory->machines + --inventory->machine_count;
     memmove(machine, machine + 1, (size_t)(new_end - machine) * sizeof(*machine));
     layout_destroy(TAKE(pool->planning.kept));
+    pool->planning.has_seen_hosts = false;
     pool->job->nodes = pool->job->nodes ? inventory->machine_count : 0;
 }
 

@@ -2,14 +2,17 @@
  * run->recovery.hosts has the state of every host. */
 #pragma once
 
-#include "run/hosts/planning.h"
+#include "run/hosts/neighbours.h"
 
 struct host_pool {
     struct job *job; /* its count of nodes follows the hosts in use */
     struct planning planning;
+    struct neighbours neighbours;
 };
 
-void host_pool_init(struct host_pool *pool, struct run *run, struct job *job);
+/* `named` is for neighbours_init(). */
+void host_pool_init(struct host_pool *pool, struct run *run, struct job *job,
+                    const struct host_set *named);
 void host_pool_clear(struct host_pool *pool);
 
 /* `reason` is a clause, such as "it stopped answering", and may go on in indented lines. */

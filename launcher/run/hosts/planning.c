@@ -11,8 +11,8 @@
 static bool is_only_this_host(const struct inventory *inventory,
                               const struct allocation *allocation)
 {
-    return inventory->machine_count == 1 && !allocation->scheduler &&
-           is_this_host(inventory->machines[0].host.name);
+    return allocation->stays_here || (inventory->machine_count == 1 && !allocation->scheduler &&
+                                      is_this_host(inventory->machines[0].host.name));
 }
 
 struct layout *plan_one_per_host(const struct inventory *inventory)
@@ -26,21 +26,32 @@ struct layout *plan_one_per_host(const struct inventory *inventory)
     return layout;
 }
 
-static int finish(struct launch *launch, void *owner, struct error *error)
+static int finish(struct launch *launch, void *reported, struct error *error)
 {
-    (void)owner, (void)error;
+    (void)error;
+    if (reported)
+        host_links_list_claims(&launch->links, reported);
     ADD_EVENT(launch->run, EVENT_FINISHED);
     return 0;
 }
 
-static int survey(struct run *run, struct inventory *inventory, struct error *error)
+static int survey(struct run *run, struct inventory *inventory, struct claims *reported,
+                  struct error *error)
 {
     AUTO(layout) *layout = plan_one_per_host(inventory);
     struct launch_spec spec = {.kind = LAUNCH_SURVEY, .inventory = inventory, .layout = layout};
-    AUTO(launch) *launch = launch_run(run, spec, launch_limits_of(run), finish, NULL);
+    AUTO(launch) *launch = launch_run(run, spec, launch_limits_of(run), finish, reported);
     if (launch_result(launch, error) < 0)
         return -1;
     return grants_check(run->job, run->context->allocation, inventory, error);
+}
+
+int plan_see_hosts(struct run *run, struct inventory *inventory, struct claims *reported,
+                   struct error *error)
+{
+    if (is_only_this_host(inventory, run->context->allocation))
+        return hardware_of_this_host(run->job, inventory, error);
+    return survey(run, inventory, reported, error);
 }
 
 int survey_inventory(const struct job *job, const struct allocation *allocation,
@@ -52,7 +63,7 @@ int survey_inventory(const struct job *job, const struct allocation *allocation,
     AUTO(run_context) *context = run_context_create(job, allocation, error);
     struct run_options options = {.began_at = clock_now()};
     AUTO(run) *run = context ? run_create(context, options, NULL, observers) : NULL;
-    return run ? survey(run, inventory, error) : -1;
+    return run ? survey(run, inventory, NULL, error) : -1;
 }
 
 /* What our own policies refuse, a launcher's may not: it then gets the ranks spread evenly. */
@@ -111,7 +122,7 @@ struct layout *plan_without_guess(struct planning *planning, bool surveys, struc
         if (hardware_of_this_host(run->job, inventory, error) < 0)
             return NULL;
     } else if (surveys || layout_needs_survey(run->job, inventory)) {
-        if (survey(run, inventory, error) < 0)
+        if (survey(run, inventory, NULL, error) < 0)
             return NULL;
         hardware_remember(run->context, inventory);
     }
@@ -140,6 +151,8 @@ struct layout *plan_for_launch(struct planning *planning, struct error *error)
         struct layout *same = plan_as_known(planning, error);
         return same || !planning->guessed ? same : plan_without_guess(planning, true, error);
     }
+    if (planning->has_seen_hosts)
+        return plan_as_known(planning, error);
     /* A launcher that places the ranks binds them, which hides the rest of each host. */
     bool guesses =
         !is_only_this_host(inventory, context->allocation) &&

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "run/run.h"
+#include "sharing/claims.h"
 
 /* What a run plans from. */
 struct planning {
     struct run *run;
     struct inventory *inventory; /* the hosts in use, without the spares */
     bool guessed;                /* their hardware is yet to be seen */
+    bool has_seen_hosts;         /* before the launch, so nothing is to be guessed */
     struct layout *kept;         /* the last try's, which the next is to repeat; or NULL */
 };
 
@@ -26,6 +28,10 @@ bool plan_binds_through_launcher(const struct run_context *context);
 
 /* For a launch that only looks at the hosts. */
 struct layout *plan_one_per_host(const struct inventory *inventory);
+
+/* Fills in the hardware of every machine, and adds the claims that other hosts report. */
+int plan_see_hosts(struct run *run, struct inventory *inventory, struct claims *reported,
+                   struct error *error);
 
 /* Fills in the hardware of every machine: directly for this host alone, else through the launcher.
  * No user program runs. */

@@ -18,7 +18,9 @@ enum { LAUNCH_LIMIT = 16 };
 struct placing {
     struct placed_launch *placed;
     struct planning *planning;
+    struct neighbours *neighbours;
     const int *gpus_before;
+    bool lacks_room; /* a job from elsewhere has turned out to be in the way */
     int launches;
     struct layout *better; /* for another launch, or NULL */
 };
@@ -82,6 +84,11 @@ static int place_ranks(struct launch *launch, void *owner, struct error *error)
         ADD_EVENT(run, EVENT_FINISHED);
         return 0;
     }
+    if (!neighbours_hold(placing->neighbours, launch, layout)) {
+        placing->lacks_room = true;
+        ADD_EVENT(run, EVENT_FINISHED);
+        return 0;
+    }
     launch->final = placing->placed->final = TAKE(layout);
     if (input_check_ranks(run->job, launch->final->rank_count, error) < 0 ||
         (run->try == 0 && redirection_check_commands(run->job, launch->final, error) < 0) ||
@@ -119,10 +126,11 @@ static struct placed_launch *begin_placing(struct run *run)
 }
 
 /* There is nothing to plan. Looking at the hardware takes time, so it waits for a reason. */
-static struct placed_launch *follow_line(struct planning *planning, struct error *error)
+static struct placed_launch *follow_line(struct host_pool *pool, struct error *error)
 {
-    struct run *run = planning->run;
-    struct placing placing = {.placed = begin_placing(run), .planning = planning};
+    struct run *run = pool->planning.run;
+    struct placing placing = {
+        .placed = begin_placing(run), .planning = &pool->planning, .neighbours = &pool->neighbours};
     struct launch_spec spec = {.kind = LAUNCH_JOB,
                                .wants_seats = run->options.record || run->options.report_bindings ||
                                               run->logs};
@@ -131,14 +139,27 @@ static struct placed_launch *follow_line(struct planning *planning, struct error
     return placing.placed;
 }
 
-struct placed_launch *place_and_launch(struct planning *planning, struct error *error)
+static struct layout *plan_in_other_room(struct placing *placing, struct error *error)
 {
+    placing->lacks_room = false;
+    placing->launches = 0;
+    placing->gpus_before = NULL;
+    if (neighbours_find_room(placing->neighbours, error) < 0)
+        return NULL;
+    return plan_for_launch(placing->planning, error);
+}
+
+struct placed_launch *place_and_launch(struct host_pool *pool, struct error *error)
+{
+    struct planning *planning = &pool->planning;
     struct run *run = planning->run;
     if (run->context->line)
-        return follow_line(planning, error);
+        return follow_line(pool, error);
     AUTO_FREE int *gpus = health_count_gpus(planning);
-    struct placing placing = {
-        .planning = planning, .gpus_before = gpus, .better = plan_for_launch(planning, error)};
+    struct placing placing = {.planning = planning,
+                              .neighbours = &pool->neighbours,
+                              .gpus_before = gpus,
+                              .better = plan_for_launch(planning, error)};
     if (!placing.better)
         return NULL;
     struct placed_launch *placed = placing.placed = begin_placing(run);
@@ -151,10 +172,14 @@ struct placed_launch *place_and_launch(struct planning *planning, struct error *
                                    .inventory = planning->inventory,
                                    .layout = placed->planned,
                                    .native = placement_is_native(&run->job->placement),
-                                   .hardware_is_guessed = planning->guessed};
+                                   .hardware_is_guessed = planning->guessed,
+                                   .holds_seats = neighbours_may_move(run)};
         placed->launch = launch_run(run, spec, limits_of(run), place_ranks, &placing);
-        if (launch_result(placed->launch, error) == 0)
+        if (launch_result(placed->launch, error) == 0) {
+            if (placing.lacks_room && !(placing.better = plan_in_other_room(&placing, error)))
+                placed->launch->outcome = (struct outcome){.error = *error};
             continue;
+        }
         layout_destroy(TAKE(placing.better));
         if (may_have_failed_on_guess(placed->launch))
             placing.better = plan_without_guess(planning, true, error);

@@ -116,8 +116,10 @@ static int see_through(struct host_pool *pool, struct error *result)
 {
     struct run *run = pool->planning.run;
     SCOPED(tries) tries = {.pool = pool};
-    tries_run(&tries, result);
-    if (result->exit_code == 0)
+    if (neighbours_find_room(&pool->neighbours, result) == 0)
+        tries_run(&tries, result);
+    ledger_clear(&pool->neighbours.ledger);
+    if (result->exit_code == 0 && !run->options.serves_sweep)
         warn_of_leftovers(run->job_launch);
     struct error lost;
     if (run->logs && logs_check(run->logs, &lost) < 0)
@@ -125,9 +127,28 @@ static int see_through(struct host_pool *pool, struct error *result)
     run_end(run, result);
     /* The message goes out as a notice, so that a reader which takes nothing cannot hold up the
      * end. */
-    if (result->exit_code && result->text[0])
+    if (result->exit_code && result->text[0] && !run->options.serves_sweep)
         error_print(result);
     return result->exit_code;
+}
+
+/* The job is saved as it would run without its snapshot, which will be gone. */
+static char *describe_job(const struct job *job, const struct run_options *options,
+                          struct error *error)
+{
+    char *text = job_to_yaml(job, error);
+    snapshot_restore_paths(options->snapshot, &text);
+    return text;
+}
+
+static struct logs *open_logs(const struct run_context *context, const struct run_options *options,
+                              struct error *error)
+{
+    if (options->variant)
+        return logs_create(options->variant->logs_folder);
+    const struct job *job = context->job;
+    AUTO_FREE char *folder = logs_make_folder(job->output.dir, job->name, context->job_id, error);
+    return folder ? logs_create(folder) : NULL;
 }
 
 int run_job(struct job *job, struct run_options options, struct error *error)
@@ -136,18 +157,26 @@ int run_job(struct job *job, struct run_options options, struct error *error)
     if (!options.dry_run && job->hosts.count == 0 && !job_is_line(job) && allocation_stand_by(&env))
         return 0;
     bool keeps_logs = job->output.dir && !options.dry_run;
-    AUTO_FREE char *job_yaml = keeps_logs ? job_to_yaml(job, error) : NULL;
+    AUTO_FREE char *job_yaml = keeps_logs ? describe_job(job, &options, error) : NULL;
+    SCOPED(host_set) named = {0};
+    FOR_EACH (host, job->hosts.items, job->hosts.count)
+        host_set_add_copy(&named, host);
     SCOPED(allocation) allocation = {0};
     if ((keeps_logs && !job_yaml) || variables_check_job(job, error) < 0 ||
-        check_arguments(job, error) < 0 || find_hosts(job, &env, &allocation, error) < 0)
+        check_arguments(job, error) < 0 ||
+        (!options.allocation && find_hosts(job, &env, &allocation, error) < 0))
         return -1;
-    hosts_warn_of_unused_setup(job, &allocation);
-    AUTO(run_context) *context = run_context_create(job, &allocation, error);
+    if (!options.allocation)
+        hosts_warn_of_unused_setup(job, &allocation);
+    AUTO(run_context) *context =
+        run_context_create(job, options.allocation ? options.allocation : &allocation, error);
     if (!context || (job_is_line(job) && read_line(job, context, &options, error) < 0))
         return -1;
     /* Outside an allocation srun makes one, from which Slurm's signals come as from any other. */
     if (context->line && context->launcher->flavour == &srun_flavour)
         allocation.scheduler = &slurm_scheduler;
+    if (options.variant)
+        context->scope = options.variant->scope;
     if (options.listing) {
         free(context->job_id);
         context->job_id = xstrdup(options.listing->entry.id);
@@ -157,8 +186,7 @@ int run_job(struct job *job, struct run_options options, struct error *error)
     if (!options.dry_run &&
         (redirection_open(job, error) < 0 || redirection_check_record(options.record, error) < 0))
         return -1;
-    struct logs *logs =
-        keeps_logs ? logs_create(job->output.dir, job->name, context->job_id, error) : NULL;
+    struct logs *logs = keeps_logs ? open_logs(context, &options, error) : NULL;
     if (keeps_logs && !logs)
         return -1;
 
@@ -168,6 +196,6 @@ int run_job(struct job *job, struct run_options options, struct error *error)
     if (options.purpose == RECORD_ONLY)
         return record_line(run, error);
     SCOPED(host_pool) pool;
-    host_pool_init(&pool, run, job);
+    host_pool_init(&pool, run, job, &named);
     return options.dry_run ? print_command(&pool.planning, error) : see_through(&pool, error);
 }

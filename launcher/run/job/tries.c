@@ -56,7 +56,7 @@ static void launch_job(struct tries *tries, struct run *run, struct error *error
     /* Without these keys, only the programs have to wait, and the launch sees to that. */
     if (run->job->host_setup.count > 0 || run->job->host_cleanup.count > 0)
         outwait_lost_hosts(run);
-    struct placed_launch *placed = place_and_launch(&tries->pool->planning, error);
+    struct placed_launch *placed = place_and_launch(tries->pool, error);
     if (placed) {
         placed_launch_destroy(tries->last);
         tries->last = placed;

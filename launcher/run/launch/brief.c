@@ -80,6 +80,9 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
         .uses_mpi = job->mpi,
         .guard_mpi = !job->launcher.allow_mismatch && (line || rank_count > 1),
         .job_id = context->job_id,
+        .job_name = job->name,
+        .scope = context->scope,
+        .may_take_anything = launch->holds_seats,
         .restart_count = launch->restart_count,
         .rank_count = rank_count,
         .roles = job->roles,
@@ -93,7 +96,7 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
         .health_check =
             launch->kind == LAUNCH_CHECKUP ? job->health_check : (struct health_check_spec){0},
         .container = job->container,
-        .may_restart = job->restarts > 0 || job->batch.requeue,
+        .may_restart = job->restarts > 0 || job->batch.requeue || job->is_variant,
         .shed_binding = launch->hardware_is_guessed && context->launcher->flavour->wants_seats &&
                         !launch->native,
 

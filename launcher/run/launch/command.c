@@ -110,6 +110,8 @@ static int build_from_layout(const struct launch_spec *launch, struct launch_req
     request.hosts = &hosts;
     request.rank_count = launch->layout->rank_count;
     allocation_mend_launcher_env(request.allocation, &command->env);
+    if (request.allocation->stays_here && !command->flavour->scheduler)
+        allocation_hide_scheduler(request.allocation, &command->env);
     default_hosts_hide(&command->env);
     if ((launch->native && check_native(&request, error) < 0) ||
         command->flavour->build(&request, command, error) < 0)

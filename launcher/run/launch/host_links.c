@@ -59,6 +59,7 @@ static void note_check_in(struct host_link *host, const struct report *report)
     struct check_in *rank = &host->links->ranks[report->rank];
     rank->cpus = xstrdup(report->text);
 
+    rank->is_bound = report->number;
     rank->port = report->port;
     if (report->rank == 0) {
         host->links->master_port = report->master_port;
@@ -175,6 +176,10 @@ static bool on_message(void *owner, int type, struct wire *body)
         return on_hardware(host, body);
     if (type == MESSAGE_PROBED)
         return on_probed(host->links, body);
+    if (type == MESSAGE_CLAIMS) {
+        claims_unpack(&host->others, body);
+        return true;
+    }
     if (type == MESSAGE_HOST_CLEAN)
         return host->is_clean = true;
     if (type == MESSAGE_REPORT)
@@ -289,6 +294,7 @@ void host_links_clear(struct host_links *links)
         channel_destroy(host->channel);
         host_report_clear(&host->report);
         hwloc_bitmap_free(host->cpus);
+        claims_clear(&host->others);
         free(host->front_end_address);
         free(host->ranks);
         free(host);
@@ -321,6 +327,31 @@ struct host_link *host_links_add(struct host_links *links, int fd)
     *ARRAY_ADD(links->hosts, links->host_count) = host;
     ADD_EVENT(links->run, EVENT_RELAY_JOINED, .number = host->front_end_address != NULL);
     return host;
+}
+
+void host_links_list_claims(const struct host_links *links, struct claims *claims)
+{
+    for (int i = 0; i < links->host_count; i++) {
+        const struct host_link *host = links->hosts[i];
+        FOR_EACH (reported, host->others.items, host->others.count) {
+            struct claim *claim = claims_add_copy(claims, reported);
+            if (host->machine >= 0)
+                replace_text(&claim->host, links->inventory->machines[host->machine].host.name);
+        }
+    }
+}
+
+void host_links_send_claims(const struct host_links *links, const struct layout *layout,
+                            const struct claims *claims)
+{
+    for (int i = 0; i < links->host_count; i++) {
+        const struct host_link *host = links->hosts[i];
+        if (!host->front_end_address || host->rank_count == 0)
+            continue;
+        SCOPED(buffer) body = {0};
+        claims_pack(&(struct claims){&claims->items[layout->ranks[host->ranks[0]].node], 1}, &body);
+        channel_send(host->channel, MESSAGE_CLAIMS, &body);
+    }
 }
 
 void host_links_tell_all(struct host_links *links, enum message_type type, int value)

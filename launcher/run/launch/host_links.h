@@ -4,6 +4,7 @@
 
 #include "probe/probed_job.h"
 #include "run/run.h"
+#include "sharing/claims.h"
 
 struct host_link {
     struct host_links *links;
@@ -14,15 +15,17 @@ struct host_link {
     hwloc_bitmap_t cpus;     /* the union of its shims' */
     int *ranks;              /* in the order that they checked in */
     int rank_count;
-    bool is_clean;  /* nothing of host_setup or host_cleanup is running there any more */
-    uint64_t files; /* its latest fingerprint of the job's progress_files */
-    int machine;    /* index into the inventory, once the placement is checked */
+    bool is_clean;        /* nothing of host_setup or host_cleanup is running there any more */
+    uint64_t files;       /* its latest fingerprint of the job's progress_files */
+    struct claims others; /* what other jobs held there when the relay began */
+    int machine;          /* index into the inventory, once the placement is checked */
 };
 
 struct check_in {
     struct host_link *host; /* NULL until the rank has reported */
     char *cpus;
 
+    bool is_bound; /* by the launcher */
     int port;
 };
 
@@ -58,6 +61,13 @@ void host_links_add_keepalive(struct host_links *links, int fd);
 
 /* Prints what the hosts warn of, each text once in a run. */
 void host_links_show_warnings(const struct host_links *links);
+
+/* Adds the claims that the hosts have reported, under the job's names for those hosts. */
+void host_links_list_claims(const struct host_links *links, struct claims *claims);
+
+/* Has each other host hold its part of `claims`, which has one for each node of the layout. */
+void host_links_send_claims(const struct host_links *links, const struct layout *layout,
+                            const struct claims *claims);
 
 void host_links_tell_all(struct host_links *links, enum message_type type, int value);
 

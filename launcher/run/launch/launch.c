@@ -217,7 +217,7 @@ static int begin(struct launch *launch, struct error *error)
     if (run->options.verbose)
         launch_print(stderr, &launch->command);
     launch->launcher.output.echo = run->options.verbose;
-    launch->output = output_create(run->logs, run->notices, run->recent_output);
+    launch->output = output_create(run->logs, run->notices, run->recent_output, run->job->result);
     loop_add(run->loop, &launch->output_news, output_news(launch->output), on_output_news, launch);
     if (launcher_process_start(&launch->launcher, run->loop, &launch->command, error) < 0)
         return -1;

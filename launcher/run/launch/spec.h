@@ -13,6 +13,7 @@ struct launch_spec {
     bool native;      /* the launcher places the ranks, and `layout` is only our own plan */
     enum launch_kind kind;
     bool hardware_is_guessed; /* so the hosts must show their own */
+    bool holds_seats;         /* which the relays keep other jobs from taking meanwhile */
     int restart_count;
     struct secret secret;
     int port; /* of the front-end; 0 if it is not open to the network */

@@ -5,7 +5,6 @@
 #include "inspect/service.h"
 #include "run/core/requeue.h"
 #include "run/launch/launch.h"
-#include "util/file.h"
 #include "util/siphash.h"
 
 struct registration {
@@ -63,7 +62,8 @@ static bool begin(void *self, struct run *run)
 /* The entry is first written here, while the launcher starts, so that it delays nothing. */
 static void on_wake(void *self, struct run *run)
 {
-    if (run->launch && run->options.listing->entry.setting_up)
+    if ((run->launch || run->progress.seen[EVENT_WAITING]) &&
+        run->options.listing->entry.setting_up)
         take_over_entry(self, run);
 }
 
@@ -89,24 +89,11 @@ static void on_event(void *self, struct run *run, const struct event *event)
 }
 
 /* Returns the reason against queueing the job again, or NULL. The caller frees it. */
-static char *find_obstacle_to_requeue(const struct run *run, int max_rounds)
+static char *find_obstacle_to_requeue(const struct run *run)
 {
-    const struct allocation *allocation = run->context->allocation;
-    char *failure =
-        requeue_find_failure_to_save(&run->events, &run->progress, allocation->warn_signal);
-    int rounds = allocation->round + 1;
-    if (failure || !max_rounds || rounds < max_rounds)
-        return failure;
-    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, max_rounds);
-}
-
-/* The batch script queues the job again only if it finds its file empty. */
-static void advise_batch_script(const struct listing *listing, const char *obstacle)
-{
-    const char *advice = listing->told_to_end ? "it was told to stop" : obstacle ? obstacle : "";
-    struct error error;
-    if (file_replace(listing->requeue_file, file_write_text, advice, &error) < 0)
-        warn_user("the job cannot be queued again: %s", error.text);
+    char *failure = requeue_find_failure_to_save(&run->events, &run->progress,
+                                                 run->context->allocation->warn_signal);
+    return failure ? failure : listing_explain_last_round(run->options.listing);
 }
 
 static void end(void *self, struct run *run, struct error *result)
@@ -115,8 +102,7 @@ static void end(void *self, struct run *run, struct error *result)
     struct listing *listing = run->options.listing;
     listing->entry.warned = events_last(&run->events, EVENT_WARNED) != NULL;
     listing->interrupted = events_last(&run->events, EVENT_INTERRUPTED) != NULL;
-    AUTO_FREE char *obstacle =
-        listing->requeue_file ? find_obstacle_to_requeue(run, listing->max_rounds) : NULL;
+    AUTO_FREE char *obstacle = listing->requeue_file ? find_obstacle_to_requeue(run) : NULL;
     /* The batch script fails such a job, so the list must not say that it has succeeded. */
     struct error listed = *result;
     if (listed.exit_code == 0 && obstacle && listing->entry.warned)
@@ -124,9 +110,7 @@ static void end(void *self, struct run *run, struct error *result)
     listing_end(listing, listed.exit_code ? &listed : NULL);
     listener_destroy(registration->listener);
     service_destroy(registration->service);
-    /* This comes last, when nobody can ask for a stop any more. */
-    if (listing->requeue_file)
-        advise_batch_script(listing, obstacle);
+    listing_advise_batch_script(listing, obstacle);
 }
 
 const struct observer registry_observer = {sizeof(struct registration), .begin = begin,

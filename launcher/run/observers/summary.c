@@ -1,5 +1,6 @@
 /* With output.dir: writes layout.json and summary.json when the run ends. The summary tells
  * programs how the run went. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -8,6 +9,7 @@
 #include "layout/file/file.h"
 #include "run/launch/launch.h"
 #include "run/observers/file_writer.h"
+#include "run/output/output.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/hostlist.h"
@@ -91,6 +93,12 @@ static char *describe_command(const struct job *job)
     return xasprintf("%s%s%s", script, *script && *words ? " " : "", words);
 }
 
+static json_t *describe_result(const struct run *run)
+{
+    const char *number = run->job_launch ? output_result(run->job_launch->output) : NULL;
+    return number ? json_real(strtod(number, NULL)) : NULL;
+}
+
 /* `progress` is that of the job's last launch, and is empty if there was none. */
 static json_t *describe_run(const struct summary *summary, const struct progress *progress)
 {
@@ -101,20 +109,26 @@ static json_t *describe_run(const struct summary *summary, const struct progress
     start = run->job_launch ? start : run->options.began_at;
     AUTO_FREE char *cause = summary->result->exit_code ? error_first_line(summary->result) : NULL;
     AUTO_FREE char *command = describe_command(run->job);
+    AUTO_FREE char *workdir = xstrdup(run->job->roles[0].workdir);
+    snapshot_restore_paths(run->options.snapshot, &command);
+    snapshot_restore_paths(run->options.snapshot, &workdir);
+    const struct revision *revision = &run->options.revision;
     return json_pack(
-        "{ss si so ss so so? so so? so? ss ss so so sf si si so? so? so so}", "format",
+        "{ss si so ss so so? so so? so? ss ss so so sf si si so? so? so so ss? so? so?}", "format",
         "dlaunch-summary", "version", 1, "name", format_json_text(run->job->name), "job_id",
         context->job_id, "command", format_json_text(command), "job_file",
-        format_json_text(run->options.job_file), "workdir",
-        format_json_text(run->job->roles[0].workdir), "scheduler_job_id",
-        format_json_text(context->allocation->job_id), "scheduler_array_id",
+        format_json_text(run->options.job_file), "workdir", format_json_text(workdir),
+        "scheduler_job_id", format_json_text(context->allocation->job_id), "scheduler_array_id",
         format_json_text(context->allocation->array_id), "launcher",
         context->launcher->flavour->name, "launcher_version", context->launcher->version, "started",
         json_of_time(start), "ended", json_of_time(clock_now()), "seconds", clock_now() - start,
         "restarts", run->try, "exit_code", summary->result->exit_code, "cause",
         format_json_text(cause), "failed_rank",
         blamed && cause_blames_rank(blamed) ? json_integer(blamed->rank) : NULL, "tries",
-        describe_tries(&run->events), "retired_hosts", describe_retired(&run->recovery.hosts));
+        describe_tries(&run->events), "retired_hosts", describe_retired(&run->recovery.hosts),
+        "git_commit", *revision->commit ? revision->commit : NULL, "git_clean",
+        *revision->commit ? json_boolean(revision->is_clean) : NULL, "result",
+        describe_result(run));
 }
 
 static json_t *describe_rank(const struct history *history, const struct progress *progress,

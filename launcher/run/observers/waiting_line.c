@@ -13,8 +13,8 @@ struct waiting_line {
 
 static bool begin(void *self, struct run *run)
 {
-    (void)self, (void)run;
-    return isatty(STDERR_FILENO);
+    (void)self;
+    return isatty(STDERR_FILENO) && !run->options.allocation; /* a sweep has a line of its own */
 }
 
 static void on_event(void *self, struct run *run, const struct event *event)

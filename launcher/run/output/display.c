@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -12,6 +13,7 @@
 
 #include "hardware/bitmap.h"
 #include "run/output/line_merger.h"
+#include "run/output/whole_lines.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -33,6 +35,8 @@ struct display {
     int open_lines[2]; /* the rank whose unfinished line was written last */
     hwloc_bitmap_t shown;
     bool tag, timestamps;
+    const char *labels[2]; /* for each stream that other variants of a sweep write to; else NULL */
+    struct whole_lines lines; /* of those streams */
     atomic_bool has_dropped;
     struct line_merger *merger; /* or NULL */
     int failure;                /* an errno value that is still to be reported */
@@ -66,6 +70,8 @@ struct display *display_create(const struct output_spec *spec, int rank_count,
     hwloc_bitmap_clr_range(display->shown, (unsigned)rank_count, -1);
     display->tag = spec->tag || spec->merge;
     display->timestamps = spec->timestamps;
+    display->labels[STREAM_OUT] = spec->file ? NULL : spec->label;
+    display->labels[STREAM_ERR] = spec->label;
     if (spec->merge)
         display->merger = line_merger_create(rank_count, hwloc_bitmap_weight(display->shown));
     return display;
@@ -79,6 +85,7 @@ void display_destroy(struct display *display)
         close_on_return(&display->outlets[stream].fd);
     hwloc_bitmap_free(display->shown);
     line_merger_destroy(display->merger);
+    whole_lines_clear(&display->lines);
     buffer_clear(&display->text);
     free(display);
 }
@@ -111,10 +118,26 @@ static void add_prefixed(struct display *display, const struct frame *frame, boo
         prefix_length += (size_t)sprintf(prefix + prefix_length, "[%d] ", frame->rank);
     for (size_t done = 0; done < frame->length; at_line_start = true) {
         size_t length = line_length(frame->data + done, frame->length - done);
+        if (at_line_start && display->labels[frame->stream])
+            buffer_add_text(&display->text, display->labels[frame->stream]);
         buffer_add(&display->text, prefix, at_line_start ? prefix_length : 0);
         buffer_add(&display->text, frame->data + done, length);
         done += length;
     }
+}
+
+/* Other processes write to the same place. A pipe keeps only small writes apart. */
+static int write_unmixed(int fd, const char *data, size_t length)
+{
+    while (length > PIPE_BUF) {
+        const char *end = memrchr(data, '\n', PIPE_BUF);
+        size_t piece = end ? (size_t)(end + 1 - data) : line_length(data, length);
+        if (write_fully(fd, data, piece) < 0)
+            return -1;
+        data += piece;
+        length -= piece;
+    }
+    return write_fully(fd, data, length);
 }
 
 static void put(struct display *display, struct outlet *outlet, const char *data, size_t length)
@@ -129,7 +152,9 @@ static void put(struct display *display, struct outlet *outlet, const char *data
         return;
     while (outlet->notices && !outlet->abandoned && !notices_lend_stream(outlet->notices))
         poll(&(struct pollfd){outlet->fd, POLLOUT, 0}, 1, -1);
-    if (write_fully(outlet->fd, data, length) < 0) {
+    bool is_shared = display->labels[outlet - display->outlets];
+    if ((is_shared ? write_unmixed(outlet->fd, data, length)
+                   : write_fully(outlet->fd, data, length)) < 0) {
         outlet->broken = true;
         display->failure = errno;
     }
@@ -146,9 +171,10 @@ static void show_alone(struct display *display, const struct frame *frame)
     /* Where people read, one rank's text does not run on in another's line. Elsewhere the bytes are
      * left alone, since they may not be text. */
     struct outlet *outlet = &display->outlets[frame->stream];
-    bool prefixed = display->tag || display->timestamps;
-    bool continues = *outlet->open_line == frame->rank;
-    bool interrupts = *outlet->open_line != NO_RANK && !continues && frame->data[0] != '\r';
+    bool prefixed = display->tag || display->timestamps || display->labels[frame->stream];
+    bool continues = *outlet->open_line == frame->rank && !display->labels[frame->stream];
+    bool interrupts = *outlet->open_line != NO_RANK && *outlet->open_line != frame->rank &&
+                      frame->data[0] != '\r';
     struct buffer *text = &display->text;
     buffer_consume(text, text->length);
     if (interrupts && (outlet->terminal || prefixed))
@@ -176,6 +202,8 @@ static void show_merged(struct display *display, double due_by)
         if (*outlet->open_line != NO_RANK)
             buffer_add_text(text, "\n");
         *outlet->open_line = NO_RANK;
+        if (display->labels[line->stream])
+            buffer_add_text(text, display->labels[line->stream]);
         if (display->timestamps)
             buffer_commit(text, format_time(buffer_reserve(text, PREFIX_SIZE), &line->time));
         char *ranks = bitmap_text(line->ranks);
@@ -204,12 +232,20 @@ static int take_failure(struct display *display)
     return failure;
 }
 
+static void show(void *owner, const struct frame *frame)
+{
+    struct display *display = owner;
+    (display->merger ? merge : show_alone)(display, frame);
+}
+
 int display_show(struct display *display, const struct frame *frame)
 {
     bool is_shown =
         frame->missed_launcher || hwloc_bitmap_isset(display->shown, (unsigned)frame->rank);
-    if (frame->length > 0 && is_shown)
-        (display->merger ? merge : show_alone)(display, frame);
+    if (is_shown && display->labels[frame->stream == STREAM_END ? STREAM_ERR : frame->stream])
+        whole_lines_add(&display->lines, frame, show, display);
+    else if (is_shown && frame->length > 0 && frame->stream != STREAM_END)
+        show(display, frame);
     return take_failure(display);
 }
 

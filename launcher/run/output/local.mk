@@ -5,3 +5,4 @@ libfrontend_a_SOURCES += %D%/notices.c %D%/notices.h
 libfrontend_a_SOURCES += %D%/output.c %D%/output.h
 libfrontend_a_SOURCES += %D%/recent_output.c %D%/recent_output.h
 libfrontend_a_SOURCES += %D%/redirection.c %D%/redirection.h
+libfrontend_a_SOURCES += %D%/result.c %D%/result.h %D%/whole_lines.c %D%/whole_lines.h

@@ -52,14 +52,21 @@ static int open_file_allowance(void)
     return share < OPEN_FILES ? (int)share + 1 : OPEN_FILES;
 }
 
-struct logs *logs_create(const char *parent, const char *job_name, const char *job_id,
-                         struct error *error)
+char *logs_folder_prefix(const char *job_name)
+{
+    char *prefix = xasprintf("%.100s-", job_name);
+    for (char *slash = prefix; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    return prefix;
+}
+
+char *logs_make_folder(const char *parent, const char *job_name, const char *job_id,
+                       struct error *error)
 {
     char stamp[32];
     strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime(&(time_t){time(NULL)}));
-    AUTO_FREE char *name = xasprintf("%.100s-%s-%s", job_name, stamp, job_id);
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '_';
+    AUTO_FREE char *prefix = logs_folder_prefix(job_name);
+    AUTO_FREE char *name = xasprintf("%s%s-%s", prefix, stamp, job_id);
     AUTO_FREE char *folder = path_join(parent, name);
     if (make_folders(parent, error) < 0)
         return NULL;
@@ -67,7 +74,12 @@ struct logs *logs_create(const char *parent, const char *job_name, const char *j
         fail(error, EXIT_INTERNAL, "cannot create %s: %s", folder, strerror(errno));
         return NULL;
     }
-    struct logs *logs = NEW(logs, .folder = TAKE(folder), .open_limit = open_file_allowance(),
+    return TAKE(folder);
+}
+
+struct logs *logs_create(const char *folder)
+{
+    struct logs *logs = NEW(logs, .folder = xstrdup(folder), .open_limit = open_file_allowance(),
                             .busy = NO_LOG, .blocked = NO_LOG);
     for (int i = 0; i < OPEN_FILES; i++)
         logs->open[i] = (struct open_log){NO_LOG, -1};

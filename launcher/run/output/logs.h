@@ -3,9 +3,16 @@
 
 #include "protocol/messages.h"
 
-/* Makes a new folder inside `parent`, named after the job, the time and the job's id. */
-struct logs *logs_create(const char *parent, const char *job_name, const char *job_id,
-                         struct error *error);
+/* Makes a new folder inside `parent`, named after the job, the time and the job's id. The caller
+ * frees its path. */
+char *logs_make_folder(const char *parent, const char *job_name, const char *job_id,
+                       struct error *error);
+
+/* What that name begins with, up to the time. The caller frees it. */
+char *logs_folder_prefix(const char *job_name);
+
+/* Logs in a folder that exists. */
+struct logs *logs_create(const char *folder);
 void logs_destroy(struct logs *logs);
 
 const char *logs_folder(const struct logs *logs);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "run/output/display.h"
+#include "run/output/result.h"
 #include "util/clock.h"
 #include "util/file.h"
 
@@ -38,6 +39,7 @@ struct output {
     struct logs *logs;
     struct notices *notices;
     struct recent_output *recent;
+    struct result_finder *result; /* or NULL */
     struct watch stop;
     int news[2];
     pthread_t thread;
@@ -50,12 +52,13 @@ static void handle_frame(struct connection *connection, const struct frame *fram
 {
     struct output *output = connection->output;
     recent_output_add(output->recent, frame, output->rank_count);
+    result_finder_add(output->result, frame);
     /* Only in a write may this thread be stuck, and so only there may it be cancelled. */
     pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
     if (output->logs)
         logs_write(output->logs, frame);
     pthread_testcancel();
-    int failure = frame->stream == STREAM_END ? 0 : display_show(output->display, frame);
+    int failure = display_show(output->display, frame);
     pthread_testcancel();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     if (failure)
@@ -139,10 +142,10 @@ static void *serve(void *owner)
 }
 
 struct output *output_create(struct logs *logs, struct notices *notices,
-                             struct recent_output *recent)
+                             struct recent_output *recent, const char *result)
 {
-    struct output *output =
-        NEW(output, .loop = loop_create(), .logs = logs, .notices = notices, .recent = recent);
+    struct output *output = NEW(output, .loop = loop_create(), .logs = logs, .notices = notices,
+                                .recent = recent, .result = result_finder_create(result));
     loop_add(output->loop, &output->stop, eventfd(0, EFD_CLOEXEC), on_stop, output);
     if (pipe2(output->news, O_CLOEXEC | O_NONBLOCK) < 0)
         output->news[0] = output->news[1] = -1;
@@ -221,6 +224,11 @@ int output_stop(struct output *output)
     return output->holds_lines || display_has_dropped(output->display) ? 0 : -1;
 }
 
+const char *output_result(const struct output *output)
+{
+    return output && !output->stuck ? result_finder_number(output->result) : NULL;
+}
+
 void output_end_line(struct output *output)
 {
     if (output->display && !output->stuck)
@@ -250,6 +258,7 @@ void output_destroy(struct output *output)
     close_on_return(&output->news[0]);
     close_on_return(&output->news[1]);
     display_destroy(output->display);
+    result_finder_destroy(output->result);
     loop_destroy(output->loop);
     free(output);
 }

@@ -8,7 +8,7 @@
 
 /* `logs` may be NULL. */
 struct output *output_create(struct logs *logs, struct notices *notices,
-                             struct recent_output *recent);
+                             struct recent_output *recent, const char *result);
 
 /* Takes over a relay's output connection. Only before output_start(). */
 void output_add(struct output *output, int fd);
@@ -33,3 +33,6 @@ int output_stop(struct output *output);
 /* After that: ends a line that a rank has left open, so that a message can follow. */
 void output_end_line(struct output *output);
 void output_destroy(struct output *output);
+
+/* Once the output has stopped: the number that the pattern `result` has found, or NULL. */
+const char *output_result(const struct output *output);

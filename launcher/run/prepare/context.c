@@ -9,11 +9,29 @@
 #include "run/prepare/mpi_library.h"
 #include "util/address.h"
 #include "util/file.h"
+#include "util/proc.h"
 #include "util/siphash.h"
 
 char *job_id_create(void)
 {
     return xasprintf("%c%011" PRIx64, 'a' + (int)(random_u64() % 6), random_u64() >> 20);
+}
+
+/* A job that a rank starts lives on what that rank's job holds, and must not wait for it. */
+struct sharing_scope sharing_scope_of(const struct allocation *allocation)
+{
+    bool is_in_rank = getenv("DLAUNCH_JOB_ID") && proc_has_ancestor("dlaunch-shim");
+    const char *parts[] = {getenv("DLAUNCH_SHARING_GROUP"),
+                           allocation->scheduler ? allocation->scheduler->name : NULL,
+                           allocation->job_id,
+                           allocation->step_id,
+                           is_in_rank ? getenv("DLAUNCH_JOB_ID") : NULL,
+                           is_in_rank ? getenv("RANK") : NULL};
+    SCOPED(buffer) key = {0};
+    for (size_t i = 0; i < LENGTH_OF(parts); i++)
+        buffer_printf(&key, "%s\n", parts[i] ? parts[i] : "");
+    return (struct sharing_scope){siphash((uint64_t[2]){0}, key.data, key.length),
+                                  allocation->scheduler || is_in_rank};
 }
 
 char *path_of_own_shim(void)
@@ -60,7 +78,8 @@ struct run_context *run_context_create(const struct job *job, const struct alloc
                                        struct error *error)
 {
     AUTO(run_context) *context =
-        NEW(run_context, .job = job, .allocation = allocation, .job_id = job_id_create());
+        NEW(run_context, .job = job, .allocation = allocation, .job_id = job_id_create(),
+            .scope = sharing_scope_of(allocation));
     plug_closed_streams();
     strlist_extend(&context->env, environ);
     /* A line's launcher gets what the user has set, such as MASTER_ADDR, but not an outer rank's.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "environment/forwarding.h"
+#include "protocol/briefing.h"
 #include "run/prepare/line.h"
 
 struct run_context {
@@ -15,6 +16,7 @@ struct run_context {
     char *interface; /* what network.interface is called on this host, or NULL */
     char *address;   /* this host's there */
     char *job_id;
+    struct sharing_scope scope;
 };
 
 /* Finds the launcher and the shim. */
@@ -26,6 +28,9 @@ DEFINE_AUTO(run_context)
 /* A random id, which starts with a letter so that no scheduler's number can be taken for it. The
  * caller frees it. */
 char *job_id_create(void);
+
+/* The jobs that one in this allocation keeps apart from. `allocation` may have no scheduler. */
+struct sharing_scope sharing_scope_of(const struct allocation *allocation);
 
 /* The shim beside this program, or NULL. The caller frees it. */
 char *path_of_own_shim(void);

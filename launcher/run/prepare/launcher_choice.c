@@ -175,7 +175,7 @@ static struct launcher *search_all(const struct mpi_library *library,
                                    const struct allocation *allocation, struct error *error)
 {
     for (const struct flavour *const *flavour = flavours; *flavour; flavour++) {
-        if (!(*flavour)->is_preferred || !works_in(*flavour, allocation))
+        if (!(*flavour)->is_preferred || !works_in(*flavour, allocation) || allocation->stays_here)
             continue;
         AUTO(launcher) *launcher = search(*flavour, library, allocation, error);
         if (launcher && suits(launcher, library))
@@ -183,6 +183,8 @@ static struct launcher *search_all(const struct mpi_library *library,
     }
     struct launcher *found = search(NULL, library, allocation, error);
     bool needs_mpi = library->kind && !library->guessed;
+    if (found && !needs_mpi && allocation->stays_here && found->flavour->scheduler)
+        launcher_destroy(TAKE(found));
     return found || needs_mpi ? found : launcher_of_fixed_program(&local_flavour);
 }
 
@@ -251,6 +253,19 @@ static struct launcher *launcher_of_line(char *const *words, struct mpi_library 
     return launcher;
 }
 
+/* A scheduler's launcher would leave this step for a new one. It stays the choice only if nothing
+ * else can start the program. */
+static void prefer_launcher_of_this_host(struct launcher **launcher,
+                                         const struct mpi_library *library,
+                                         const struct allocation *allocation)
+{
+    AUTO(launcher) *other = search_all(library, allocation, &(struct error){0});
+    if (!other || !suits(other, library))
+        return;
+    launcher_destroy(*launcher);
+    *launcher = TAKE(other);
+}
+
 struct launcher *launcher_choose(const struct launcher_spec *spec, struct mpi_library *library,
                                  const struct allocation *allocation, struct error *error)
 {
@@ -265,6 +280,8 @@ struct launcher *launcher_choose(const struct launcher_spec *spec, struct mpi_li
                                    : named_program(spec->name, error);
     if (!launcher || check_allocation(launcher->flavour, allocation, error) < 0)
         return NULL;
+    if (allocation->stays_here && launcher->flavour->scheduler && spec->args.count == 0)
+        prefer_launcher_of_this_host(&launcher, library, allocation);
     if (!suits(launcher, library) && library->guessed) {
         forget_kind(library);
     } else if (!suits(launcher, library) && !spec->allow_mismatch) {

@@ -1,0 +1,142 @@
+#include "snapshot/mirror.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "snapshot/code.h"
+#include "util/file.h"
+#include "util/text.h"
+#include "util/tree.h"
+
+/* Python's compiled files belong to the sources beside them, so they are neither linked nor moved.
+ */
+#define PYTHON_CACHE "__pycache__"
+
+enum { COPY_SIZE = 1 << 30 };
+
+static struct strlist list_entries(const char *folder)
+{
+    struct strlist names = {0};
+    DIR *entries = opendir(folder);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));)
+        if (!text_is_one_of(entry->d_name, NAMES(".", "..")))
+            strlist_add(&names, entry->d_name);
+    if (entries)
+        closedir(entries);
+    return names;
+}
+
+int mirror_copy_file(const char *from, const char *to, struct error *error)
+{
+    AUTO_FREE char *folder = xstrdup(to);
+    if (make_folders(dirname(folder), error) < 0)
+        return -1;
+    AUTO_CLOSE int source = open(from, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (source < 0 || fstat(source, &status) < 0)
+        return fail(error, EXIT_INTERNAL, "cannot read %s: %s", from, strerror(errno));
+    AUTO_CLOSE int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t copied = copy;
+    while (copied >= 0 && (copied = sendfile(copy, source, NULL, COPY_SIZE)) > 0)
+        continue;
+    if (copied < 0 || fchmod(copy, status.st_mode & ACCESSPERMS) < 0 ||
+        futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim}) < 0 ||
+        close(take_fd(&copy)) < 0)
+        return fail(error, EXIT_INTERNAL, "cannot write %s: %s", to, strerror(errno));
+    return 0;
+}
+
+void mirror_link_neighbours(const char *mirror, const char *original)
+{
+    SCOPED(strlist) names = list_entries(original);
+    for (int i = 0; i < names.count; i++) {
+        AUTO_FREE char *link = path_join(mirror, names.items[i]);
+        AUTO_FREE char *target = path_join(original, names.items[i]);
+        if (text_is_one_of(names.items[i], NAMES(SNAPSHOT_STORE, PYTHON_CACHE)))
+            continue;
+        if (symlink(target, link) < 0 && errno != EEXIST)
+            warn_user("the snapshot lacks %s: %s", target, strerror(errno));
+    }
+}
+
+int mirror_build(const char *mirror, const char *code, const char *original, struct error *error)
+{
+    if (make_folders(mirror, error) < 0)
+        return -1;
+    SCOPED(strlist) names = list_entries(code);
+    for (int i = 0; i < names.count; i++) {
+        AUTO_FREE char *from = path_join(code, names.items[i]);
+        AUTO_FREE char *to = path_join(mirror, names.items[i]);
+        AUTO_FREE char *real = path_join(original, names.items[i]);
+        if ((path_is_folder(from) ? mirror_build(to, from, real, error)
+                                  : mirror_copy_file(from, to, error)) < 0)
+            return -1;
+    }
+    mirror_link_neighbours(mirror, original);
+    return 0;
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+static bool has_same_content(const struct stat *a, const struct stat *b)
+{
+    return a->st_size == b->st_size && !is_later(a->st_mtim, b->st_mtim) &&
+           !is_later(b->st_mtim, a->st_mtim);
+}
+
+static bool is_own_link(const char *link, const char *target)
+{
+    char text[PATH_MAX] = "";
+    return readlink(link, text, sizeof(text) - 1) > 0 && strcmp(text, target) == 0;
+}
+
+static int keep_back(const char *path, const char *why, struct error *error)
+{
+    return error->exit_code ? -1 : fail(error, EXIT_INTERNAL, "%s stays there: %s", path, why);
+}
+
+static int take_down_entry(const char *entry, const char *code, const char *original,
+                           struct timespec began, struct error *error)
+{
+    struct stat made, frozen, real;
+    if (lstat(entry, &made) < 0)
+        return 0;
+    bool was_code = lstat(code, &frozen) == 0, exists = stat(original, &real) == 0;
+    if (strcmp(strrchr(entry, '/') + 1, PYTHON_CACHE) == 0)
+        return tree_remove(entry);
+    if (S_ISDIR(made.st_mode) && (was_code || (exists && S_ISDIR(real.st_mode))))
+        return mirror_take_down(entry, code, original, began, error);
+    if (is_own_link(entry, original) || (was_code && has_same_content(&made, &frozen)))
+        return unlink(entry);
+    if (exists && (was_code ? !has_same_content(&real, &frozen) : is_later(real.st_mtim, began)))
+        return keep_back(entry, "the file that it would replace has changed meanwhile", error);
+    AUTO_FREE char *folder = xstrdup(original);
+    make_folders(dirname(folder), &(struct error){0});
+    return rename(entry, original) < 0 ? keep_back(entry, strerror(errno), error) : 0;
+}
+
+int mirror_take_down(const char *mirror, const char *code, const char *original,
+                     struct timespec began, struct error *error)
+{
+    SCOPED(strlist) names = list_entries(mirror);
+    int result = 0;
+    for (int i = 0; i < names.count; i++) {
+        AUTO_FREE char *entry = path_join(mirror, names.items[i]);
+        AUTO_FREE char *frozen = path_join(code, names.items[i]);
+        AUTO_FREE char *real = path_join(original, names.items[i]);
+        result |= take_down_entry(entry, frozen, real, began, error);
+    }
+    rmdir(mirror);
+    return result;
+}

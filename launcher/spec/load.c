@@ -76,7 +76,8 @@ void job_request_set(struct job_request *request, const char *flag, const char *
 static struct node *parse_assigned(const char *path, const char *text, struct error *error)
 {
     bool is_variable = strncasecmp(path, "env.", strlen("env.")) == 0 || strcasestr(path, ".env.");
-    if (is_variable || (text[0] != '[' && text[0] != '{'))
+    bool is_swept = strncasecmp(path, "sweep.", strlen("sweep.")) == 0;
+    if ((is_variable && !is_swept) || (text[0] != '[' && text[0] != '{'))
         return node_of_text(text);
     AUTO(source) *source = source_decode("--set", text, strlen(text), error);
     return source ? node_from_yaml(source, error) : NULL;

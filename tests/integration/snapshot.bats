@@ -1,0 +1,135 @@
+# `snapshot: true`, and the git commit in a summary.
+
+load helpers
+load helpers/batch
+load helpers/sharing
+
+# A project whose program prints its own version, its module's and its data, and writes results.
+setup() {
+  sharing_setup
+  mkdir -p project/{pkg,data,results}
+  cd project || return
+  cat >main.py <<'PYTHON'
+import os, sys, pkg.model
+print("main-1", pkg.model.VERSION, open("data/input.bin").read(), flush=True)
+name = os.environ.get("N", "out")
+os.makedirs("new/deep", exist_ok=True)
+for folder in ".", "pkg", "results", "new/deep", "..":
+    open(f"{folder}/{name}.txt", "w").write("result")
+PYTHON
+  echo 'VERSION = "model-1"' >pkg/model.py
+  printf data-1 >data/input.bin
+  printf '%s\n' 'command: hold a${N:-}; python3 main.py' 'ranks: 1' 'mpi: false' 'launcher: local' 'snapshot: true' >job.yaml
+  printf '%s\n' data results logs 'held.*' go scenario.bash >.gitignore
+}
+
+make_repository() {
+  need_command git
+  git init -q
+  git add .
+  git -c user.name=test -c user.email=test@example.org commit -qm first
+}
+
+# The job starts, its code and data are edited, and only then does it read them. The files by which
+# it talks to the test must exist first, or they would be made in its copy.
+check_edit_is_kept_out() {
+  sed -i 's|^command: hold a${N:-};|command: (cd results \&\& hold a${N:-});|' job.yaml
+  scenario <<'SCRIPT'
+dlaunch job.yaml --set output.dir=logs &
+await compgen -G 'results/held.*'
+sed -i s/-1/-2/ main.py pkg/model.py
+printf data-2 >data/input.bin
+touch results/go
+wait $!
+SCRIPT
+  assert_success
+}
+
+assert_results() {
+  assert_equal "$(cat {.,pkg,results,new/deep,..}/"$1".txt)" resultresultresultresultresult
+  assert grep -q main-2 main.py
+  refute test -e .dlaunch-snapshots
+}
+
+@test "an edit does not reach a running job, data is not copied, and results land in the project" {
+  check_edit_is_kept_out
+  assert_output "main-1 model-1 data-2"
+  assert_results out
+  assert_equal "$(jq -c '[.workdir, .git_commit]' logs/*/summary.json)" "[\"$PWD\",null]"
+  refute grep -q snapshots logs/*/job.yaml
+}
+
+@test "the same in a git repository, whose commit the summary has" {
+  make_repository
+  check_edit_is_kept_out
+  assert_output "main-1 model-1 data-2"
+  assert_results out
+  assert_equal "$(jq -r '"\(.git_commit) \(.git_clean)"' logs/*/summary.json)" "$(git rev-parse HEAD) false"
+}
+
+@test "an edit does not reach a later variant" {
+  printf '%s\n' 'at_once: 1' 'sweep: {env.N: [a, b]}' >>job.yaml
+  check_edit_is_kept_out
+  assert_equal "$(grep '^\[' <<<"$output" | xargs)" "[0] main-1 model-1 data-2 [1] main-1 model-1 data-2"
+  assert_results b
+}
+
+@test "every summary says whether the tree was clean" {
+  make_repository
+  on_this_host dlaunch --launcher local -n 1 --set output.dir=logs/clean true
+  echo '# more' >>main.py
+  on_this_host dlaunch --launcher local -n 1 --set output.dir=logs/changed --set 'sweep={env.N: [1]}' true
+  assert_equal "$(jq -r .git_commit logs/clean/*/summary.json logs/changed/*/0/summary.json | uniq)" "$(git rev-parse HEAD)"
+  assert_equal "$(jq .git_clean logs/clean/*/summary.json logs/changed/*/0/summary.json | xargs)" "true false"
+}
+
+@test "a queued job runs the code and the built program of its submission" {
+  make_repository
+  mkdir results/build
+  printf '#!/bin/sh\necho built-1\n' >results/build/solver
+  chmod +x results/build/solver
+  printf '%s\n' "command: results/build/solver; python3 $PWD/main.py" 'ranks: 1' 'snapshot: true' \
+    'batch: {output: ../queued.out, extra: [--hold]}' >job.yaml
+  scenario --with slurm 1 <<'SCRIPT'
+id=$(submit job.yaml)
+git status --porcelain | grep -v job.yaml || true
+sed -i s/-1/-2/ main.py pkg/model.py results/build/solver
+printf data-2 >data/input.bin
+scontrol release "$id"
+await queue_is_empty
+cat ../queued.out
+SCRIPT
+  assert_output built-1 "main-1 model-1 data-2"
+  assert_results out
+}
+
+@test "a result never replaces a file that has changed meanwhile" {
+  echo old >notes.yaml
+  printf '%s\n' 'command: echo job >>notes.yaml; echo job >>pkg/model.py; cd results; hold a' 'ranks: 1' 'snapshot: true' >job.yaml
+  scenario <<'SCRIPT'
+dlaunch job.yaml &
+await test -e results/held.a.0
+echo edited >notes.yaml
+touch results/go
+wait $!
+SCRIPT
+  assert_status 125
+  assert_stderr_contains "notes.yaml stays there: the file that it would replace has changed meanwhile"
+  assert_equal "$(cat notes.yaml .dlaunch-snapshots/*/run/project/notes.yaml | xargs)" "edited old job"
+  assert_equal "$(tail -n 1 pkg/model.py)" job
+}
+
+@test "a sweep that was killed resumes on its snapshot, and its results reach the project" {
+  printf '%s\n' 'command: python3 main.py; test $N = a || { cd results; hold $N; }' 'mpi: false' 'snapshot: true' \
+    'output: {dir: logs}' 'at_once: 1' 'sweep: {env.N: [a, b]}' >job.yaml
+  scenario <<'SCRIPT'
+dlaunch job.yaml >/dev/null &
+await test -e results/held.b.0
+kill -KILL $!
+sed -i s/-1/-2/ main.py
+touch results/go
+dlaunch job.yaml --resume | grep '^\['
+SCRIPT
+  assert_output "[1] main-1 model-1 data-1"
+  assert_results a
+}

@@ -170,7 +170,7 @@ static struct share *fit_one_host(const struct room *room, const struct room_req
     return share;
 }
 
-/* On as few hosts as will do. */
+/* On as few hosts as will do. All but the last are filled, so that what is left is in one piece. */
 static struct share *fit_any_hosts(const struct room *room, const struct room_request *request,
                                    struct claims *claims)
 {
@@ -178,8 +178,13 @@ static struct share *fit_any_hosts(const struct room *room, const struct room_re
     struct share *share = NULL;
     long capacity = 0;
     for (int host; !share && (host = roomiest_host(room, request, most)) >= 0;) {
-        capacity += most[host] = room_capacity(&room->hosts[host], request);
-        if (capacity >= request->rank_count)
+        long rest = request->rank_count - capacity;
+        int whole = room_capacity(&room->hosts[host], request);
+        most[host] = (int)rest;
+        if (rest > 0 && rest < whole)
+            share = room_fit(room, request, most, claims);
+        capacity += most[host] = whole;
+        if (!share && capacity >= request->rank_count)
             share = room_fit(room, request, most, claims);
     }
     return share;
@@ -501,7 +506,7 @@ static bool is_left_waiting(const struct line_of_variants *line)
 }
 
 /* Room is kept only once the pool could have been filled anew with smaller variants. It is not kept
- * beside other jobs, which may never leave enough. */
+ * beside other jobs, which may never leave enough, or while a larger variant would take it. */
 struct placed_variant *queue_round_place(struct queue_round *round)
 {
     struct queue *queue = round->queue;
@@ -513,8 +518,9 @@ struct placed_variant *queue_round_place(struct queue_round *round)
         if (placed)
             return placed;
         if (is_left_waiting(line) && line->passed_over >= queue->pool_cpus &&
-            !round->has_neighbours)
+            !round->has_neighbours && !round->larger_ones_wait)
             keep_room_for(round, line);
+        round->larger_ones_wait |= line->first != NO_VARIANT;
     }
     return NULL;
 }

@@ -45,6 +45,7 @@ struct queue_round {
     bool has_neighbours; /* other jobs hold some of the pool */
     bool shares_cpus;    /* with those, since they leave room for no variant */
     int next_shape;
+    bool larger_ones_wait; /* than those of the next shape */
 };
 
 /* `others` are the claims of other jobs. Where CPUs are not waited for, they may be shared. */

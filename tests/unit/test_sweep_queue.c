@@ -79,8 +79,10 @@ static void assert_share_is_enough(const struct simulation *simulation,
         assert_true(hwloc_bitmap_isincluded(taken.items[node].cpus, claim->cpus));
         assert_true(hwloc_bitmap_isincluded(taken.items[node].gpus, claim->gpus));
     }
-    int asked = job->roles->cpus_per_rank;
-    for (int rank = 0; asked > 0 && rank < layout->rank_count; rank++) {
+    for (int rank = 0; rank < layout->rank_count; rank++) {
+        int asked = role_of_rank(job->roles, job->role_count, rank)->cpus_per_rank;
+        if (asked <= 0)
+            continue;
         AUTO_BITMAP cpus = bitmap_parse(layout->ranks[rank].seat->cpus);
         assert_true(hwloc_bitmap_weight(cpus) >= asked);
     }

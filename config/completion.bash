@@ -15,7 +15,13 @@ _dlaunch_flag_value() {
     --bind-to) _dlaunch_offer auto none "${objects[@]}" ;;
     --launcher) _dlaunch_offer auto openmpi mpich intelmpi srun flux pals local ;;
     --from | --to) _dlaunch_offer openmpi4 openmpi5 mpich intelmpi srun ;;
-    --format) _dlaunch_offer table map json svg ;;
+    --format)
+      case $subcommand in
+        plan) _dlaunch_offer table map json svg ;;
+        run) _dlaunch_offer text csv json ;;
+        *) _dlaunch_offer text json ;;
+      esac
+      ;;
     --hostfile | --layout | --output | --record | --topology) _filedir ;;
     --job) _filedir 'y?(a)ml' ;;
     --dir | --workdir) _filedir -d ;;

@@ -45,6 +45,10 @@ Lists of CPUs, cores and GPUs
 	*placement.per_rank* is a host, or a mapping such as {host: a, cpus: 0-3, gpus: 0}. There and in
 	a role's *hosts*, +n0 is the job's first host.
 
+Sweeps
+	A mapping of keys to lists gives every combination, as in {env.LR: [0.1, 0.01], ranks: [2, 4]}. A
+	list of mappings gives just those variants, and so does a CSV file with keys for a header.
+
 Causes of a restart
 	exit, signal, host, launcher, stall, all, or exit codes such as 3 and 64-78.
 

@@ -25,6 +25,9 @@ mpiexec or srun. Each rank is bound to its CPUs and told who it is, in variables
 *LOCAL_RANK*, *WORLD_SIZE*, *MASTER_ADDR* and *MASTER_PORT*. No program starts until every rank is
 ready. *dlaunch-job*(5) describes the job file.
 
+Jobs that run at once take different cores and GPUs. With no room, a job waits; outside an allocation, it
+shares the CPUs unbound, and waits only for GPUs. A job with *sweep* runs all its variants in that way.
+
 # SUBCOMMANDS
 
 Each takes *-h* and *--help*.
@@ -50,6 +53,12 @@ program then needs *-n*.
 *--report-bindings*
 	Show that layout on stderr before the programs start.
 
+*--resume*
+	Run only those variants of a sweep that have not succeeded, by the records in *output.dir*.
+
+*--format* text|csv|json
+	The form of a sweep's table. With csv or json, the variants' output goes to stderr.
+
 *--dry-run*
 	Print the launcher's command line instead of running it.
 
@@ -58,7 +67,8 @@ program then needs *-n*.
 
 ## plan
 
-Shows where a job's ranks would go, without running it.
+Shows where a job's ranks would go, without running it. For a sweep, it lists the variants and says how
+many fit at once.
 
 *--format* table|map|json|svg
 	How to show the layout.
@@ -137,7 +147,7 @@ bare launcher that gives the same hosts, CPUs, threads and GPUs. _COMMAND_ takes
 ## submit
 
 Writes a batch script that holds the whole job, and queues it with Slurm, Flux, Grid Engine, PBS or LSF. It
-also takes *--record* and *--report-bindings*, as *run* does.
+also takes *--record*, *--report-bindings* and *--resume*, as *run* does.
 
 *--wait*
 	Show the job's output, and exit with its code.
@@ -163,7 +173,7 @@ of the job runs. Each failure comes with its remedy. It exits 0 if every check p
 Lists your jobs: queued, running and recent. It and the next six work from any host that shares the home
 folder. Their _JOB_ is a name, the start of an id, or the scheduler's id; without it, the latest job that
 has not ended is meant, else the latest. *signal* and *stop* do nothing if several such jobs fit, and
-need six characters of an id.
+need six characters of an id. _JOB_/_N_ is variant _N_ of a sweep.
 
 *--format* text|json
 	The form of the answer. *status* and *stacks* take it too.
@@ -311,6 +321,9 @@ code, 128+N if signal N ended that rank or dlaunch, or:
 
 *XDG_STATE_HOME*
 	The folder whose _dlaunch/jobs/_ lists your jobs, in place of _~/.local/state_.
+
+*DLAUNCH_SHARING_GROUP*
+	A name. A job keeps apart only from the jobs that have the same one.
 
 *NO_COLOR*
 	Turns colour off.

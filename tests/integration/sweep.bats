@@ -172,14 +172,15 @@ SCRIPT
 }
 
 @test "--resume runs only what has not succeeded, also after a KILL, and keeps the earlier logs" {
-  write_job 'command: echo $N >>ran; echo try; case $N in 1) test -e go ;; 2) hold a ;; esac' 'output: {dir: logs}' \
+  write_job 'command: echo $N >>ran; echo $$ >pid.$N; echo try; case $N in 1) test -e go ;; 2) hold a ;; esac' 'output: {dir: logs}' \
     'at_once: 1' 'sweep: {env.N: [0, 1, 2, 3]}'
   scenario <<'SCRIPT'
+is_gone() { ! grep -qs '^State:.[^Z]' "/proc/$1/status"; }
 dlaunch job.yaml >/dev/null 2>&1 &
 await are_held 1
 dlaunch job.yaml --resume || echo "refused $?"
 kill -KILL $!
-await bash -c '! pgrep -f "^bash $(command -v hold) a$" --parent "$(pgrep -d, dlaunch-shim || echo 1)"'
+await is_gone "$(cat pid.2)"
 printf '{"variant": 3, "sta' | tee -a logs/*/variants.jsonl >/dev/null
 touch go
 dlaunch job.yaml --resume --format csv | cut -d, -f3 | xargs

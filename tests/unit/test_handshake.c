@@ -66,6 +66,7 @@ static void a_large_briefing_travels_in_pieces_and_leaves_no_trace(void **state)
     struct briefing sent = {.front_end.secret = OURS,
                             .flavour = flavours[0],
                             .job_id = "id",
+                            .job_name = "name",
                             .rank_count = 1,
                             .roles = &role,
                             .role_count = 1,

@@ -79,6 +79,7 @@ static const char full_job[] =
 static const char other_keys[] =
     "command: x\nmin_nodes: 1\nspares: 1\nmpi: false\nstdin: all\ninput: in\nattach: true\n"
     "setup: \"a\\n\\nb\"\nhost_setup: c\nhost_cleanup: [d, e]\nhost_setup_timeout: 1s\n"
+    "snapshot: true\nresult: loss (\\S+)\n"
     "setup_shell: bash -l\nsetup_args: ['', a b]\n"
     "stall_timeout: 1m\nprogress_files: [log]\nrestart_on: [host, 3-4]\nrestart_renewal: 1h\n"
     "placement: {omp_threads: inherit, cpus: [0-1, '2,4'], gpus: 1 none, reserved_cpus: [6, 7]}\n"
@@ -161,7 +162,7 @@ static void a_saved_job_loads_as_itself(void **state)
     for (const struct key *key = keys; key->name; key++) {
         const char *dot = strrchr(key->name, '.');
         AUTO_FREE char *entry = xasprintf("%s:", dot ? dot + 1 : key->name);
-        if (!strstr("hostfile roles daemon placement.engine", key->name) &&
+        if (!strstr("hostfile roles daemon placement.engine sweep at_once", key->name) &&
             strncmp(key->name, "batch.", 6) != 0)
             assert_contains(all.data, entry);
     }

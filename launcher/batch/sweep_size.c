@@ -8,10 +8,30 @@
 #include "util/hostlist.h"
 #include "util/text.h"
 
+/* What one variant needs at most, each figure by itself. */
+struct totals {
+    long cpus, gpus;
+    int ranks_of_a_slot; /* that state no CPUs, and so take a slot's */
+};
+
+/* Many small ranks and a few large ones do not add up to many large ones. */
+static void cut_to_totals(struct batch_request *largest, struct totals most)
+{
+    if (largest->gpus_per_rank) {
+        largest->ranks = (int)howmany(most.gpus, largest->gpus_per_rank);
+        largest->cpus_per_rank =
+            (int)MAX(largest->cpus_per_rank, howmany(most.cpus, largest->ranks));
+    } else {
+        largest->ranks = (int)MAX(howmany(most.cpus, largest->cpus_per_rank), most.ranks_of_a_slot);
+    }
+    largest->ranks_per_node = MIN(largest->ranks_per_node, largest->ranks);
+}
+
 /* Each of the variants that run at once gets room for the largest. */
 static int find_largest(const struct sweep *sweep, struct batch_request *largest,
                         struct error *error)
 {
+    struct totals most = {0};
     FOR_EACH (shape, sweep->shapes, sweep->shape_count) {
         struct job variant = *shape->job;
         struct batch_request request;
@@ -28,7 +48,13 @@ static int find_largest(const struct sweep *sweep, struct batch_request *largest
         largest->cpus_per_rank = MAX(largest->cpus_per_rank, request.cpus_per_rank);
         largest->gpus_per_rank = MAX(largest->gpus_per_rank, request.gpus_per_rank);
         largest->whole_hosts |= request.whole_hosts || job_keeps_its_seats(&variant);
+        most.cpus = MAX(most.cpus, (long)request.ranks * request.cpus_per_rank);
+        most.gpus = MAX(most.gpus, (long)request.ranks * request.gpus_per_rank);
+        if (variant.roles->cpus_per_rank <= 0)
+            most.ranks_of_a_slot = MAX(most.ranks_of_a_slot, request.ranks);
     }
+    if (largest->nodes <= 1 && !largest->whole_hosts)
+        cut_to_totals(largest, most);
     return 0;
 }
 
@@ -55,7 +81,7 @@ static int set_size(struct job *job, const struct batch_request *largest, int at
                     struct error *error)
 {
     long nodes = job->batch.nodes ? job->batch.nodes : job->hosts.count;
-    if (!nodes && (largest->nodes > 1 || largest->whole_hosts))
+    if (!nodes && (largest->nodes > 0 || largest->whole_hosts))
         nodes = (long)at_once * MAX(largest->nodes, 1);
     long ranks = (long)at_once * largest->ranks;
     if (ranks > RANK_LIMIT || nodes > HOST_LIMIT)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/plan.h"
+#include "cli/planned_hosts.h"
 #include "environment/identity.h"
 #include "environment/own_threads.h"
 #include "environment/shell_syntax.h"

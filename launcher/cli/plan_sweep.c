@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/plan.h"
+#include "cli/planned_hosts.h"
 #include "inspect/format.h"
 #include "run/prepare/job_setup.h"
 #include "sweep/checks.h"
@@ -114,7 +114,8 @@ int plan_sweep(const struct invocation *invocation, struct error *error)
     print_table(sweep, queue);
     SCOPED(strlist) names = host_set_names(&job->hosts, job->hosts.count);
     AUTO_FREE char *hosts = hostlist_compress(&names);
-    printf("\n%d variant%s; %d fit%s at once on %s\n", sweep->count, plural(sweep->count), at_once,
-           at_once == 1 ? "s" : "", hosts);
+    printf("\n%d variant%s; %d fit%s at once on %s%s\n", sweep->count, plural(sweep->count),
+           at_once, at_once == 1 ? "s" : "", hosts,
+           sweep->shape_count > 1 && at_once < sweep->count ? ", starting with the largest" : "");
     return 0;
 }

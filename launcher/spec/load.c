@@ -260,8 +260,8 @@ static int apply_variant(struct draft *draft, const struct node *values, struct 
         return fail_at(error, sweep->location, "sweep belongs in a job file, not in the defaults");
     if (draft->has_sweep)
         return fail_at(error, sweep->location,
-                       "a sweep can only be run, planned or submitted, and needs a command of its "
-                       "own\n  to go on with the job alone, remove sweep");
+                       "a sweep can only be run, planned or submitted, and not with a launcher's "
+                       "line\n  to go on with the job alone, remove sweep");
     for (const char *const *name = NAMES("at_once", "batch.nodes"); *name && !sweep->layer; name++)
         if (draft_origin(draft, *name)->layer >= LAYER_JOB_FILE)
             return fail_at(error, draft_origin(draft, *name)->location,

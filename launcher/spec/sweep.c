@@ -7,12 +7,11 @@
 
 #include "spec/draft.h"
 #include "spec/expansion.h"
+#include "spec/keys.h"
 #include "spec/spelling.h"
 #include "util/buffer.h"
 #include "util/env.h"
 #include "util/text.h"
-
-#define VARIANT_VARIABLE "DLAUNCH_VARIANT"
 
 /* These say something of the sweep as a whole. */
 static const char *const *const fixed_keys =
@@ -152,6 +151,11 @@ static bool is_plain_variable(const struct node *value)
            expansion_is_valid(value->text);
 }
 
+static bool looks_like_variable(const char *name)
+{
+    return !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")] && !key_find(name);
+}
+
 /* Loading every variant would take too long. So each value is checked once, by itself. */
 static int check_values(const struct column *column, struct error *error)
 {
@@ -165,6 +169,10 @@ static int check_values(const struct column *column, struct error *error)
             return fail_at(error, value->location,
                            "%s cannot vary, since it holds for the whole sweep\n"
                            "  state it outside of sweep",
+                           column->name);
+        if (looks_like_variable(column->name))
+            return fail_at(error, value->location,
+                           "%s is no key of a job\n  for a variable, write env.%s", column->name,
                            column->name);
         AUTO(node) *root = node_create(NODE_MAPPING);
         put_value(root, column->name, value);
@@ -197,11 +205,14 @@ static int check_flags(const struct sweep *sweep, const struct column *column, s
     for (int i = 0; i < column->count; i++)
         is_in_every_variant &= column->values[i] != NULL;
     FOR_EACH (setting, sweep->request.settings, sweep->request.setting_count)
-        if (is_in_every_variant && states_key(setting->root, column->name))
-            return fail(error, EXIT_USAGE,
-                        "%s sets %s, which the sweep varies\n"
-                        "  to give it other values, write --set 'sweep.%s=[A, B]'",
-                        setting->source->name, column->name, column->name);
+        if (is_in_every_variant && states_key(setting->root, column->name)) {
+            fail(error, EXIT_USAGE, "%s sets %s, which the sweep varies", setting->source->name,
+                 column->name);
+            if (sweep->has_rows)
+                return error_append(error, "\n  change it in the list of variants");
+            return error_append(error, "\n  to give it other values, write --set 'sweep.%s=[A, B]'",
+                                column->name);
+        }
     return 0;
 }
 

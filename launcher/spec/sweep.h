@@ -4,6 +4,8 @@
 
 #include "spec/load.h"
 
+#define VARIANT_VARIABLE "DLAUNCH_VARIANT"
+
 enum {
     VARIANT_LIMIT = 1000000,
     COLUMN_LIMIT = 64,
@@ -32,6 +34,7 @@ struct sweep {
     struct column *columns;
     int column_count;
     int count;
+    bool has_rows; /* the variants are listed one by one, and are not every combination */
 
     struct shape *shapes; /* empty in a sweep from sweep_from_text() */
     int shape_count;

@@ -88,6 +88,11 @@ static int read_axes(struct sweep *sweep, const char *section, const struct node
         int count = entry->kind == NODE_LIST ? entry->count : 1;
         if (count == 0)
             return fail_at(error, entry->location, "the sweep has no value for %s", name);
+        if (entry->text && strchr(entry->text, ','))
+            return fail_at(error, entry->location,
+                           "%s has one value with a comma in it\n"
+                           "  write [A, B] for two values, or ['A, B'] for one",
+                           name);
         struct column *column = find_column(sweep, name);
         if (column && column->values[0]->location.source == entry->location.source)
             return fail_at(error, entry->key_location, "the sweep varies %s twice", name);
@@ -117,6 +122,12 @@ static int read_combinations(struct sweep *sweep, int last_layer, struct error *
         const struct node *value = sweep_of_layer(&sweep->request, layer);
         first_layer = value && value->kind != NODE_MAPPING ? layer + 1 : first_layer;
     }
+    const struct node *replaced =
+        first_layer > 0 ? sweep_of_layer(&sweep->request, first_layer - 1) : NULL;
+    if (replaced && !(replaced->text && spelled_alike(replaced->text, "none")))
+        return fail(error, EXIT_USAGE,
+                    "--set sweep... would drop all the variants that the job lists one by one\n"
+                    "  change that list; or to replace it, give --set sweep=none first");
     for (int layer = first_layer; layer <= last_layer; layer++) {
         const struct node *value = sweep_of_layer(&sweep->request, layer);
         if (value && read_axes(sweep, "", value, error) < 0)
@@ -235,6 +246,7 @@ int sweep_read_columns(struct sweep *sweep, struct error *error)
     if (value->kind == NODE_TEXT && !*value->text)
         return fail_at(error, value->key_location,
                        "sweep has no value\n  give it keys with lists of values, or leave it out");
+    sweep->has_rows = value->kind != NODE_MAPPING;
     int result = value->kind == NODE_MAPPING ? read_combinations(sweep, layer, error)
                  : value->kind == NODE_LIST  ? read_rows(sweep, value, error)
                                              : read_table(sweep, value, error);

@@ -1,12 +1,16 @@
 #include "sweep/checks.h"
 
+#include <ctype.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "environment/overwrite.h"
 #include "environment/variables.h"
+#include "spec/expansion.h"
 #include "util/file.h"
 #include "util/proc.h"
 #include "util/text.h"
@@ -35,28 +39,155 @@ static bool tells_variants_apart(const struct sweep *sweep, const char *const *p
     return true;
 }
 
-/* A variable in the file's name may well differ from one variant to the next. */
+/* The length of the $NAME or ${NAME} that `text` starts with, or 0. The caller frees `*name`. */
+static size_t read_variable(const char *text, char **name)
+{
+    bool has_braces = text_starts_with(text, "${");
+    size_t length = *text == '$' ? variable_name_length(text + 1 + has_braces) : 0;
+    if (length == 0 || (has_braces && text[2 + length] != '}'))
+        return 0;
+    *name = xstrndup(text + 1 + has_braces, length);
+    return 1 + length + (has_braces ? 2 : 0);
+}
+
+/* The column of that variable, or -1. */
+static int column_of_variable(const struct sweep *sweep, const char *name)
+{
+    for (int column = 0; column < sweep->column_count; column++)
+        if (column_matches(&sweep->columns[column], NAMES("env.*")) &&
+            strcmp(sweep->columns[column].name + strlen("env."), name) == 0)
+            return column;
+    return -1;
+}
+
+/* The text as the variant's rank 0 would see it. No letter of a value is left to mean something to
+ * the shell. */
+static char *fill_in_variables(const struct sweep *sweep, int variant, const char *text)
+{
+    struct buffer filled = {0};
+    for (size_t length; *text; text += MAX(length, 1)) {
+        AUTO_FREE char *name = NULL;
+        length = read_variable(text, &name);
+        int column = name ? column_of_variable(sweep, name) : -1;
+        const struct node *value = column < 0 ? NULL : sweep_value(sweep, variant, column);
+        if (value && value->text && !strchr(value->text, '$'))
+            for (const unsigned char *at = (unsigned char *)value->text; *at; at++)
+                buffer_printf(&filled, isalnum(*at) || strchr("._-/", *at) ? "%c" : "%%%02X", *at);
+        else if (name && text_is_one_of(name, NAMES("RANK", "LOCAL_RANK", "NODE_RANK")))
+            buffer_add_text(&filled, "0");
+        else
+            buffer_add(&filled, text, MAX(length, 1));
+    }
+    return buffer_take(&filled);
+}
+
+static const struct node *value_of_key(const struct sweep *sweep, int variant, const char *key)
+{
+    for (int column = 0; column < sweep->column_count; column++)
+        if (column_matches(&sweep->columns[column], NAMES(key)))
+            return sweep_value(sweep, variant, column);
+    return NULL;
+}
+
+/* The file that the variant's command redirects its output to. */
+static struct overwrite find_redirection(const struct sweep *sweep, int variant, struct role role)
+{
+    const struct node *command = value_of_key(sweep, variant, "command");
+    const char *script = command ? command->text : role.script;
+    AUTO_FREE char *filled = script ? fill_in_variables(sweep, variant, script) : NULL;
+    SCOPED(strlist) words = {0};
+    for (int i = 0; i < (command ? command->count : role.args.count); i++) {
+        const char *word = command ? command->children[i]->text : role.args.items[i];
+        strlist_add_owned(&words, fill_in_variables(sweep, variant, word));
+    }
+    role.script = filled;
+    role.args = words;
+    return overwrite_find(&role);
+}
+
+/* A variable that is still in the file's name may well differ from one variant to the next. */
 static int check_redirection(const struct sweep *sweep, const struct role *role,
                              struct error *error)
 {
-    SCOPED(overwrite) file = overwrite_find(role);
-    if (!file.word || strpbrk(file.path, "$`"))
-        return 0;
-    bool is_relative = file.path[0] != '/';
-    if (tells_variants_apart(sweep, NAMES("*command", is_relative ? "*workdir" : NULL)))
-        return 0;
-    fail(error, EXIT_USAGE,
-         "each variant %s write %s from its start, over the others' output\n"
-         "  for a file of each variant's own, write %s.$DLAUNCH_VARIANT; or set output.dir",
-         file.certain ? "would" : "may", file.word, file.word);
-    if (!file.certain)
-        warn_user("%s", error->text);
-    return file.certain ? -1 : 0;
+    bool commands_vary = sweep_varies(sweep, NAMES("command"));
+    json_auto_t *writers = json_object();
+    for (int variant = 0; variant < sweep->count; variant++) {
+        SCOPED(overwrite) file = find_redirection(sweep, variant, *role);
+        bool is_known = file.word && !strpbrk(file.path, "$`");
+        if (!is_known && !commands_vary)
+            return 0;
+        if (!is_known)
+            continue;
+        const struct node *folder = value_of_key(sweep, variant, "*workdir");
+        AUTO_FREE char *path = path_join(folder ? folder->text : ".", file.path);
+        const json_t *earlier = json_object_get(writers, path);
+        if (!earlier) {
+            json_object_set_new_nocheck(writers, path, json_integer(variant));
+            continue;
+        }
+        fail(error, EXIT_USAGE,
+             "variants %d and %d %s both write %s from its start, one over the other\n"
+             "  put $DLAUNCH_VARIANT in the file's name, or set output.dir",
+             (int)json_integer_value(earlier), variant, file.certain ? "would" : "may", file.word);
+        if (!file.certain)
+            warn_user("%s", error->text);
+        return file.certain ? -1 : 0;
+    }
+    return 0;
+}
+
+/* The first variable in the text that differs between the variants, or NULL. The caller frees it.
+ */
+static char *find_varied_variable(const struct sweep *sweep, const char *text)
+{
+    for (const char *at = text; at && (at = strchr(at, '$')); at++) {
+        AUTO_FREE char *name = NULL;
+        if (read_variable(at, &name) &&
+            (strcmp(name, VARIANT_VARIABLE) == 0 || column_of_variable(sweep, name) >= 0))
+            return TAKE(name);
+    }
+    return NULL;
+}
+
+/* These would be the same for every variant, although they look as if they varied. */
+static int check_unexpanded(const struct sweep *sweep, const struct role *role, struct error *error)
+{
+    const struct job *job = sweep->shapes->job;
+    const char *paths[] = {role->workdir, job->input, job->output.file};
+    AUTO_FREE char *name = NULL;
+    for (size_t i = 0; i < LENGTH_OF(paths); i++)
+        if ((name = find_varied_variable(sweep, paths[i])))
+            return fail(error, EXIT_USAGE,
+                        "$%s is not expanded in the path %s\n"
+                        "  vary that key itself, in a list of variants or a CSV file",
+                        name, paths[i]);
+    bool has_shell = false; /* or an interpreter, which is given its program after such an option */
+    for (int i = 0; i < role->args.count && !has_shell; i++) {
+        const char *word = role->args.items[i];
+        has_shell = text_matches_any(word, NAMES("-[ce]", "-[!-]c", "-[!-]?c"));
+        if (!strchr(word, ' ') && (name = find_varied_variable(sweep, word)))
+            return fail(error, EXIT_USAGE,
+                        "$%s is not expanded in the argument %s, since no shell reads it\n"
+                        "  write the command as one text, and not as a list or after --",
+                        name, word);
+    }
+    AUTO_FREE char *setup = strlist_join(&job->setup, "\n");
+    name = find_varied_variable(sweep, setup);
+    AUTO_FREE char *assignment = name ? xasprintf("%s=", name) : NULL;
+    if (name && !strstr(setup, assignment))
+        return fail(error, EXIT_USAGE,
+                    "setup uses $%s, but runs before a variant's variables are set\n"
+                    "  move that line to command, or use ${%s} in env",
+                    name, name);
+    return 0;
 }
 
 int sweep_check(const struct sweep *sweep, struct error *error)
 {
     const struct job *job = sweep->shapes->job;
+    FOR_EACH (role, job->roles, job->role_count)
+        if (check_unexpanded(sweep, role, error) < 0)
+            return -1;
     bool has_output_file = job->output.file || sweep_varies(sweep, NAMES("output.file"));
     if (has_output_file && !tells_variants_apart(sweep, NAMES("output", "output.file")))
         return fail(error, EXIT_USAGE,
@@ -71,8 +202,10 @@ int sweep_check(const struct sweep *sweep, struct error *error)
         return fail(error, EXIT_USAGE,
                     "without output.dir, a sweep that is queued again cannot know which variants "
                     "are done\n  set output.dir");
+    bool knows_commands = job->role_count == 1 ? !sweep_varies(sweep, NAMES("roles.*.command"))
+                                               : !sweep_varies(sweep, NAMES("*command"));
     FOR_EACH (role, job->roles, job->role_count)
-        if (check_redirection(sweep, role, error) < 0)
+        if (knows_commands && check_redirection(sweep, role, error) < 0)
             return -1;
     return variables_check_job(job, error);
 }

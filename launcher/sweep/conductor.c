@@ -226,6 +226,10 @@ static void start(struct conductor *conductor, struct placed_variant *placed)
     entry->hosts = hostlist_compress(&names);
     entry->ranks = placed->share->rank_count;
     entry->seconds = clock_now();
+    if (placed->is_first_cramped)
+        warn_user("variant %d has more ranks than there are slots, so each of its %d ranks gets "
+                  "fewer CPUs\n  to give all variants' ranks the same, set placement.cpus_per_rank",
+                  placed->variant, entry->ranks);
 
     struct active_variant *active = ARRAY_ADD(conductor->active, conductor->active_count);
     *active = (struct active_variant){.placed = placed,
@@ -515,9 +519,13 @@ int conductor_run(struct conductor *conductor, struct error *error)
         return -1;
     conductor->queue = queue_create(sweep, hosts->pool, hosts->takes_whole_hosts);
     hosts->pool_has_changed = true;
-    for (int variant = 0; variant < sweep->count; variant++)
-        if (conductor->record->variants[variant].state == VARIANT_WAITING)
+    for (int variant = 0; variant < sweep->count; variant++) {
+        const struct variant *entry = &conductor->record->variants[variant];
+        if (entry->state == VARIANT_WAITING)
             queue_add(conductor->queue, variant);
+        else
+            queue_settle_ranks(conductor->queue, variant, entry->ranks);
+    }
 
     for (;;) {
         conductor->wake_at = NEVER;

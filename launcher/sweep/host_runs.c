@@ -69,7 +69,7 @@ static bool on_hello(struct agent_link *link, struct wire *body)
                      &error) < 0) {
         machine->hardware = NULL;
         host->state = HOST_RUN_ENDING;
-        warn_user("the sweep goes on without %s: %s", machine->host.name, error.text);
+        runs->host_ended(runs->owner, hello.host_index, &error);
         return false;
     }
     pool_settle_machine(machine, runs->sweep);

@@ -24,7 +24,9 @@ struct line_of_variants {
         NEEDS_WHOLE_HOSTS, /* it names its hosts or CPUs, or has more ranks than there are CPUs */
     } fit;
     struct variant_size size;
-    char *refusal; /* with FITS_NOWHERE */
+    int settled_ranks; /* of those that have run, or 0 */
+    bool is_cramped;   /* its ranks get less than a slot's CPUs, and the user has yet to be told */
+    char *refusal;     /* with FITS_NOWHERE */
 };
 
 /* What the placed variants hold on one host. */
@@ -301,6 +303,24 @@ static bool measure_as(const struct queue *queue, const struct room *empty,
     return true;
 }
 
+static bool can_move(const struct queue *queue, const struct line_of_variants *line)
+{
+    const struct job *job = line->job;
+    return !job_keeps_its_seats(job) && !job_confines_ranks(job) && !names_its_hosts(queue, job) &&
+           line->size.ranks > 0;
+}
+
+static long count_slots(const struct room *empty, const struct share *share,
+                        const struct line_of_variants *line)
+{
+    struct room_request request = request_of(line);
+    long slots = 0;
+    FOR_EACH (host, empty->hosts, empty->count)
+        if (inventory_find(share->inventory, host->machine->host.name) >= 0)
+            slots += room_capacity(host, &request);
+    return slots;
+}
+
 /* The variant runs as it would alone, on as few hosts as the planner can do with. */
 static int measure_whole_hosts(const struct queue *queue, const struct room *empty,
                                struct line_of_variants *line, struct error *error)
@@ -308,6 +328,9 @@ static int measure_whole_hosts(const struct queue *queue, const struct room *emp
     struct job job = *line->job;
     int named = names_its_hosts(queue, &job) ? job.hosts.count : 0;
     int stated = job.nodes ? job.nodes : named;
+    bool takes_slots = can_move(queue, line);
+    if (line->settled_ranks && !job_keeps_its_seats(&job))
+        job.ranks = line->settled_ranks;
     if (!job.ranks && !job_keeps_its_seats(&job) && !stated && !job.ranks_per_node)
         job.ranks = line->size.ranks;
     fail(error, EXIT_USAGE, "it needs %s\n  check its nodes and hosts",
@@ -320,9 +343,11 @@ static int measure_whole_hosts(const struct queue *queue, const struct room *emp
         AUTO(layout) *layout = layout_for_job(&job, share->inventory, error);
         if (!layout)
             continue;
-        /* Ranks outnumber the CPUs only where more hosts would not help. */
-        if (layout->warning && !stated && count < count_free(empty))
+        /* Ranks get fewer CPUs than they should only where more hosts would not help. */
+        bool lacks_slots = takes_slots && count_slots(empty, share, line) < layout->rank_count;
+        if ((layout->warning || lacks_slots) && !stated && count < count_free(empty))
             continue;
+        line->is_cramped = lacks_slots && !layout->warning;
         line->size = (struct variant_size){.ranks = layout->rank_count, .hosts = count};
         return measure_as(queue, empty, line, NEEDS_WHOLE_HOSTS) ? 0 : -1;
     }
@@ -333,13 +358,14 @@ static void measure(const struct queue *queue, const struct room *empty,
                     struct line_of_variants *line)
 {
     const struct job *job = line->job;
-    line->size = (struct variant_size){.ranks = count_ranks(job, empty)};
-    bool can_move = !job_keeps_its_seats(job) && !job_confines_ranks(job) &&
-                    !names_its_hosts(queue, job) && line->size.ranks > 0;
-    bool can_span = can_move && !queue->spans_take_whole_hosts;
+    line->size = (struct variant_size){.ranks = line->settled_ranks ? line->settled_ranks
+                                                                    : count_ranks(job, empty)};
+    line->is_cramped = false;
+    bool is_movable = can_move(queue, line);
+    bool can_span = is_movable && !queue->spans_take_whole_hosts;
     if (can_span && job->nodes > 1 && measure_as(queue, empty, line, FITS_ITS_NODES))
         return;
-    if (can_move && job->nodes <= 1 && measure_as(queue, empty, line, FITS_ONE_HOST))
+    if (is_movable && job->nodes <= 1 && measure_as(queue, empty, line, FITS_ONE_HOST))
         return;
     if (can_span && !job->nodes && measure_as(queue, empty, line, FITS_ANY_HOSTS))
         return;
@@ -368,6 +394,11 @@ void queue_measure(struct queue *queue)
     FOR_EACH (line, queue->lines, queue->sweep->shape_count)
         measure(queue, &empty, line);
     qsort(queue->by_size, (size_t)queue->sweep->shape_count, sizeof(void *), largest_first);
+}
+
+void queue_settle_ranks(struct queue *queue, int variant, int ranks)
+{
+    line_of(queue, variant)->settled_ranks = ranks;
 }
 
 struct variant_size queue_size_of(const struct queue *queue, int shape)
@@ -470,9 +501,12 @@ static struct placed_variant *place(struct queue_round *round, struct line_of_va
     struct share *share = fit(queue, &round->room, line, &claims);
     if (!share)
         return NULL;
-    share->rank_count = line->size.ranks;
+    share->rank_count = line->settled_ranks = line->size.ranks;
     struct placed_variant *placed =
-        NEW(placed_variant, line->first, share, claims, xcalloc((size_t)claims.count, sizeof(int)));
+        NEW(placed_variant, .variant = line->first, .share = share, .claims = claims,
+            .hosts = xcalloc((size_t)claims.count, sizeof(int)));
+    placed->is_first_cramped = line->is_cramped;
+    line->is_cramped = false;
     claims = (struct claims){0};
     for (int node = 0; node < placed->claims.count; node++) {
         placed->hosts[node] =

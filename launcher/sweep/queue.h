@@ -11,8 +11,9 @@
 struct placed_variant {
     int variant;
     struct share *share;
-    struct claims claims; /* one for each host of the share */
-    int *hosts;           /* the place of each in the pool */
+    struct claims claims;  /* one for each host of the share */
+    int *hosts;            /* the place of each in the pool */
+    bool is_first_cramped; /* it is the first of a shape with more ranks than there are slots */
 };
 
 void placed_variant_destroy(struct placed_variant *placed);
@@ -26,6 +27,10 @@ DEFINE_AUTO(queue)
 
 /* Call this after a host has joined or left the pool, and at first. */
 void queue_measure(struct queue *queue);
+
+/* Where the hosts decide the number of ranks, all variants of a shape get as many as the first, or
+ * their results could not be compared. This names one that has run in an earlier dlaunch. */
+void queue_settle_ranks(struct queue *queue, int variant, int ranks);
 
 void queue_add(struct queue *queue, int variant);
 void queue_add_first(struct queue *queue, int variant);

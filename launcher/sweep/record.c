@@ -12,7 +12,6 @@
 #include "util/file.h"
 
 #define JOURNAL "variants.jsonl"
-#define SAVED_SWEEP "sweep.yaml"
 
 const char *const variant_state_names[VARIANT_STATE_COUNT] = {
     [VARIANT_WAITING] = "waiting", [VARIANT_RUNNING] = "running", [VARIANT_SUCCEEDED] = "succeeded",

@@ -9,6 +9,8 @@
 #include "spec/sweep.h"
 #include "util/buffer.h"
 
+#define SAVED_SWEEP "sweep.yaml"
+
 enum variant_state {
     VARIANT_WAITING,
     VARIANT_RUNNING,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "inspect/format.h"
 #include "run/output/logs.h"
@@ -46,17 +47,32 @@ static bool says(const json_t *header, const char *key, const char *text)
     return value && text && strcmp(value, text) == 0;
 }
 
+enum closeness { UNRELATED, SAME_NAME, SAME_TEXT, SAME_FILE, SAME_SUBMISSION, SAME_SCHEDULERS_JOB };
+
 /* The tasks of an array share their submission's id, but some systems give each round a new id of
  * their own. So the scheduler's id is the better sign. */
-static int closeness(const json_t *header, const struct job_entry *run, bool wanted)
+static enum closeness closeness(const json_t *header, const char *folder,
+                                const struct resume_search *search)
 {
+    const struct job_entry *run = search->run;
     AUTO_FREE char *name = text_as_utf8(run->name);
     if (!says(header, "name", name))
-        return 0;
+        return UNRELATED;
     if (run->round > 0 && says(header, "scheduler_job_id", run->scheduler_id))
-        return 3;
+        return SAME_SCHEDULERS_JOB;
     bool is_task = run->scheduler_id && strpbrk(run->scheduler_id, "_[");
-    return run->round > 0 && !is_task && says(header, "job_id", job_key(run)) ? 2 : wanted;
+    if (run->round > 0 && !is_task && says(header, "job_id", job_key(run)))
+        return SAME_SUBMISSION;
+    if (!search->wanted)
+        return UNRELATED;
+    AUTO_FREE char *path = path_join(folder, SAVED_SWEEP);
+    struct stat saved, given;
+    if (search->job_file && stat(path, &saved) == 0 && stat(search->job_file, &given) == 0 &&
+        file_is_same(&saved, &given))
+        return SAME_FILE;
+    SCOPED(buffer) text = {0};
+    file_read(path, SAVED_SWEEP_SIZE_LIMIT, &text, &(struct error){0});
+    return strcmp(buffer_text(&text), search->text) == 0 ? SAME_TEXT : SAME_NAME;
 }
 
 static double began_of(const json_t *header)
@@ -64,20 +80,24 @@ static double began_of(const json_t *header)
     return json_number_value(json_object_get(header, "began"));
 }
 
-struct earlier_sweep resume_find(const struct job *job, const struct job_entry *run, bool wanted)
+struct earlier_sweep resume_find(struct resume_search search)
 {
+    const struct job *job = search.job;
     struct earlier_sweep earlier = {0};
-    DIR *folders = job->output.dir && (wanted || run->round > 0) ? opendir(job->output.dir) : NULL;
+    DIR *folders = job->output.dir && (search.wanted || search.run->round > 0)
+                       ? opendir(job->output.dir)
+                       : NULL;
     AUTO_FREE char *prefix = logs_folder_prefix(job->name);
     json_auto_t *best = NULL;
-    int best_closeness = 0;
+    enum closeness best_closeness = UNRELATED;
     for (const struct dirent *entry; folders && (entry = readdir(folders));) {
         AUTO_FREE char *folder = path_join(job->output.dir, entry->d_name);
         AUTO_FREE char *path = path_join(folder, HEADER);
         json_auto_t *header =
             text_starts_with(entry->d_name, prefix) ? json_load_file(path, 0, NULL) : NULL;
-        int near = closeness(header, run, wanted);
-        bool is_later = near > 0 && near == best_closeness && began_of(header) > began_of(best);
+        enum closeness near = closeness(header, folder, &search);
+        bool is_later =
+            near != UNRELATED && near == best_closeness && began_of(header) > began_of(best);
         if (near <= best_closeness && !is_later)
             continue;
         best_closeness = near;
@@ -103,6 +123,19 @@ static bool is_same_tree(const struct node *a, const struct node *b)
             return false;
     }
     return !a->text || strcmp(a->text, b->text) == 0;
+}
+
+/* "env.LR", if that is where two mappings differ. */
+static char *name_difference(const struct node *a, const struct node *b)
+{
+    for (int side = 0; side < 2 && b && a->kind == NODE_MAPPING && b->kind == NODE_MAPPING;
+         side++) {
+        const struct node *one = side ? b : a, *other = side ? a : b;
+        for (int i = 0; i < one->count; i++)
+            if (!is_same_tree(one->children[i], node_find(other, one->children[i]->key)))
+                return xasprintf("%s.%s", a->key, one->children[i]->key);
+    }
+    return xstrdup(a->key);
 }
 
 /* All the keys of a variant, as a saved job has them. */
@@ -135,10 +168,11 @@ static int compare_keys(const struct sweep *before, const struct sweep *now, int
     for (int side = 0; side < 2; side++) {
         const struct node *one = side ? old.root : new.root, *other = side ? new.root : old.root;
         for (int i = 0; i < one->count; i++) {
-            const char *key = one->children[i]->key;
-            if (!text_matches_any(key, harmless_keys) &&
-                !is_same_tree(one->children[i], node_find(other, key)))
-                return refuse(key, variant, folder, error);
+            const struct node *entry = one->children[i], *twin = node_find(other, entry->key);
+            if (text_matches_any(entry->key, harmless_keys) || is_same_tree(entry, twin))
+                continue;
+            AUTO_FREE char *key = name_difference(entry, twin);
+            return refuse(key, variant, folder, error);
         }
     }
     return 0;

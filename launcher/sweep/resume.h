@@ -15,8 +15,15 @@ struct earlier_sweep {
 void earlier_sweep_clear(struct earlier_sweep *earlier);
 
 /* A later round of a batch job finds the sweep of its earlier rounds. Otherwise, if that is
- * `wanted`, this finds the latest sweep of the same name in output.dir. */
-struct earlier_sweep resume_find(const struct job *job, const struct job_entry *run, bool wanted);
+ * `wanted`, this finds a sweep of the same name in output.dir: the one whose saved file is
+ * `job_file`, else the latest that was saved as `text`, else the latest. */
+struct resume_search {
+    const struct job *job;
+    const struct job_entry *run;
+    const char *job_file, *text;
+    bool wanted;
+};
+struct earlier_sweep resume_find(struct resume_search search);
 
 /* Takes over the variants that have succeeded there. Fails if the job has changed so that their
  * results would not belong with the new ones. */

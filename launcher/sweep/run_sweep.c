@@ -93,7 +93,8 @@ static int take_over_earlier(struct sweep_run *run, struct error *error)
         return fail(error, EXIT_USAGE,
                     "--resume needs the records in output.dir, but the job has none\n"
                     "  set output.dir, so that the next run can be resumed");
-    run->earlier = resume_find(job, &run->listing.entry, run->options.resumes);
+    run->earlier = resume_find((struct resume_search){
+        job, &run->listing.entry, run->options.job_file, run->text, run->options.resumes});
     const char *folder = run->earlier.folder;
     if (!folder && run->options.resumes)
         tell_user("%s holds no earlier sweep of this name, so every variant runs", job->output.dir);

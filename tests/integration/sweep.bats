@@ -97,7 +97,14 @@ YAML
   refused "$run" 'sweep: {batch.time: [1h]}' -- 'batch.time cannot vary'
   refused "$run" 'nodes: 2' 'sweep: {hosts: [a, "a,b"], ranks_per_node: [1]}' 'roles: {r: {}}' -- 'in variant 0: hosts=a'
   refused "$run" 'output: {file: out}' 'sweep: {env.A: [1, 2]}' -- 'several variants have the same output.file'
-  refused 'command: uname >out' 'sweep: {env.A: [1, 2]}' -- 'each variant would write out from its start'
+  refused 'command: uname >out' 'sweep: {env.A: [1, 2]}' -- 'variants 0 and 1 would both write out from its start'
+  refused 'command: uname >out.$A.${RANK}' 'sweep: {env.A: [a b, 2], env.B: [1, 2]}' -- 'variants 0 and 1 would both write'
+  refused 'sweep: {command: [uname >a, uname >b, nproc >a]}' -- 'variants 0 and 2 would both write a'
+  refused 'command: [echo, --lr=$LR]' 'sweep: {env.LR: [1, 2]}' -- '$LR is not expanded in the argument --lr=$LR'
+  refused "$run" 'workdir: run$DLAUNCH_VARIANT' 'sweep: {env.A: [1]}' -- '$DLAUNCH_VARIANT is not expanded in the path'
+  refused "$run" 'setup: export DIR=saves/${LR}' 'sweep: {env.LR: [1, 2]}' -- 'setup uses $LR, but runs before'
+  refused "$run" 'sweep:' '  env.LR: 0.1, 0.2' -- 'write [A, B] for two values'
+  refused "$run" 'sweep: {LR: [1]}' -- 'for a variable, write env.LR'
   refused "$run" 'network: {master_port: 29500}' 'sweep: {env.A: [1, 2]}' -- 'cannot share network.master_port'
   refused "$run" 'result: "a.*?([0-9]+)"' 'sweep: {env.A: [1]}' -- 'result has *?'
   refused "$run" 'at_once: 2' -- 'at_once does nothing without sweep'
@@ -118,6 +125,18 @@ YAML
   assert_equal "$(said | xargs)" "[0] 3x [1] 3y"
   on_this_host dlaunch job.yaml --set sweep=none -n 1 -x A=4
   assert_output 4
+  write_job 'command: echo $A$B' 'sweep: [{env.A: 1, env.B: x}]'
+  on_this_host dlaunch job.yaml --set 'sweep.env.A=[3]'
+  assert_status 2
+  assert_stderr_contains "would drop all the variants"
+}
+
+@test "variants whose files differ are not refused" {
+  write_job 'command: [sh, -c, "echo $A$B >out.$A.$C"]' 'env: {C: "${B}"}' 'sweep: {env.A: [1, 2], env.B: [x, y]}'
+  on_this_host dlaunch job.yaml
+  write_job 'command: echo $A$B >"$A.$B"' 'sweep: {env.A: [1, 2], env.B: [x, y]}'
+  on_this_host dlaunch job.yaml
+  assert_equal "$(cat out.* [12].? | xargs)" "1x 1y 2x 2y 1x 1y 2x 2y"
 }
 
 @test "plan lists the variants and how many fit at once" {
@@ -209,6 +228,20 @@ SCRIPT
   on_this_host dlaunch job.yaml --resume
   assert_success
   assert_equal "$(sort ran | xargs)" "1 2 3 4"
+}
+
+@test "--resume finds its sweep behind a later one, and keeps the number of ranks on other hosts" {
+  write_job 'command: test $N = 1 || test -e go' 'output: {dir: logs}' 'nodes: 1' 'hosts: localhost:2' 'sweep: {env.N: [1, 2]}'
+  on_this_host dlaunch job.yaml
+  local first=(logs/*)
+  on_this_host dlaunch job.yaml --set 'sweep.env.N=[2]'
+  on_this_host dlaunch job.yaml --resume
+  assert_stderr_contains "${first[0]}: 1 of 2 variants have succeeded"
+  on_this_host dlaunch job.yaml
+  touch go
+  on_this_host dlaunch "${first[0]}/sweep.yaml" --resume -H localhost:4 --format json
+  assert_stderr_contains "${first[0]}: 1 of 2 variants have succeeded"
+  assert_equal "$(jq -c '[.variants[].ranks]' <<<"$output")" "[2,2]"
 }
 
 @test "ps, status, logs and stop know the sweep and each variant" {

@@ -105,6 +105,15 @@ SCRIPT
   assert_stderr_contains "too few hosts are left"
 }
 
+@test "a variant with more ranks than the allocation has slots gets all its CPUs, with a warning" {
+  pretend_slurms_own_hosts
+  printf '%s\n' 'command: echo $OMP_NUM_THREADS $NNODES' 'mpi: false' 'sweep: {ranks: [2, 8]}' >job.yaml
+  on_hosts --with slurm 2 salloc -Q -N2 -n4 -c4 dlaunch job.yaml
+  assert_success
+  assert_equal "$(grep '^\[' <<<"$output" | sort -u | xargs)" "[0] 4 1 [1] 2 2"
+  assert_stderr_contains "variant 1 has more ranks than there are slots"
+}
+
 @test "logs reach an output.dir that only the first host has" {
   use_launcher mpich5
   printf '%s\n' 'command: uname -n' "launcher: $LAUNCHER" 'hosts: node1:1' 'output: {dir: /dev/shm/logs}' 'sweep: {env.N: [1, 2]}' >job.yaml
@@ -123,6 +132,11 @@ SCRIPT
   assert_equal "$(request --set at_once=4)" "--ntasks=8 --cpus-per-task=2 --time=00:25:00"
   assert_equal "$(request --set at_once=3 --set batch.nodes=2)" "--nodes=2 --ntasks-per-node=4 --cpus-per-task=2 --time=00:35:00"
   assert_contains "$(request --set batch.nodes=2)" "--exclusive"
+  assert_equal "$(request --set at_once=2 -N 1)" "--nodes=2 --ntasks-per-node=2 --cpus-per-task=2 --time=00:45:00"
+  local unlike='sweep=[{ranks: 16, placement.cpus_per_rank: 1}, {ranks: 1, placement.cpus_per_rank: 16}]'
+  assert_equal "$(request --set at_once=2 --set "$unlike")" "--ntasks=2 --cpus-per-task=16 --time=00:15:00"
+  request --set at_once=2 --set 'sweep=[{ranks: 8}, {ranks: 1, placement.gpus_per_rank: 4}]' >/dev/null
+  assert_matches "$output" '--ntasks=2.*--gpus-per-task=4'
   on_this_host dlaunch submit job.yaml --dry-run
   assert_status 2
   assert_stderr_contains "set at_once to a number of variants, or batch.nodes"

@@ -44,12 +44,15 @@ int health_check_hosts(struct run *run, struct error *error)
 }
 
 /* The message quotes a host that ran the check, if there is one. */
-int health_explain_broken_check(const struct recovery *recovery, struct error *error)
+int health_explain_broken_check(const struct run *run, struct error *error)
 {
+    const struct recovery *recovery = &run->recovery;
     const struct host_state *quoted = NULL;
     FOR_EACH_HOST (host, &recovery->hosts)
         if (host->fault && (!quoted || (quoted->is_unreachable && !host->is_unreachable)))
             quoted = host;
+    if (run->options.serves_sweep && quoted)
+        return fail(error, EXIT_INTERNAL, "%s", quoted->fault);
     return fail(error, EXIT_INTERNAL, "no host%s passes its check, so none is retired: %s",
                 recovery_trusts_spares(recovery) ? "" : " in use", quoted ? quoted->fault : "");
 }

@@ -8,7 +8,7 @@
 int health_check_hosts(struct run *run, struct error *error);
 
 /* Fails with the message for a check that no host has passed. */
-int health_explain_broken_check(const struct recovery *recovery, struct error *error);
+int health_explain_broken_check(const struct run *run, struct error *error);
 
 /* For a launch that is over. */
 void health_note_lost_hosts(const struct launch *launch);

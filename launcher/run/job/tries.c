@@ -155,7 +155,7 @@ static int carry_out(struct tries *tries, struct decision decision, struct error
     case DECIDE_BEGIN_TRY:
         return begin_try(run, decision.delay, error);
     case DECIDE_STOP_NO_HOST_WELL:
-        return health_explain_broken_check(&run->recovery, error);
+        return health_explain_broken_check(run, error);
     case DECIDE_STOP_TOO_FEW_HOSTS:
         return host_pool_explain_lack(pool, error);
     case DECIDE_STOP_STDIN_USED:

@@ -1,4 +1,4 @@
-/* What other commands share with dlaunch plan. */
+/* The hosts on which plan and export lay a job out. */
 #pragma once
 
 #include "layout/layout.h"

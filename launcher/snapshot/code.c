@@ -23,6 +23,14 @@ static const char *const *const sources =
           "*.tcl", "*.cu", "*.cl", "*.yaml", "*.yml", "*.toml", "*.ini", "*.cfg", "*.conf", "*.gin",
           "*.in", "*.inp", "*.nml");
 
+/* Programs save their settings beside their results. A copy of those would turn the folder into one
+ * whose new files reach the project only at the job's end. */
+static const char *const *const folders_of_results =
+    NAMES(".*", "__pycache__", "checkpoints", "lightning_logs", "logs", "mlruns", "multirun",
+          "outputs", "results", "runs", "wandb");
+static const char *const *const results = NAMES("*.csv", "*.tsv", "*.jsonl", "*.log", "*.out",
+                                                "*.err", "*.ckpt", "*.pt", "*.pth", "*.h5");
+
 const char *path_below(const char *folder, const char *path)
 {
     size_t length = strlen(folder);
@@ -44,14 +52,24 @@ struct selection {
     struct strlist *files;
 };
 
+static bool is_link_within(const char *root, const char *path)
+{
+    char first;
+    AUTO_FREE char *real = realpath(path, NULL);
+    return readlink(path, &first, 1) == 1 && first != '/' && real && path_below(root, real);
+}
+
 /* A link to a file in the project is copied as that file, or an edit would get through it. */
 static void consider(const struct selection *selection, const char *name, bool is_wanted)
 {
     AUTO_FREE char *path = path_join(selection->root, name);
     struct stat status;
-    if (path_below(SNAPSHOT_STORE, name) ||
-        (selection->left_out && path_below(selection->left_out, path)) || stat(path, &status) < 0 ||
-        !S_ISREG(status.st_mode))
+    bool is_left_out = !is_wanted && selection->left_out && path_below(selection->left_out, path);
+    if (path_below(SNAPSHOT_STORE, name) || is_left_out || stat(path, &status) < 0)
+        return;
+    if (S_ISDIR(status.st_mode) && is_link_within(selection->root, path))
+        strlist_add(selection->files, name);
+    if (!S_ISREG(status.st_mode))
         return;
     bool is_small = status.st_size <= (off_t)LARGEST_SOURCE_MIB << 20;
     if ((is_small && (is_wanted || text_matches_any(path, sources))) || is_program(path))
@@ -59,12 +77,16 @@ static void consider(const struct selection *selection, const char *name, bool i
 }
 
 /* An environment holds installed packages, which also know their own place. */
-static bool holds_no_code(const char *folder)
+static bool is_environment(const char *folder)
 {
     AUTO_FREE char *of_python = path_join(folder, "pyvenv.cfg");
     AUTO_FREE char *of_conda = path_join(folder, "conda-meta");
-    return *basename(folder) == '.' || strcmp(basename(folder), "__pycache__") == 0 ||
-           access(of_python, F_OK) == 0 || access(of_conda, F_OK) == 0;
+    return access(of_python, F_OK) == 0 || access(of_conda, F_OK) == 0;
+}
+
+static bool holds_no_code(const char *folder)
+{
+    return text_matches_any(basename(folder), folders_of_results) || is_environment(folder);
 }
 
 static int search_folders(const struct selection *selection, struct error *error)
@@ -91,11 +113,11 @@ static int search_folders(const struct selection *selection, struct error *error
                 SEARCH_LIMIT, selection->root);
 }
 
-static bool is_in_environment(const char *root, const char *name)
+static bool is_in_folder(const char *root, const char *name, bool (*is_such)(const char *folder))
 {
     for (const char *slash = name; (slash = strchr(slash, '/')); slash++) {
         AUTO_FREE char *folder = xasprintf("%s/%.*s", root, (int)(slash - name), name);
-        if (holds_no_code(folder))
+        if (is_such(folder))
             return true;
     }
     return false;
@@ -112,7 +134,7 @@ static bool ask_git(const struct selection *selection)
     for (int i = 0; i < tracked.count; i++)
         consider(selection, tracked.items[i], true);
     for (int i = 0; i < untracked.count; i++)
-        if (!is_in_environment(selection->root, untracked.items[i]))
+        if (!is_in_folder(selection->root, untracked.items[i], holds_no_code))
             consider(selection, untracked.items[i], false);
     return true;
 }
@@ -143,7 +165,8 @@ int code_list(const char *root, const struct strlist *named, const char *left_ou
         return -1;
     for (int i = 0; i < named->count; i++) {
         const char *name = path_below(root, named->items[i]);
-        if (name && *name && !is_in_environment(root, name))
+        if (name && *name && !text_matches_any(name, results) &&
+            !is_in_folder(root, name, is_environment))
             consider(&selection, name, true);
     }
     strlist_sort(&found, strcmp);

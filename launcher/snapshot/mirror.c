@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include "snapshot/code.h"
+#include "snapshot/links.h"
 #include "util/file.h"
 #include "util/text.h"
 #include "util/tree.h"
@@ -34,13 +36,29 @@ static struct strlist list_entries(const char *folder)
     return names;
 }
 
+static int copy_link(const char *from, const char *to, struct error *error)
+{
+    char target[PATH_MAX] = "";
+    if (readlink(from, target, sizeof(target) - 1) < 0 || symlink(target, to) < 0)
+        return fail(error, EXIT_INTERNAL, "cannot write %s: %s", to, strerror(errno));
+    return 0;
+}
+
+static bool is_link(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 int mirror_copy_file(const char *from, const char *to, struct error *error)
 {
     AUTO_FREE char *folder = xstrdup(to);
     if (make_folders(dirname(folder), error) < 0)
         return -1;
-    AUTO_CLOSE int source = open(from, O_RDONLY | O_CLOEXEC);
     struct stat status;
+    if (is_link(from) && (stat(from, &status) < 0 || S_ISDIR(status.st_mode)))
+        return copy_link(from, to, error);
+    AUTO_CLOSE int source = open(from, O_RDONLY | O_CLOEXEC);
     if (source < 0 || fstat(source, &status) < 0)
         return fail(error, EXIT_INTERNAL, "cannot read %s: %s", from, strerror(errno));
     AUTO_CLOSE int copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -54,20 +72,24 @@ int mirror_copy_file(const char *from, const char *to, struct error *error)
     return 0;
 }
 
-void mirror_link_neighbours(const char *mirror, const char *original)
+void mirror_link_neighbours(const char *mirror, const char *original, int most,
+                            struct strlist *linked)
 {
     SCOPED(strlist) names = list_entries(original);
-    for (int i = 0; i < names.count; i++) {
+    for (int i = 0; names.count <= most && i < names.count; i++) {
         AUTO_FREE char *link = path_join(mirror, names.items[i]);
         AUTO_FREE char *target = path_join(original, names.items[i]);
         if (text_is_one_of(names.items[i], NAMES(SNAPSHOT_STORE, PYTHON_CACHE)))
             continue;
-        if (symlink(target, link) < 0 && errno != EEXIST)
+        if (symlink(target, link) == 0)
+            strlist_add(linked, target);
+        else if (errno != EEXIST)
             warn_user("the snapshot lacks %s: %s", target, strerror(errno));
     }
 }
 
-int mirror_build(const char *mirror, const char *code, const char *original, struct error *error)
+int mirror_build(const char *mirror, const char *code, const char *original, struct strlist *linked,
+                 struct error *error)
 {
     if (make_folders(mirror, error) < 0)
         return -1;
@@ -76,11 +98,11 @@ int mirror_build(const char *mirror, const char *code, const char *original, str
         AUTO_FREE char *from = path_join(code, names.items[i]);
         AUTO_FREE char *to = path_join(mirror, names.items[i]);
         AUTO_FREE char *real = path_join(original, names.items[i]);
-        if ((path_is_folder(from) ? mirror_build(to, from, real, error)
-                                  : mirror_copy_file(from, to, error)) < 0)
+        if ((path_is_folder(from) && !is_link(from) ? mirror_build(to, from, real, linked, error)
+                                                    : mirror_copy_file(from, to, error)) < 0)
             return -1;
     }
-    mirror_link_neighbours(mirror, original);
+    mirror_link_neighbours(mirror, original, INT_MAX, linked);
     return 0;
 }
 
@@ -93,12 +115,6 @@ static bool has_same_content(const struct stat *a, const struct stat *b)
 {
     return a->st_size == b->st_size && !is_later(a->st_mtim, b->st_mtim) &&
            !is_later(b->st_mtim, a->st_mtim);
-}
-
-static bool is_own_link(const char *link, const char *target)
-{
-    char text[PATH_MAX] = "";
-    return readlink(link, text, sizeof(text) - 1) > 0 && strcmp(text, target) == 0;
 }
 
 static int keep_back(const char *path, const char *why, struct error *error)
@@ -117,7 +133,11 @@ static int take_down_entry(const char *entry, const char *code, const char *orig
         return tree_remove(entry);
     if (S_ISDIR(made.st_mode) && (was_code || (exists && S_ISDIR(real.st_mode))))
         return mirror_take_down(entry, code, original, began, error);
-    if (is_own_link(entry, original) || (was_code && has_same_content(&made, &frozen)))
+    char target[PATH_MAX] = "";
+    bool is_frozen_link =
+        readlink(code, target, sizeof(target) - 1) > 0 && link_leads_to(entry, target);
+    if (link_leads_to(entry, original) || is_frozen_link ||
+        (was_code && has_same_content(&made, &frozen)))
         return unlink(entry);
     if (exists && (was_code ? !has_same_content(&real, &frozen) : is_later(real.st_mtim, began)))
         return keep_back(entry, "the file that it would replace has changed meanwhile", error);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 
 #include "environment/shell_syntax.h"
 #include "snapshot/code.h"
+#include "snapshot/links.h"
 #include "snapshot/mirror.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -46,11 +48,30 @@ void snapshot_list_named(const struct job *job, struct strlist *paths)
     STRLIST_ADD(paths, job->input);
 }
 
-char *snapshot_folder_of(const char *workdir, const char *job_file)
+static bool names_file_below(const char *folder, const struct strlist *named)
+{
+    for (int i = 0; i < named->count; i++) {
+        AUTO_FREE char *real = realpath(named->items[i], NULL);
+        if (real && path_below(folder, real) && !path_is_folder(real))
+            return true;
+    }
+    return false;
+}
+
+char *snapshot_folder_of(const char *workdir, const char *job_file, const struct strlist *named)
 {
     AUTO_FREE char *real = realpath(workdir, NULL);
     AUTO_FREE char *folder = job_file ? folder_above(job_file) : NULL;
-    return xstrdup(real && folder && path_below(folder, real) ? folder : workdir);
+    if (!real || !folder)
+        return xstrdup(workdir);
+    if (path_below(folder, real))
+        return TAKE(folder);
+    /* A job may run on a scratch disk, and name its program by a path. */
+    AUTO_FREE char *of_work = git_find_root(real);
+    AUTO_FREE char *of_job = git_find_root(folder);
+    bool has_code_by_job = names_file_below(of_job ? of_job : folder, named) && !of_work &&
+                           (of_job || !names_file_below(real, named));
+    return has_code_by_job ? TAKE(folder) : xstrdup(workdir);
 }
 
 /* The last part of a path stays as it is, since a link there is copied under its own name. */
@@ -147,11 +168,11 @@ char *snapshot_take_for(const struct job *job, const char *job_file, const char 
 {
     SCOPED(strlist) named = {0};
     snapshot_list_named(job, &named);
-    AUTO_FREE char *folder = snapshot_folder_of(job->roles->workdir, job_file);
+    AUTO_FREE char *folder = snapshot_folder_of(job->roles->workdir, job_file, &named);
     return snapshot_take(folder, &named, job->output.dir, id, error);
 }
 
-/* A mirror that is left holds results, so only the code goes. */
+/* A mirror that is left holds results, so only the code goes. git must still not see the rest. */
 void snapshot_remove(const char *path)
 {
     AUTO_FREE char *code = path_join(path, "code");
@@ -160,9 +181,15 @@ void snapshot_remove(const char *path)
     AUTO_FREE char *store = folder_above(path);
     tree_remove(code);
     unlink(revision);
-    unlink(for_git);
-    rmdir(path);
+    if (unlink(for_git) == 0 && rmdir(path) < 0)
+        file_replace(for_git, file_write_text, "*\n", &(struct error){0});
     rmdir(store);
+}
+
+/* The folder that stands for / in the paths of the mirror. */
+static char *tree_of(const struct snapshot_run *run)
+{
+    return xstrndup(run->mirror, strlen(run->mirror) - strlen(run->root));
 }
 
 int snapshot_leave(const struct snapshot_run *run, struct error *error)
@@ -170,19 +197,31 @@ int snapshot_leave(const struct snapshot_run *run, struct error *error)
     if (!run->path)
         return 0;
     AUTO_FREE char *code = path_join(run->path, "code");
-    AUTO_FREE char *surroundings = folder_above(run->mirror);
-    AUTO_FREE char *above_root = folder_above(run->root);
-    AUTO_FREE char *mark = xasprintf("%s.began", surroundings);
+    AUTO_FREE char *tree = tree_of(run);
+    AUTO_FREE char *mark = xasprintf("%s.began", tree);
     struct stat began = {0};
     stat(mark, &began);
     *error = (struct error){0};
-    /* The second call has no code to compare with: nothing lies below a file. */
-    if (mirror_take_down(run->mirror, code, run->root, began.st_mtim, error) < 0 ||
-        mirror_take_down(surroundings, mark, above_root, began.st_mtim, error) < 0)
+    /* The last call has no code to compare with: nothing lies below a file. */
+    if (links_settle(tree, error) < 0 ||
+        mirror_take_down(run->mirror, code, run->root, began.st_mtim, error) < 0 ||
+        mirror_take_down(tree, mark, "", began.st_mtim, error) < 0)
         return fail(error, EXIT_INTERNAL, "not all results could be moved to %s\n  %s", run->root,
                     error->text);
     unlink(mark);
     return 0;
+}
+
+/* For paths such as ../../data. A folder with very many entries, as /home may be, is left out. */
+static void link_surroundings(const char *tree, const char *root, struct strlist *linked)
+{
+    enum { LEVELS = 3, MOST_ENTRIES = 2000 };
+    AUTO_FREE char *copy = xstrdup(root);
+    char *folder = copy;
+    for (int level = 0; level < LEVELS && strcmp(folder = dirname(folder), "/") != 0; level++) {
+        AUTO_FREE char *mirror = xasprintf("%s%s", tree, folder);
+        mirror_link_neighbours(mirror, folder, level == 0 ? INT_MAX : MOST_ENTRIES, linked);
+    }
 }
 
 int snapshot_enter(struct snapshot_run *run, const char *path, const char *task,
@@ -192,18 +231,18 @@ int snapshot_enter(struct snapshot_run *run, const char *path, const char *task,
     if (!path_is_folder(code))
         return fail(error, EXIT_INTERNAL, "the job's snapshot is gone from %s", path);
     AUTO_FREE char *store = folder_above(path);
-    AUTO_FREE char *surroundings = xasprintf("%s/run%s%s", path, task ? "-" : "", task ? task : "");
-    AUTO_FREE char *mark = xasprintf("%s.began", surroundings);
+    AUTO_FREE char *tree = xasprintf("%s/run%s%s", path, task ? "-" : "", task ? task : "");
+    AUTO_FREE char *mark = xasprintf("%s.began", tree);
     *run =
         (struct snapshot_run){xstrdup(path), folder_above(store), .revision = load_revision(path)};
-    run->mirror = path_join(surroundings, strrchr(run->root, '/') + 1);
-    AUTO_FREE char *above_root = folder_above(run->root);
+    run->mirror = xasprintf("%s%s", tree, run->root);
+    SCOPED(strlist) linked = {0};
     /* The mark has the time by the file server's clock. */
     if (snapshot_leave(run, error) < 0 || file_replace(mark, file_write_text, "", error) < 0 ||
-        mirror_build(run->mirror, code, run->root, error) < 0)
+        mirror_build(run->mirror, code, run->root, &linked, error) < 0)
         return -1;
-    mirror_link_neighbours(surroundings, above_root);
-    return 0;
+    link_surroundings(tree, run->root, &linked);
+    return links_save(tree, &linked, error);
 }
 
 void snapshot_run_clear(struct snapshot_run *run)

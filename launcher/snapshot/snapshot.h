@@ -2,7 +2,7 @@
  *
  *   code/      the project's code, as it was at the start or at the submission; never changed
  *   revision   its git commit
- *   run/       while a job runs, a mirror of the folder above the project: see mirror.h */
+ *   run/       while a job runs, a mirror of the project, below its whole path: see mirror.h */
 #pragma once
 
 #include "snapshot/git.h"
@@ -19,8 +19,9 @@ void snapshot_list_named(const struct job *job, struct strlist *paths);
 char *snapshot_take(const char *folder, const struct strlist *named, const char *output_dir,
                     const char *id, struct error *error);
 
-/* The folder to give snapshot_take(): that of the job file, if the job runs there or below. */
-char *snapshot_folder_of(const char *workdir, const char *job_file);
+/* The folder to give snapshot_take(): that of the job file, if the job runs there or below, or has
+ * its code there. */
+char *snapshot_folder_of(const char *workdir, const char *job_file, const struct strlist *named);
 
 /* Both of those, for a job that is no sweep. */
 char *snapshot_take_for(const struct job *job, const char *job_file, const char *id,

@@ -82,7 +82,7 @@ char *sweep_take_snapshot(const struct sweep *sweep, const char *job_file, const
     }
     const char *workdir =
         sweep_varies(sweep, NAMES("workdir")) ? sweep->request.folder : job->roles->workdir;
-    AUTO_FREE char *folder = snapshot_folder_of(workdir, job_file);
+    AUTO_FREE char *folder = snapshot_folder_of(workdir, job_file, &named);
     return snapshot_take(folder, &named, job->output.dir, id, error);
 }
 

@@ -95,12 +95,12 @@ pid_t *proc_descendants(pid_t ancestor, const struct process *all, int total, in
     return found;
 }
 
-bool proc_has_ancestor(const char *name)
+pid_t proc_find_ancestor(const char *name)
 {
     for (struct process above = proc_read(getppid()); above.state; above = proc_read(above.parent))
         if (strcmp(above.name, name) == 0)
-            return true;
-    return false;
+            return above.pid;
+    return 0;
 }
 
 struct buffer proc_read_file(pid_t pid, const char *name)

@@ -31,8 +31,8 @@ struct process *proc_list(int *count);
  * array. */
 pid_t *proc_descendants(pid_t ancestor, const struct process *all, int total, int *count);
 
-/* Whether a program of that name is this process's parent, or that one's, and so on. */
-bool proc_has_ancestor(const char *name);
+/* The nearest program of that name among this process's parent, that one's, and so on; or 0. */
+pid_t proc_find_ancestor(const char *name);
 
 /* The file /proc/PID/NAME. The caller clears it. */
 struct buffer proc_read_file(pid_t pid, const char *name);

@@ -75,7 +75,7 @@ static const struct scheduler *read_id_and_round(struct allocation *allocation,
     allocation->scheduler = scheduler;
     /* The variable alone is no proof, because it also reaches the jobs that a rank submits and the
      * tasks of a rank's srun. */
-    allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && proc_has_ancestor("dlaunch-shim");
+    allocation->is_in_rank = env_get(env, "DLAUNCH_JOB_ID") && proc_find_ancestor("dlaunch-shim");
     if (scheduler->id_variable)
         allocation->job_id = xstrdup_or_null(env_get(env, scheduler->id_variable));
     const char *counter = scheduler->batch ? scheduler->batch->round_variable : NULL;

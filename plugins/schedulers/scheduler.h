@@ -21,7 +21,8 @@ struct allocation {
     char *interface;       /* the network that joins the hosts, or NULL */
     char *job_id;          /* the scheduler's, or NULL */
     char *array_id;        /* in a job array, its name for this task, such as "12_3"; else NULL */
-    char *step_id;         /* of the step that stands for the allocation; NULL for a whole job */
+    bool is_step;          /* a step stands for the allocation */
+    char *step_id; /* that step's, if it has only a part of the job's CPUs here; else NULL */
     /* The ranks must descend from this process, which alone has the step's CPUs and GPUs. So the
      * launcher is not told of the scheduler. */
     bool stays_here;

@@ -112,8 +112,16 @@ static bool is_later_task_of_step(const struct strlist *env)
            text_to_int(env_get(env, "SLURM_PROCID"), 1, INT_MAX, &task);
 }
 
+/* Slurm's process above a batch script calls itself "slurmstepd: [12.batch]". */
+static bool is_in_batch_script(void)
+{
+    pid_t daemon = proc_find_ancestor("slurmstepd");
+    SCOPED(buffer) title = daemon ? proc_read_file(daemon, "cmdline") : (struct buffer){0};
+    return strstr(buffer_text(&title), ".batch") != NULL;
+}
+
 /* The hosts of the step that this process is in. A job that was submitted from inside a step has
- * inherited that step's variables, but they then disagree with the job's own. */
+ * inherited that step's variables, which mostly disagree with the job's own. */
 static struct strlist hosts_of_own_step(const struct host_set *granted, const struct strlist *env)
 {
     const char *list = env_get(env, "SLURM_STEP_NODELIST");
@@ -125,7 +133,8 @@ static struct strlist hosts_of_own_step(const struct host_set *granted, const st
                    text_is_one_of(tasks, NAMES(env_get(env, "SLURM_TASKS_PER_NODE")));
     struct strlist names = {0};
     is_step = is_step && hostlist_expand(list, &names, &(struct error){0}) == 0 &&
-              strlist_find(&names, here) >= 0 && !proc_has_ancestor("salloc");
+              strlist_find(&names, here) >= 0 && !proc_find_ancestor("salloc") &&
+              !is_in_batch_script();
     for (int i = 0, position = 0; is_step && i < names.count; i++)
         is_step = (position = host_set_find(granted, names.items[i], position)) >= 0;
     if (!is_step)
@@ -165,7 +174,8 @@ static void confine_to_step(struct allocation *allocation, const struct strlist 
     }
     host_set_clear(&allocation->hosts);
     allocation->hosts = step;
-    allocation->step_id = xstrdup(env_get(env, "SLURM_STEP_ID"));
+    allocation->is_step = true;
+    allocation->step_id = has_whole_hosts ? NULL : xstrdup(env_get(env, "SLURM_STEP_ID"));
     if (step.count == 1 && step.items->slots == 1)
         take_step_of_one_task(allocation, env);
 }

@@ -215,8 +215,60 @@ SCRIPT
 salloc -Q -N2 --exclusive srun -N1 -n1 -c8 -w node1 dlaunch -n 2 "$MPI_PROGRAM" | cut -d' ' -f1,2 | sort
 srun -N1 -n1 sbatch -Q --wait -N2 -o out --wrap 'dlaunch -n 2 uname -n | sort'
 cat out
+srun -N1 -n1 -w node0 sbatch -Q --wait -w node0 -n1 -c4 -o out --wrap 'dlaunch --launcher srun -n 1 printenv SLURM_STEP_ID'
+cat out
 SCRIPT
-  assert_output "0 node1" "1 node1" node0 node1
+  assert_output "0 node1" "1 node1" node0 node1 0
+}
+
+@test "a job in a step that overlaps the whole allocation keeps off the allocation's other jobs" {
+  pretend_slurms_own_hosts
+  cat >jobs <<'SCRIPT'
+dlaunch -n 1 --gpus-per-rank 1 hold a &
+await are_held 1
+srun --overlap -n1 dlaunch -n 1 --gpus-per-rank 1 hold b &
+await are_held 2
+cut -d' ' -f3 held.* | sort -u | wc -l
+touch go
+wait
+srun -n2 -c1 --exact sh -c '[ $SLURM_PROCID != 0 ] || dlaunch --launcher srun true'
+SCRIPT
+  scenario --with slurm 1 <<'SCRIPT'
+export -f await are_held
+salloc -Q -N1 --exclusive --gres=gpu:4 bash -e jobs
+SCRIPT
+  assert_output 2
+  assert_stderr_contains "cannot see the CPUs and GPUs of its step's other tasks"
+}
+
+@test "a job that moves to its spare waits for a GPU that another job holds there" {
+  use_launcher mpich5
+  pretend_four_gpus
+  export LAUNCHER
+  scenario 2 <<'SCRIPT'
+job=(dlaunch --launcher "$LAUNCHER" -n 1 --gpus-per-rank 1)
+for start in env "on-host node1 env PATH=$PATH"; do
+  $start "${job[@]}" --workdir "$PWD" -H node1 hold b &
+  await are_held 1
+  "${job[@]}" -H node0,node1 --set spares=1 --set restarts=3 sh -c '[ $(uname -n) = node1 ] && touch go && hold a' 2>err &
+  await grep -q 'waiting for room on node1, held by hold' err
+  test ! -e go
+  touch go.b
+  wait $!
+  cut -d' ' -f1 held.a.0
+  wait
+  rm go go.b held.* err
+done
+SCRIPT
+  assert_output node1 node1
+}
+
+@test "a job that host_setup starts does not wait for the outer job" {
+  pretend_four_gpus
+  on_this_host dlaunch --launcher local -n 4 --gpus-per-rank 1 \
+    --set 'host_setup=dlaunch --launcher local -n 1 --gpus-per-rank 1 touch inner' true
+  assert_success
+  assert test -e inner
 }
 
 @test "sixty mixed jobs at once in an allocation never hold a core or a GPU twice" {

@@ -92,12 +92,12 @@ SCRIPT
   assert_stderr_contains "cannot express this placement.map_by"
 }
 
-@test "a job started from inside a bound step gets the whole allocation" {
+@test "a job started from inside a bound step of several tasks gets all of that step" {
   use_launchers srun mpich4
   pretend_hardware "package:2 core:4 pu:1"
   SLURM_TEST_BINDING=yes TIME_LIMIT=120 under slurm 2 <<'SCRIPT'
 for launcher in $LAUNCHERS; do
-  salloc -Q -N2 --exclusive srun -N1 -n1 --cpu-bind=map_cpu:0 \
+  salloc -Q -N2 --exclusive srun -N2 -n2 --cpu-bind=map_cpu:0 sh -c '[ $SLURM_PROCID != 0 ] || "$@"' sh \
     dlaunch --launcher "$launcher" -H node1 -n 2 -- where-am-i
 done | sort -u
 SCRIPT

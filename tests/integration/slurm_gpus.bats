@@ -97,7 +97,7 @@ SCRIPT
   export LAUNCHER
   under slurm 2 <<'SCRIPT'
 inside() { salloc -Q -N2 --exclusive --gres=gpu:4 "$@" || echo "code $?"; }
-inside srun -N1 -n1 --gres=gpu:1 dlaunch --launcher "$LAUNCHER" job.yaml
+inside srun -N1 -n2 --gres=gpu:1 sh -c '[ $SLURM_PROCID != 0 ] || "$@"' sh dlaunch --launcher "$LAUNCHER" job.yaml
 inside taskset -c 0 dlaunch --launcher "$LAUNCHER" job.yaml
 inside dlaunch --set placement.cpus_per_rank=3 job.yaml
 SCRIPT

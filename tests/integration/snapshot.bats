@@ -115,8 +115,51 @@ wait $!
 SCRIPT
   assert_status 125
   assert_stderr_contains "notes.yaml stays there: the file that it would replace has changed meanwhile"
-  assert_equal "$(cat notes.yaml .dlaunch-snapshots/*/run/project/notes.yaml | xargs)" "edited old job"
+  assert_equal "$(cat notes.yaml .dlaunch-snapshots/*/run"$PWD"/notes.yaml | xargs)" "edited old job"
   assert_equal "$(tail -n 1 pkg/model.py)" job
+}
+
+# The same script runs bare in a twin of the project, which is the oracle.
+@test "a job that renames, replaces and removes data leaves the project as it would without a snapshot" {
+  mkdir -p deep/er/job/{old,gone} deep/far
+  cd deep/er/job
+  echo v1 | tee ckpt old/model gone/a lock saved ../../far/input >/dev/null
+  cat >run.sh <<'SCRIPT'
+set -e
+mv ckpt ckpt.bak && echo v2 >ckpt
+mv old old.1 && mkdir old && echo v2 >old/model
+rm -rf gone lock && mkdir gone && echo v2 >gone/b
+echo v2 >saved.new && mv saved.new saved
+mkdir ../../made && cp ../../far/input ../../made/output
+ln -s "$(pwd -P)/old" latest
+SCRIPT
+  cp -r ../.. ../../../twin
+  (cd ../../../twin/er/job && sh run.sh)
+  on_this_host dlaunch --launcher local -n 1 --set snapshot=true sh run.sh
+  assert_success
+  assert_stderr_contains "what the job has removed"
+  assert_equal "$(cat .dlaunch-snapshots/*/run.removed-*"$PWD"/{gone/a,lock} | xargs)" "v1 v1"
+  assert diff -r -x .dlaunch-snapshots ../.. ../../../twin
+  assert_equal "$(find ../.. -type l)" ../../er/job/latest
+}
+
+@test "an edit does not get in through a link to a folder, or when the job runs outside the project" {
+  mkdir -p ../scratch sub
+  ln -s ../pkg sub/lib
+  echo 'hold a; cat "${0%/*}/sub/lib/model.py" >result' >run.sh
+  printf '%s\n' "command: sh $PWD/run.sh" 'ranks: 1' 'launcher: local' 'workdir: ../scratch' 'snapshot: true' >job.yaml
+  make_repository
+  scenario <<'SCRIPT'
+dlaunch job.yaml &
+await test -e ../scratch/held.a.0
+sed -i s/-1/-2/ pkg/model.py
+touch ../scratch/go
+wait $!
+SCRIPT
+  assert_success
+  assert grep -q model-1 ../scratch/result
+  assert_equal "$(readlink sub/lib)" ../pkg
+  refute test -e .dlaunch-snapshots
 }
 
 @test "a sweep that was killed resumes on its snapshot, and its results reach the project" {

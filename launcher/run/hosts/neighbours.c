@@ -65,6 +65,7 @@ void neighbours_clear(struct neighbours *neighbours)
     host_set_clear(&neighbours->further_hosts);
     inventory_destroy(neighbours->pool);
     claims_clear(&neighbours->reported);
+    claims_clear(&neighbours->wanted);
 }
 
 /* A variant of a sweep holds its share in the sweep's name. */
@@ -206,7 +207,13 @@ static void say_why_it_waits(struct neighbours *neighbours, const struct vacancy
     AUTO_FREE char *holders = describe_holders_in_pool(others, neighbours->pool, lacks_gpus);
     AUTO_FREE char *text = xasprintf("waiting for %d %s%s, held by %s", count,
                                      lacks_gpus ? "GPU" : "CPU", plural(count), holders);
-    tell_user("%s", text);
+    bool takes_more = false;
+    FOR_EACH (claim, others->items, others->count)
+        takes_more |= hwloc_bitmap_weight(claim->cpus) > claim->cpu_count;
+    tell_user("%s%s", text,
+              takes_more && !lacks_gpus ? "\n  a job takes all the cores that it finds, unless it "
+                                          "states placement.cpus_per_rank"
+                                        : "");
     ADD_EVENT(neighbours->planning->run, EVENT_WAITING, .text = text);
 }
 
@@ -265,17 +272,58 @@ static int pause_for_room(struct run *run, double seconds, struct error *error)
                 timeout);
 }
 
+static bool waits_for_cpus(const struct run *run)
+{
+    return run->context->allocation->scheduler && !run->context->allocation->is_in_rank;
+}
+
+/* The claims of others on what the job would wait for. */
+static struct claims find_obstacles(const struct run *run, const struct claims *own,
+                                    const struct claims *others)
+{
+    struct claims obstacles = {0};
+    FOR_EACH (other, others->items, others->count)
+        FOR_EACH (claim, own->items, own->count)
+            if (claims_collide(claim, other) &&
+                (waits_for_cpus(run) || hwloc_bitmap_intersects(claim->gpus, other->gpus)))
+                claims_add_copy(&obstacles, other);
+    return obstacles;
+}
+
+/* Only the next launch can tell whether a job from elsewhere has left. */
+static int wait_for_seats(struct neighbours *neighbours, struct error *error)
+{
+    struct run *run = neighbours->planning->run;
+    SCOPED(claims) wanted = neighbours->wanted;
+    neighbours->wanted = (struct claims){0};
+    for (;;) {
+        AUTO_CLOSE int lock = ledger_lock();
+        SCOPED(claims) others = read_others(neighbours);
+        close_on_return(&lock);
+        SCOPED(claims) obstacles = find_obstacles(run, &wanted, &others);
+        if (obstacles.count == 0)
+            return 0;
+        AUTO_FREE char *holders = claims_describe_holders(&obstacles);
+        if (!neighbours->has_said_why_it_waits)
+            tell_user("waiting for room on %s, held by %s", obstacles.items->host, holders);
+        neighbours->has_said_why_it_waits = true;
+        double pause = neighbours->reported.count ? SURVEY_INTERVAL : LONGEST_PAUSE;
+        if (pause_for_room(run, pause, error) < 0)
+            return -1;
+        claims_clear(&neighbours->reported);
+    }
+}
+
 static int wait_for_room(struct neighbours *neighbours, struct error *error)
 {
     struct run *run = neighbours->planning->run;
-    const struct allocation *allocation = run->context->allocation;
     if (see_pool(neighbours, error) < 0)
         return -1;
     SCOPED(vacancy_search)
     search = {.job = neighbours->job,
               .pool = neighbours->pool,
               .may_change_hosts = may_change_hosts(neighbours->job),
-              .waits_for_cpus = allocation->scheduler && !allocation->is_in_rank};
+              .waits_for_cpus = waits_for_cpus(run)};
     if (vacancy_search_begin(&search, neighbours->planning->inventory, error) < 0)
         return -1;
     double began_at = clock_now(), surveyed_at = began_at;
@@ -311,6 +359,8 @@ int neighbours_find_room(struct neighbours *neighbours, struct error *error)
         neighbours->planning->has_seen_hosts = true;
         return 0;
     }
+    if (neighbours->wanted.count > 0)
+        return wait_for_seats(neighbours, error);
     if (!neighbours_may_move(run))
         return 0;
     return take_untouched_hosts(neighbours) ? 0 : wait_for_room(neighbours, error);
@@ -385,14 +435,24 @@ bool neighbours_hold(struct neighbours *neighbours, struct launch *launch,
     bool may_move = neighbours_may_move(run) && !run->job->placement.oversubscribe;
     /* A job that has planned around no one may also lack room beside unbound ranks. */
     bool is_unaware = !planning->has_seen_hosts && neighbours->reported.count > 0;
-    if (may_move && (is_unaware || is_contested(&own, &neighbours->reported))) {
+    /* A spare has come into a layout that was made without it, and that can no longer move. */
+    bool has_new_host = events_last(&run->events, EVENT_HOST_REPLACED) != NULL;
+    SCOPED(claims) obstacles = find_obstacles(run, &own, &others);
+    if (has_new_host && obstacles.count > 0 && !job_keeps_its_seats(run->job) &&
+        !run->job->placement.oversubscribe) {
+        FOR_EACH (claim, own.items, own.count)
+            claims_add_copy(&neighbours->wanted, claim);
+        ledger_clear(&neighbours->ledger);
+        return false;
+    }
+    if (may_move && !has_new_host && (is_unaware || is_contested(&own, &neighbours->reported))) {
         ledger_clear(&neighbours->ledger);
         return false;
     }
     hold(neighbours, &own);
     close_on_return(&lock);
     host_links_send_claims(&launch->links, layout, &own);
-    if (run->try == 0)
+    if (run->try == 0 || has_new_host)
         warn_of_overlap(&own, &others);
     return true;
 }

@@ -19,6 +19,7 @@ struct neighbours {
     struct host_set further_hosts; /* to which the job could move: it needs only some of them */
     struct inventory *pool;        /* all hosts that it could use, once they have been seen */
     struct claims reported;        /* by the relays, of jobs that were started elsewhere */
+    struct claims wanted; /* by a layout that can no longer move, and that waits for them */
     bool has_said_why_it_waits;
 };
 
@@ -34,6 +35,6 @@ bool neighbours_may_move(const struct run *run);
 int neighbours_find_room(struct neighbours *neighbours, struct error *error);
 
 /* Once the ranks have checked in, holds what the layout takes. Returns false, and holds nothing, if
- * a job from elsewhere is in the way: neighbours_find_room() must then be called again. */
+ * another job is in the way: neighbours_find_room() must then be called again. */
 bool neighbours_hold(struct neighbours *neighbours, struct launch *launch,
                      const struct layout *layout);

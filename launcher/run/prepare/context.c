@@ -17,10 +17,12 @@ char *job_id_create(void)
     return xasprintf("%c%011" PRIx64, 'a' + (int)(random_u64() % 6), random_u64() >> 20);
 }
 
-/* A job that a rank starts lives on what that rank's job holds, and must not wait for it. */
+/* A job that a rank or host_setup starts lives on what the outer job holds, and must not wait for
+ * it. */
 struct sharing_scope sharing_scope_of(const struct allocation *allocation)
 {
-    bool is_in_rank = getenv("DLAUNCH_JOB_ID") && proc_has_ancestor("dlaunch-shim");
+    bool is_in_rank = getenv("DLAUNCH_JOB_ID") &&
+                      (proc_find_ancestor("dlaunch-shim") || proc_find_ancestor("dlaunch-host"));
     const char *parts[] = {getenv("DLAUNCH_SHARING_GROUP"),
                            allocation->scheduler ? allocation->scheduler->name : NULL,
                            allocation->job_id,

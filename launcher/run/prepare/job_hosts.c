@@ -372,9 +372,17 @@ int hosts_resolve(struct job *job, const struct strlist *env, struct allocation 
         return -1;
     if (scheduler && scheduler->complete)
         scheduler->complete(allocation, env, job_uses_gpus(job));
-    if (scheduler ? fit_into_allocation(job, allocation, error) < 0
-                  : !job->hosts.count && take_this_host(job, error) < 0)
+    if (!scheduler && !job->hosts.count && take_this_host(job, error) < 0)
         return -1;
+    if (scheduler && fit_into_allocation(job, allocation, error) < 0)
+        return allocation->is_step
+                   ? error_append(error, "\n  the allocation here is the step that dlaunch runs "
+                                         "in; to have all, start dlaunch without srun")
+                   : -1;
+    if (allocation->step_id && !allocation->stays_here && !allocation->copy_advice)
+        warn_user("dlaunch cannot see the CPUs and GPUs of its step's other tasks, so the ranks "
+                  "may get those of another step\n"
+                  "  give the step one task, as in srun -n 1 -c 8, or start dlaunch without srun");
     if (job->spares)
         job->nodes = job->hosts.count - job->spares;
     return 0;

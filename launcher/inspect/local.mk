@@ -1,4 +1,5 @@
 # Looking into a job: the side of the commands that ask, and the side of the run that answers.
+libfrontend_a_SOURCES += %D%/callers.c %D%/callers.h
 libfrontend_a_SOURCES += %D%/client.c %D%/client.h
 libfrontend_a_SOURCES += %D%/format.c %D%/format.h
 libfrontend_a_SOURCES += %D%/jobs.c %D%/jobs.h

@@ -3,63 +3,31 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
+#include "inspect/callers.h"
 #include "inspect/request.h"
-#include "protocol/channel.h"
-#include "protocol/listener.h"
 #include "util/address.h"
 #include "util/clock.h"
-#include "util/siphash.h"
-
-struct caller {
-    struct setup_service *service;
-    struct channel *channel;
-    LIST_ENTRY(caller) link;
-};
 
 struct setup_service {
     pthread_t thread;
     bool has_thread, ending;
     struct loop *loop;
     struct watch end_request;
-    struct secret secret;
-    struct listener *listener;
     atomic_bool *told_to_end;
-    LIST_HEAD(, caller) callers;
+    struct callers callers;
 };
 
-static bool on_request(void *owner, int type, struct wire *body)
+static bool on_request(void *owner, struct channel *caller, int type, struct wire *body)
 {
-    struct caller *caller = owner;
+    struct setup_service *service = owner;
     int signal = type == ASK_SIGNAL ? wire_get_int(body, 0, NSIG) : 0;
     if (!ends_run(signal))
         return false;
-    *caller->service->told_to_end = true;
-    channel_send_int(caller->channel, REPLY_DONE, 0);
+    *service->told_to_end = true;
+    channel_send_int(caller, REPLY_DONE, 0);
     return kill(getpid(), signal) == 0;
-}
-
-static void on_caller_left(void *owner, int reason)
-{
-    (void)reason;
-    struct caller *caller = owner;
-    channel_destroy(caller->channel);
-    LIST_REMOVE(caller, link);
-    free(caller);
-}
-
-static void admit(void *owner, int fd, enum purpose purpose)
-{
-    static const struct channel_handlers handlers = {on_request, on_caller_left};
-    (void)purpose;
-    struct setup_service *service = owner;
-    if (fd < 0)
-        return;
-    struct caller *caller = NEW(caller, .service = service);
-    caller->channel = channel_create(service->loop, fd, &handlers, caller);
-    LIST_INSERT_HEAD(&service->callers, caller, link);
 }
 
 static void on_end_request(void *owner)
@@ -109,17 +77,17 @@ struct setup_service *setup_service_create(struct job_entry *entry, const struct
                                            atomic_bool *told_to_end)
 {
     struct setup_service *service =
-        NEW(setup_service, .loop = loop_create(), .secret = {{random_u64(), random_u64()}},
-            .told_to_end = told_to_end);
+        NEW(setup_service, .loop = loop_create(), .told_to_end = told_to_end);
     loop_add(service->loop, &service->end_request, eventfd(0, EFD_CLOEXEC), on_end_request,
              service);
-    entry->secret = service->secret;
-    service->listener =
-        listener_create(service->loop, &service->secret, 0, admit, service, &(struct error){0});
+    service->callers =
+        (struct callers){.loop = service->loop, .on_request = on_request, .owner = service};
+    callers_listen(&service->callers);
+    entry->secret = service->callers.secret;
     /* Otherwise this phase is over before another host could ask. */
-    if (service->listener && job->setup.count > 0)
-        entry_open_to_network(service->listener, job, entry);
-    if (service->listener && start_thread(service))
+    if (service->callers.listener && job->setup.count > 0)
+        entry_open_to_network(service->callers.listener, job, entry);
+    if (service->callers.listener && start_thread(service))
         return service;
     setup_service_destroy(service);
     return NULL;
@@ -133,11 +101,7 @@ void setup_service_destroy(struct setup_service *service)
         eventfd_write(service->end_request.fd, 1);
         pthread_join(service->thread, NULL);
     }
-    listener_destroy(service->listener);
-    for (struct caller *next, *caller = LIST_FIRST(&service->callers); caller; caller = next) {
-        next = LIST_NEXT(caller, link);
-        on_caller_left(caller, 0);
-    }
+    callers_clear(&service->callers);
     loop_close(service->loop, &service->end_request);
     loop_destroy(service->loop);
     free(service);

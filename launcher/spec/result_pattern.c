@@ -17,14 +17,14 @@ static const char *translate_brackets(const char *text, struct buffer *out)
     bool has_dash = false;
     for (text += opening; *text && *text != ']'; text++) {
         const char *class_end = text_starts_with(text, "[:") ? strstr(text, ":]") : NULL;
+        bool is_escaped = *text == '\\' && text[1];
+        text += is_escaped;
         if (class_end) {
             buffer_add(out, text, (size_t)(class_end + 2 - text));
             text = class_end + 1;
-        } else if (*text != '\\' || !text[1]) {
-            buffer_add(out, text, 1);
-        } else if (*++text == '-') {
+        } else if (is_escaped && *text == '-') {
             has_dash = true;
-        } else if (strchr("dsw", *text)) {
+        } else if (is_escaped && strchr("dsw", *text)) {
             buffer_add_text(out, *text == 'd' ? "0-9" : *text == 's' ? "[:space:]" : "[:alnum:]_");
         } else {
             buffer_add(out, text, 1);

@@ -126,7 +126,7 @@ char *source_resolve_path(const struct source *source, const char *path, struct 
 {
     const char *home = getenv("HOME");
     bool is_fixed = source && source->folder;
-    AUTO_FREE char *file = xstrdup(!is_fixed && has_folder(source) ? source->name : ".");
+    AUTO_FREE char *file = xstrdup(source && !is_fixed && has_folder(source) ? source->name : ".");
     AUTO_FREE char *joined = home && text_starts_with(path, "~/")
                                  ? xasprintf("%s%s", home, path + 1)
                                  : path_join(is_fixed ? source->folder : dirname(file), path);

@@ -83,7 +83,7 @@ void pool_settle_machine(struct machine *machine, const struct sweep *sweep)
     int slots = MAX(host->granted_cpus && !states_slots(sweep) ? 0 : host->slots, gpus);
     if (slots > cpus)
         cpus = machine->counted_cpus = slots;
-    int each = MAX(host->slots ? cpus / MAX(host->slots, gpus) : 1, 1);
+    int each = MAX(host->slots > 0 ? cpus / MAX(host->slots, gpus) : 1, 1);
     host->cpus_per_slot = host->cpus_per_slot ? MIN(host->cpus_per_slot, each) : each;
     /* An allocation grants CPUs, which variants may cut into more ranks than it has slots. */
     if (host->granted_cpus && !states_slots(sweep))

@@ -2,27 +2,18 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 #include <unistd.h>
 
+#include "inspect/callers.h"
 #include "inspect/client.h"
 #include "inspect/format.h"
 #include "inspect/reply.h"
 #include "sweep/table.h"
-#include "util/siphash.h"
-
-struct caller {
-    struct questions *questions;
-    struct channel *channel;
-    LIST_ENTRY(caller) link;
-};
 
 struct questions {
     struct conductor *conductor;
     struct listing *listing;
-    struct secret secret;
-    struct listener *listener;
-    LIST_HEAD(, caller) callers;
+    struct callers callers;
 };
 
 void sweep_write_status(struct buffer *out, const struct sweep_record *record,
@@ -47,78 +38,57 @@ void sweep_write_status(struct buffer *out, const struct sweep_record *record,
     table_write_text(out, record, variant < 0 && view == VIEW_MERGED ? NOTABLE_VARIANTS : variant);
 }
 
-static void answer_status(const struct caller *caller, enum view view, int variant)
+static void answer_status(const struct questions *questions, struct channel *caller, enum view view,
+                          int variant)
 {
     SCOPED(buffer) text = {0};
-    sweep_write_status(&text, caller->questions->conductor->record,
-                       &caller->questions->listing->entry, view, variant);
-    reply_with_text(caller->channel, &text);
+    sweep_write_status(&text, questions->conductor->record, &questions->listing->entry, view,
+                       variant);
+    reply_with_text(caller, &text);
 }
 
-static void answer_stop(const struct caller *caller, int variant)
+static void answer_stop(const struct questions *questions, struct channel *caller, int variant)
 {
     struct error refusal;
     fail(&refusal, EXIT_USAGE, "variant %d has ended already", variant);
-    reply_done(caller->channel,
-               conductor_stop_variant(caller->questions->conductor, variant) ? NULL : &refusal);
+    reply_done(caller, conductor_stop_variant(questions->conductor, variant) ? NULL : &refusal);
 }
 
-static bool on_request(void *owner, int type, struct wire *body)
+static bool on_request(void *owner, struct channel *caller, int type, struct wire *body)
 {
-    const struct caller *caller = owner;
-    int last = caller->questions->conductor->record->sweep->count - 1;
+    const struct questions *questions = owner;
+    int last = questions->conductor->record->sweep->count - 1;
     if (type == ASK_STATUS || type == ASK_VARIANT_STATUS) {
         enum view view = wire_get_int(body, VIEW_MERGED, VIEW_JSON);
-        answer_status(caller, view,
+        answer_status(questions, caller, view,
                       type == ASK_STATUS ? ALL_VARIANTS : wire_get_int(body, 0, last));
     } else if (type == ASK_VARIANT_STOP) {
         int variant = wire_get_int(body, 0, last);
         if (!body->failed)
-            answer_stop(caller, variant);
+            answer_stop(questions, caller, variant);
     } else if (type == ASK_SIGNAL) {
-        return reply_to_signal(caller->channel, body, &caller->questions->listing->told_to_end);
+        return reply_to_signal(caller, body, &questions->listing->told_to_end);
     } else {
         struct error refusal;
         fail(&refusal, EXIT_USAGE, "that job is a sweep\n  name one of its variants, as in %s/0",
-             caller->questions->listing->entry.name);
-        reply_done(caller->channel, &refusal);
+             questions->listing->entry.name);
+        reply_done(caller, &refusal);
     }
     return true;
 }
 
-static void on_caller_left(void *owner, int reason)
-{
-    (void)reason;
-    struct caller *caller = owner;
-    channel_destroy(caller->channel);
-    LIST_REMOVE(caller, link);
-    free(caller);
-}
-
-static void admit(void *owner, int fd, enum purpose purpose)
-{
-    static const struct channel_handlers handlers = {on_request, on_caller_left};
-    (void)purpose;
-    struct questions *questions = owner;
-    if (fd < 0)
-        return;
-    struct caller *caller = NEW(caller, .questions = questions);
-    caller->channel = channel_create(questions->conductor->hosts.loop, fd, &handlers, caller);
-    LIST_INSERT_HEAD(&questions->callers, caller, link);
-}
-
 struct questions *questions_create(struct conductor *conductor, struct listing *listing)
 {
-    struct questions *questions = NEW(questions, .conductor = conductor, .listing = listing,
-                                      .secret = {{random_u64(), random_u64()}});
-    questions->listener = listener_create(conductor->hosts.loop, &questions->secret, 0, admit,
-                                          questions, &(struct error){0});
+    struct questions *questions = NEW(questions, .conductor = conductor, .listing = listing);
+    questions->callers = (struct callers){
+        .loop = conductor->hosts.loop, .on_request = on_request, .owner = questions};
+    callers_listen(&questions->callers);
     struct job_entry *entry = &listing->entry;
-    entry->secret = questions->secret;
+    entry->secret = questions->callers.secret;
     entry->port = 0;
     strlist_clear(&entry->addresses);
-    if (questions->listener && listing->listed)
-        entry_open_to_network(questions->listener, conductor->hosts.job, entry);
+    if (questions->callers.listener && listing->listed)
+        entry_open_to_network(questions->callers.listener, conductor->hosts.job, entry);
     listing_end_setup(listing);
     return questions;
 }
@@ -127,11 +97,6 @@ void questions_destroy(struct questions *questions)
 {
     if (!questions)
         return;
-    listener_destroy(questions->listener);
-    for (struct caller *next, *caller = LIST_FIRST(&questions->callers); caller; caller = next) {
-        next = LIST_NEXT(caller, link);
-        channel_finish(caller->channel);
-        on_caller_left(caller, 0);
-    }
+    callers_clear(&questions->callers);
     free(questions);
 }

@@ -149,7 +149,7 @@ SCRIPT
 
 @test "in an allocation, four jobs fill both hosts under every launcher, and a fifth waits" {
   use_launchers srun openmpi4 mpich5
-  cat >jobs <<'SCRIPT'
+  cat >many.sh <<'SCRIPT'
 for name in a b c d e; do dlaunch --launcher "$1" "${@:2}" -n 2 --cpus-per-rank 2 hold $name 2>"$name.err" & done
 await are_held 8
 await grep -q 'waiting for 4 CPUs, held by hold' ./*.err
@@ -160,8 +160,8 @@ rm go held.*
 SCRIPT
   TIME_LIMIT=180 scenario --with slurm 2 <<'SCRIPT'
 export -f await are_held held
-for launcher in $LAUNCHERS; do salloc -Q -N2 --exclusive bash -e jobs "$launcher"; done | uniq
-salloc -Q -N2 --exclusive bash -e jobs srun -N 1
+for launcher in $LAUNCHERS; do salloc -Q -N2 --exclusive bash -e many.sh "$launcher"; done | uniq
+salloc -Q -N2 --exclusive bash -e many.sh srun -N 1
 SCRIPT
   local all
   all=$(printf '%s -\n' node{0,1}\ {0-1,2-3,4-5,6-7} | paste -sd,)
@@ -223,7 +223,7 @@ SCRIPT
 
 @test "a job in a step that overlaps the whole allocation keeps off the allocation's other jobs" {
   pretend_slurms_own_hosts
-  cat >jobs <<'SCRIPT'
+  cat >many.sh <<'SCRIPT'
 dlaunch -n 1 --gpus-per-rank 1 hold a &
 await are_held 1
 srun --overlap -n1 dlaunch -n 1 --gpus-per-rank 1 hold b &
@@ -235,7 +235,7 @@ srun -n2 -c1 --exact sh -c '[ $SLURM_PROCID != 0 ] || dlaunch --launcher srun tr
 SCRIPT
   scenario --with slurm 1 <<'SCRIPT'
 export -f await are_held
-salloc -Q -N1 --exclusive --gres=gpu:4 bash -e jobs
+salloc -Q -N1 --exclusive --gres=gpu:4 bash -e many.sh
 SCRIPT
   assert_output 2
   assert_stderr_contains "cannot see the CPUs and GPUs of its step's other tasks"
@@ -273,7 +273,7 @@ SCRIPT
 
 @test "sixty mixed jobs at once in an allocation never hold a core or a GPU twice" {
   pretend_slurms_own_hosts
-  cat >jobs <<'SCRIPT'
+  cat >many.sh <<'SCRIPT'
 RANDOM=22
 for ((i = 0; i < 60; i++)); do
   dlaunch --set mpi=false --launcher srun -n $((1 + RANDOM % 3)) --cpus-per-rank $((1 + RANDOM % 3)) \
@@ -282,7 +282,7 @@ for ((i = 0; i < 60; i++)); do
 done
 wait
 SCRIPT
-  TIME_LIMIT=240 scenario --with slurm 2 <<<'salloc -Q -N2 --exclusive --gres=gpu:4 bash -e jobs'
+  TIME_LIMIT=240 scenario --with slurm 2 <<<'salloc -Q -N2 --exclusive --gres=gpu:4 bash -e many.sh'
   assert_success
   refute_contains "$stderr" warning
   assert_matches "$(check_uses.py uses)" '^60 jobs, [0-9]+ CPUs, [1-8] GPUs$'

@@ -100,7 +100,7 @@ int plan_sweep(const struct invocation *invocation, struct error *error)
     FOR_EACH (machine, pool->machines, pool->machine_count)
         pool_settle_machine(machine, sweep);
     AUTO(queue) *queue = queue_create(sweep, pool, false);
-    queue_measure(queue);
+    queue_measure(queue, false);
     int at_once = count_at_once(queue, sweep);
     int misfit = queue_take_misfit(queue, error);
     if (misfit >= 0) {

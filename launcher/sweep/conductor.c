@@ -375,16 +375,17 @@ static void advance(struct conductor *conductor)
     if (!is_pool_ready(conductor))
         return;
     look_at_neighbours(conductor);
-    if (conductor->hosts.pool_has_changed) {
+    if (conductor->hosts.pool_has_changed || conductor->awaits_hosts != pool_may_grow(conductor)) {
+        conductor->awaits_hosts = pool_may_grow(conductor);
         conductor->hosts.pool_has_changed = false;
         conductor->has_news = true;
-        queue_measure(conductor->queue);
+        queue_measure(conductor->queue, conductor->awaits_hosts);
     }
     if (!conductor->has_news)
         return;
     conductor->has_news = false;
     bool is_pool_settled =
-        !pool_may_grow(conductor) && host_runs_count(&conductor->hosts, HOST_RUN_ENDING) == 0;
+        !conductor->awaits_hosts && host_runs_count(&conductor->hosts, HOST_RUN_ENDING) == 0;
     if (is_pool_settled && !is_ending(conductor))
         fail_misfits(conductor);
     fill_room(conductor);

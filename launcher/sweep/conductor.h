@@ -27,6 +27,7 @@ struct conductor {
     struct watch signals;
     double first_host_at, next_look_at, next_progress_at;
     double wake_at;
+    bool awaits_hosts; /* as the queue was last told */
     bool has_news;
     bool has_told_of_neighbours, has_told_of_files;
 };

@@ -211,7 +211,7 @@ static int choose_launcher(struct host_runs *runs, struct error *error)
     }
     AUTO(launcher) *launcher =
         launcher_choose(spec, &(struct mpi_library){0}, runs->allocation, error);
-    runs->takes_whole_hosts = launcher && launcher->flavour == &flux_flavour;
+    runs->takes_whole_hosts = launcher && launcher->flavour->takes_whole_hosts;
     return launcher ? 0 : -1;
 }
 

@@ -39,6 +39,7 @@ struct queue {
     const struct sweep *sweep;
     const struct inventory *pool;
     bool hosts_vary;
+    bool pool_may_grow;
     bool spans_take_whole_hosts;
     struct line_of_variants *lines; /* for each shape */
     struct line_of_variants **by_size;
@@ -345,7 +346,8 @@ static int measure_whole_hosts(const struct queue *queue, const struct room *emp
             continue;
         /* Ranks get fewer CPUs than they should only where more hosts would not help. */
         bool lacks_slots = takes_slots && count_slots(empty, share, line) < layout->rank_count;
-        if ((layout->warning || lacks_slots) && !stated && count < count_free(empty))
+        bool has_more_hosts = count < count_free(empty) || queue->pool_may_grow;
+        if ((layout->warning || lacks_slots) && !stated && has_more_hosts)
             continue;
         line->is_cramped = lacks_slots && !layout->warning;
         line->size = (struct variant_size){.ranks = layout->rank_count, .hosts = count};
@@ -385,8 +387,9 @@ static int largest_first(const void *first, const void *second)
     return a->size.cpus != b->size.cpus ? b->size.cpus - a->size.cpus : (int)(a - b);
 }
 
-void queue_measure(struct queue *queue)
+void queue_measure(struct queue *queue, bool pool_may_grow)
 {
+    queue->pool_may_grow = pool_may_grow;
     SCOPED(room) empty = room_of(queue->pool, &(struct claims){0});
     queue->pool_cpus = 0;
     FOR_EACH (host, empty.hosts, empty.count)

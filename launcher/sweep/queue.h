@@ -25,8 +25,9 @@ struct queue *queue_create(const struct sweep *sweep, const struct inventory *po
 void queue_destroy(struct queue *queue);
 DEFINE_AUTO(queue)
 
-/* Call this after a host has joined or left the pool, and at first. */
-void queue_measure(struct queue *queue);
+/* Call this after a host has joined or left the pool, and at first. While more hosts may come, no
+ * variant is crowded onto those that are there. */
+void queue_measure(struct queue *queue, bool pool_may_grow);
 
 /* Where the hosts decide the number of ranks, all variants of a shape get as many as the first, or
  * their results could not be compared. This names one that has run in an earlier dlaunch. */

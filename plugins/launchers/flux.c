@@ -151,4 +151,5 @@ const struct flavour flux_flavour = {
                            "OMPI_MCA_btl_vader_backing_directory"),
     .scheduler = "flux",
     .is_preferred = true,
+    .takes_whole_hosts = true,
 };

@@ -204,8 +204,9 @@ struct flavour {
     /* Shell patterns: what tells a process its rank, and all that the launcher sets for a rank. */
     const char *const *identity_variables;
     const char *const *own_variables;
-    const char *scheduler; /* the only allocation it works in, or NULL */
-    bool is_preferred;     /* in that allocation, `auto` takes it wherever it can */
+    const char *scheduler;  /* the only allocation it works in, or NULL */
+    bool is_preferred;      /* in that allocation, `auto` takes it wherever it can */
+    bool takes_whole_hosts; /* so two launches cannot run on one host at once */
 };
 
 extern const struct flavour openmpi_flavour;

@@ -5,6 +5,7 @@
 
 load helpers
 load helpers/batch
+load helpers/sharing
 
 setup() {
   common_setup
@@ -198,4 +199,19 @@ dlaunch flux run -n2 sh -c '[ $RANK = 1 ] && exit 7; sleep 600' </dev/null || ec
 SCRIPT
   assert_success
   assert_output "0 node0 1 node1 2 node0 3 node1" 1 7
+}
+
+@test "jobs take free hosts or wait in dlaunch, and a sweep runs variants within and across hosts" {
+  export PATH=$ROOT/tests/integration/programs:$PATH
+  scenario --with flux 2 <<'SCRIPT'
+for name in a b c; do dlaunch -N 1 -n 1 hold $name 2>>err & done
+await grep -q 'waiting for whole hosts, held by hold' err
+await are_held 2
+cut -d' ' -f1 held.* | sort | xargs
+touch go
+wait
+dlaunch --set 'sweep={ranks: [1, 4], env.A: [1, 2]}' --format json true | jq -c '[.variants[].hosts | length]'
+SCRIPT
+  assert_output "node0 node1" "[5,5,9,9]"
+  assert_no_stderr
 }

@@ -50,7 +50,7 @@ static void begin(struct simulation *simulation, const char *topology, const cha
         pool_settle_machine(machine, simulation->sweep);
     simulation->queue = queue_create(simulation->sweep, pool, false);
     simulation->began_at = xcalloc((size_t)simulation->sweep->count, sizeof(int));
-    queue_measure(simulation->queue);
+    queue_measure(simulation->queue, false);
 }
 
 static void add_all(struct simulation *simulation)
@@ -195,6 +195,15 @@ TEST(a_large_variant_does_not_wait_for_all_the_small_ones)
     assert_in_range(simulation.began_at[0], 1, simulation.now / 4);
 }
 
+TEST(a_variant_is_not_crowded_onto_the_first_host_while_others_may_come)
+{
+    SCOPED(simulation) simulation = {0};
+    begin(&simulation, "package:1 core:2 pu:1", "hosts: a", "sweep: {ranks: [4]}");
+    assert_int_equal(queue_size_of(simulation.queue, 0).ranks, 4);
+    queue_measure(simulation.queue, true);
+    assert_int_equal(queue_size_of(simulation.queue, 0).ranks, 0);
+}
+
 static void assert_finds(const char *text, const char *line, const char *expected)
 {
     regex_t pattern;
@@ -223,6 +232,7 @@ int main(void)
         cmocka_unit_test(variants_that_span_hosts_or_fill_objects_keep_apart_too),
         cmocka_unit_test(mixed_sizes_keep_the_cores_busy),
         cmocka_unit_test(a_large_variant_does_not_wait_for_all_the_small_ones),
+        cmocka_unit_test(a_variant_is_not_crowded_onto_the_first_host_while_others_may_come),
         cmocka_unit_test(a_result_is_the_last_number_that_the_pattern_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -111,8 +111,19 @@ static void hold(struct neighbours *neighbours, struct claims *own)
         replace_text(&claim->job_id, holder_of(run));
         replace_text(&claim->job_name, run->job->name);
     }
-    if (!run->options.variant || !run->options.variant->is_on_sweeps_host)
+    if (run->options.variant && run->options.variant->is_on_sweeps_host)
+        return;
+    if (!run->context->launcher->flavour->takes_whole_hosts || run->context->line) {
         ledger_hold(&neighbours->ledger, own);
+        return;
+    }
+    SCOPED(claims) whole = {0};
+    FOR_EACH (part, own->items, own->count) {
+        struct claim *claim = claims_add_copy(&whole, part);
+        hwloc_bitmap_set_range(claim->cpus, 0, BITMAP_LIMIT - 1);
+        claim->cpu_count = BITMAP_LIMIT;
+    }
+    ledger_hold(&neighbours->ledger, &whole);
 }
 
 /* Takes over `inventory`. No try has begun, so no host has a history that could be lost. */
@@ -196,12 +207,19 @@ static char *describe_holders_in_pool(const struct claims *others, const struct 
     return claims_describe_holders(&relevant);
 }
 
-static void say_why_it_waits(struct neighbours *neighbours, const struct vacancy *vacancy,
-                             const struct claims *others)
+static void say_once_that_it_waits(struct neighbours *neighbours, const char *text,
+                                   const char *advice)
 {
     if (neighbours->has_said_why_it_waits)
         return;
     neighbours->has_said_why_it_waits = true;
+    tell_user("%s%s", text, advice);
+    ADD_EVENT(neighbours->planning->run, EVENT_WAITING, .text = text);
+}
+
+static void say_why_it_waits(struct neighbours *neighbours, const struct vacancy *vacancy,
+                             const struct claims *others)
+{
     bool lacks_gpus = vacancy->gpus_wanted > 0 && vacancy->lacks_gpus;
     int count = lacks_gpus ? vacancy->gpus_wanted : vacancy->cpus_wanted;
     AUTO_FREE char *holders = describe_holders_in_pool(others, neighbours->pool, lacks_gpus);
@@ -210,11 +228,11 @@ static void say_why_it_waits(struct neighbours *neighbours, const struct vacancy
     bool takes_more = false;
     FOR_EACH (claim, others->items, others->count)
         takes_more |= hwloc_bitmap_weight(claim->cpus) > claim->cpu_count;
-    tell_user("%s%s", text,
-              takes_more && !lacks_gpus ? "\n  a job takes all the cores that it finds, unless it "
-                                          "states placement.cpus_per_rank"
-                                        : "");
-    ADD_EVENT(neighbours->planning->run, EVENT_WAITING, .text = text);
+    say_once_that_it_waits(neighbours, text,
+                           takes_more && !lacks_gpus
+                               ? "\n  a job takes all the cores that it finds, unless it "
+                                 "states placement.cpus_per_rank"
+                               : "");
 }
 
 /* Returns 1 if the job has its room now, and 0 if it must look again. */
@@ -304,9 +322,9 @@ static int wait_for_seats(struct neighbours *neighbours, struct error *error)
         if (obstacles.count == 0)
             return 0;
         AUTO_FREE char *holders = claims_describe_holders(&obstacles);
-        if (!neighbours->has_said_why_it_waits)
-            tell_user("waiting for room on %s, held by %s", obstacles.items->host, holders);
-        neighbours->has_said_why_it_waits = true;
+        AUTO_FREE char *text =
+            xasprintf("waiting for room on %s, held by %s", obstacles.items->host, holders);
+        say_once_that_it_waits(neighbours, text, "");
         double pause = neighbours->reported.count ? SURVEY_INTERVAL : LONGEST_PAUSE;
         if (pause_for_room(run, pause, error) < 0)
             return -1;
@@ -343,6 +361,23 @@ static int wait_for_room(struct neighbours *neighbours, struct error *error)
     }
 }
 
+/* Such a launcher could not even survey a host that another job has. */
+static int wait_for_whole_hosts(struct neighbours *neighbours, struct error *error)
+{
+    claims_clear(&neighbours->reported);
+    while (!take_untouched_hosts(neighbours)) {
+        AUTO_CLOSE int lock = ledger_lock();
+        SCOPED(claims) others = read_others(neighbours);
+        close_on_return(&lock);
+        AUTO_FREE char *holders = claims_describe_holders(&others);
+        AUTO_FREE char *text = xasprintf("waiting for whole hosts, held by %s", holders);
+        say_once_that_it_waits(neighbours, text, "");
+        if (pause_for_room(neighbours->planning->run, LONGEST_PAUSE, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 bool neighbours_may_move(const struct run *run)
 {
     return run->try == 0 && !run->options.variant && !run->options.serves_sweep &&
@@ -363,6 +398,8 @@ int neighbours_find_room(struct neighbours *neighbours, struct error *error)
         return wait_for_seats(neighbours, error);
     if (!neighbours_may_move(run))
         return 0;
+    if (run->context->launcher->flavour->takes_whole_hosts)
+        return wait_for_whole_hosts(neighbours, error);
     return take_untouched_hosts(neighbours) ? 0 : wait_for_room(neighbours, error);
 }
 

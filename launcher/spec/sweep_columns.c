@@ -200,6 +200,11 @@ static int read_list_in_cell(struct node **cell, const struct column *column, st
 static int read_table_column(struct sweep *sweep, int index, struct error *error)
 {
     const struct node *rows = sweep->table.root, *heading = rows->children[0]->children[index];
+    bool is_empty = true; /* as after a comma at the end of each line */
+    for (int row = 0; row < rows->count; row++)
+        is_empty &= !*rows->children[row]->children[index]->text;
+    if (is_empty)
+        return 0;
     if (!*heading->text || find_column(sweep, heading->text))
         return fail_at(error, heading->location,
                        "each column needs a key of its own in the first row, such as env.LR");

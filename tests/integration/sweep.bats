@@ -70,8 +70,9 @@ YAML
   printf '%s\n' env.A,ranks '"x, ""y""",1' '$(touch oops);*,' ',1' >clean.csv
   printf '\xef\xbb\xbf env.A , Ranks\r\n\r\n"x, ""y""" ,1\r\n$(touch oops);*,\r\n,1\r\n,\r\n' >windows.csv
   iconv -t UTF-16 clean.csv >wide.csv
+  sed 's/$/,/' clean.csv >trailing.csv
   local file
-  for file in clean windows wide; do
+  for file in clean windows wide trailing; do
     cp $file.csv runs.csv
     on_this_host dlaunch job.yaml
     assert_equal "$(said)" $'[0] x, "y"|1\n[1] $(touch oops);*|1\n[2] none|1'

@@ -5,3 +5,4 @@ libfrontend_a_SOURCES += %D%/host_pool.c %D%/host_pool.h
 libfrontend_a_SOURCES += %D%/planning.c %D%/planning.h
 libfrontend_a_SOURCES += %D%/neighbours.c %D%/neighbours.h
 libfrontend_a_SOURCES += %D%/vacancy.c %D%/vacancy.h
+libfrontend_a_SOURCES += %D%/waiting.c %D%/waiting.h

@@ -31,10 +31,20 @@ void neighbours_clear(struct neighbours *neighbours);
 /* Whether the job is still free to go wherever there is room. */
 bool neighbours_may_move(const struct run *run);
 
-/* Before the first launch. Waits for room if need be, and leaves the hosts to plan on. */
-int neighbours_find_room(struct neighbours *neighbours, struct error *error);
+bool neighbours_may_change_hosts(const struct job *job);
+
+/* Otherwise the job shares CPUs when too few are free. */
+bool neighbours_waits_for_cpus(const struct run *run);
+
+/* These two need the ledger's lock. The second puts the job's id and name into `own`. */
+struct claims neighbours_read_others(struct neighbours *neighbours);
+void neighbours_note_claims(struct neighbours *neighbours, struct claims *own);
+
+/* Those of `others` that hold something of `own` for which the job would wait. */
+struct claims neighbours_find_obstacles(const struct run *run, const struct claims *own,
+                                        const struct claims *others);
 
 /* Once the ranks have checked in, holds what the layout takes. Returns false, and holds nothing, if
- * another job is in the way: neighbours_find_room() must then be called again. */
+ * another job is in the way: wait_for_vacancy() must then be called again. */
 bool neighbours_hold(struct neighbours *neighbours, struct launch *launch,
                      const struct layout *layout);

@@ -7,6 +7,7 @@
 #include "layout/render/render.h"
 #include "run/hosts/hardware_guess.h"
 #include "run/hosts/health.h"
+#include "run/hosts/waiting.h"
 #include "run/launch/assignment.h"
 #include "run/output/redirection.h"
 #include "schedulers/grants.h"
@@ -144,7 +145,7 @@ static struct layout *plan_in_other_room(struct placing *placing, struct error *
     placing->lacks_room = false;
     placing->launches = 0;
     placing->gpus_before = NULL;
-    if (neighbours_find_room(placing->neighbours, error) < 0)
+    if (wait_for_vacancy(placing->neighbours, error) < 0)
         return NULL;
     return plan_for_launch(placing->planning, error);
 }

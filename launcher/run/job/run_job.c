@@ -9,6 +9,7 @@
 #include "environment/variables.h"
 #include "inspect/listing.h"
 #include "layout/file/file.h"
+#include "run/hosts/waiting.h"
 #include "run/job/tries.h"
 #include "run/launch/assignment.h"
 #include "run/observers/observers.h"
@@ -116,7 +117,7 @@ static int see_through(struct host_pool *pool, struct error *result)
 {
     struct run *run = pool->planning.run;
     SCOPED(tries) tries = {.pool = pool};
-    if (neighbours_find_room(&pool->neighbours, result) == 0)
+    if (wait_for_vacancy(&pool->neighbours, result) == 0)
         tries_run(&tries, result);
     ledger_clear(&pool->neighbours.ledger);
     if (result->exit_code == 0 && !run->options.serves_sweep)

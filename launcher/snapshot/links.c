@@ -1,8 +1,8 @@
 #include "snapshot/links.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +17,24 @@
 
 enum { LIST_SIZE_LIMIT = 1 << 30 };
 
+bool time_is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* A note is the inode of a hard link or 0, a space, and the target. */
+void link_make(const char *link, const char *target, bool may_be_hard, struct strlist *made)
+{
+    struct stat status;
+    if (may_be_hard && lstat(target, &status) == 0 && S_ISREG(status.st_mode) &&
+        linkat(AT_FDCWD, target, AT_FDCWD, link, 0) == 0)
+        strlist_addf(made, "%llu %s", (unsigned long long)status.st_ino, target);
+    else if (symlink(target, link) == 0)
+        strlist_addf(made, "0 %s", target);
+    else if (errno != EEXIST)
+        warn_user("the snapshot lacks %s: %s", target, strerror(errno));
+}
+
 static char *list_of(const char *tree)
 {
     return xasprintf("%s.links", tree);
@@ -29,10 +47,10 @@ static void write_paths(FILE *out, const void *paths)
         fwrite(list->items[i], 1, strlen(list->items[i]) + 1, out);
 }
 
-int links_save(const char *tree, const struct strlist *linked, struct error *error)
+int links_save(const char *tree, const struct strlist *made, struct error *error)
 {
     AUTO_FREE char *list = list_of(tree);
-    return file_replace(list, write_paths, linked, error);
+    return file_replace(list, write_paths, made, error);
 }
 
 /* The list is good for one use: once the mirror is being taken down, every link is missing. */
@@ -56,13 +74,15 @@ bool link_leads_to(const char *link, const char *target)
 
 static int move(const char *from, const char *to, struct error *error)
 {
-    if (rename(from, to) == 0 || errno == ENOENT)
+    if (rename(from, to) == 0)
         return 0;
-    return fail(error, EXIT_INTERNAL, "the job has moved or removed %s, but dlaunch cannot: %s",
+    return fail(error, EXIT_INTERNAL, "the job has moved or replaced %s, but dlaunch cannot: %s",
                 from, strerror(errno));
 }
 
-static int follow_link(const char *tree, const char *link, const struct strlist *linked,
+/* Data whose link has been renamed takes that link's place. A link that the job has made into the
+ * tree is pointed at the real path. */
+static int follow_link(const char *tree, const char *link, const struct strlist *made,
                        struct error *error)
 {
     char target[PATH_MAX] = "";
@@ -71,12 +91,12 @@ static int follow_link(const char *tree, const char *link, const struct strlist 
         return 0;
     if (path_below(tree, target) && unlink(link) == 0 && symlink(target + strlen(tree), link) < 0)
         return fail(error, EXIT_INTERNAL, "cannot make the link %s: %s", link, strerror(errno));
-    if (strlist_find(linked, target) < 0)
+    AUTO_FREE char *note = xasprintf("0 %s", target);
+    if (strlist_find(made, note) < 0 || access(target, F_OK) < 0)
         return 0;
     AUTO_FREE char *own_link = xasprintf("%s%s", tree, target);
     if (link_leads_to(own_link, target)) {
-        warn_user("%s is a link to %s, and no copy of it\n"
-                  "  with snapshot, a job needs cp -L to copy a folder",
+        warn_user("%s is a link to %s; if the job has meant to copy that, it needs cp -L",
                   real_place, target);
         return 0;
     }
@@ -97,39 +117,54 @@ static struct strlist find_links(const char *tree)
     return links;
 }
 
-static bool was_removed(const char *tree, const char *path)
+/* The job may have moved the link to a folder that is not in the tree, and so means to keep this.
+ */
+static int set_aside(const char *path, struct error *error)
 {
-    AUTO_FREE char *link = xasprintf("%s%s", tree, path);
-    struct stat real, made;
-    if (lstat(path, &real) < 0 || link_leads_to(link, path))
-        return false;
-    return lstat(link, &made) < 0 || S_ISDIR(real.st_mode) || S_ISDIR(made.st_mode);
+    AUTO_FREE char *place = NULL;
+    int number = 0;
+    do {
+        free(place);
+        place = xasprintf("%s.replaced-%d", path, ++number);
+    } while (faccessat(AT_FDCWD, place, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+    tell_user("the job has replaced %s; the earlier one is now %s", path, place);
+    return move(path, place, error);
 }
 
-/* Nothing is deleted, since a job may remove a link where it would have left the data alone. */
-static int set_aside_removed(const char *tree, const struct strlist *linked, struct error *error)
+/* Adds the path to `removed` if its link is gone. Data that has changed meanwhile stays in place.
+ */
+static int settle_link(const char *tree, const char *note, struct timespec began,
+                       struct strlist *removed, struct error *error)
 {
-    AUTO_FREE char *bin = xasprintf("%s.removed-XXXXXX", tree);
-    int count = 0;
-    for (int i = 0; i < linked->count; i++) {
-        if (!was_removed(tree, linked->items[i]))
-            continue;
-        if (count++ == 0 && mkdtemp(bin))
-            tell_user("what the job has removed, such as %s, is kept in %s", linked->items[i], bin);
-        AUTO_FREE char *place = xasprintf("%s%s", bin, linked->items[i]);
-        AUTO_FREE char *folder = xstrdup(place);
-        if (make_folders(dirname(folder), error) < 0 || move(linked->items[i], place, error) < 0)
-            return -1;
+    char *path;
+    ino_t inode = strtoull(note, &path, 10);
+    AUTO_FREE char *link = xasprintf("%s%s", tree, ++path);
+    struct stat real, entry;
+    bool exists = lstat(path, &real) == 0;
+    if (lstat(link, &entry) < 0) {
+        STRLIST_ADD(removed, exists ? path : NULL);
+        return 0;
     }
-    return 0;
+    /* The file may have left the project meanwhile, and must not come back as a result. */
+    if (inode == entry.st_ino && !time_is_later(entry.st_mtim, began))
+        unlink(link);
+    bool is_replaced = !inode && exists && !link_leads_to(link, path);
+    return is_replaced && !time_is_later(real.st_mtim, began) ? set_aside(path, error) : 0;
 }
 
-int links_settle(const char *tree, struct error *error)
+int links_settle(const char *tree, struct timespec began, struct error *error)
 {
-    SCOPED(strlist) linked = take_list(tree);
+    SCOPED(strlist) made = take_list(tree);
     SCOPED(strlist) links = find_links(tree);
+    SCOPED(strlist) removed = {0};
     for (int i = 0; i < links.count; i++)
-        if (follow_link(tree, links.items[i], &linked, error) < 0)
+        if (follow_link(tree, links.items[i], &made, error) < 0)
             return -1;
-    return path_is_folder(tree) ? set_aside_removed(tree, &linked, error) : 0;
+    for (int i = 0; i < made.count; i++)
+        if (settle_link(tree, made.items[i], began, &removed, error) < 0)
+            return -1;
+    if (removed.count > 0)
+        warn_user("a job with snapshot removes nothing from the project, so %s%s is still there",
+                  removed.items[0], removed.count > 1 ? ", among others," : "");
+    return 0;
 }

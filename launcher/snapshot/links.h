@@ -1,17 +1,25 @@
-/* A mirror has links in place of the project's data. A job that renames or removes such a link
- * means the data, so the same is done to the data when the job has ended. */
+/* A mirror has links in place of the project's data. A file gets a hard link if it can, which a job
+ * cannot tell from the file. All else gets a symbolic link, which a job may rename or replace as if
+ * it were the data. */
 #pragma once
+
+#include <time.h>
 
 #include "util/error.h"
 #include "util/strlist.h"
 
-/* Notes the paths that `tree` has links to. The link to /a/b is `tree`/a/b. */
-int links_save(const char *tree, const struct strlist *linked, struct error *error);
+/* Makes `link`, unless something is there, and notes it in `made`. */
+void link_make(const char *link, const char *target, bool may_be_hard, struct strlist *made);
 
-/* Data whose link was renamed takes that link's place in `tree`. Data whose link is gone is moved
- * to a new folder beside `tree`, unless the job has put a file in place of a file. Links that the
- * job has made into `tree` are pointed at the real paths. */
-int links_settle(const char *tree, struct error *error);
+/* Keeps those notes beside `tree`, in which the link to /a/b is `tree`/a/b. */
+int links_save(const char *tree, const struct strlist *made, struct error *error);
 
-/* Whether `link` is a link to `target`. */
+/* Before the results leave `tree`: does to the data what the job has done to the symbolic links, so
+ * that no result overwrites data that the job has meant to keep. It removes no data, since a link
+ * can go missing in ways that the data would not have. */
+int links_settle(const char *tree, struct timespec began, struct error *error);
+
+/* Whether `link` is a symbolic link to `target`. */
 bool link_leads_to(const char *link, const char *target);
+
+bool time_is_later(struct timespec a, struct timespec b);

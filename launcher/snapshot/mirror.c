@@ -72,20 +72,24 @@ int mirror_copy_file(const char *from, const char *to, struct error *error)
     return 0;
 }
 
+static void link_entries(const char *mirror, const char *original, const struct strlist *names,
+                         bool may_be_hard, struct strlist *linked)
+{
+    for (int i = 0; i < names->count; i++) {
+        AUTO_FREE char *link = path_join(mirror, names->items[i]);
+        AUTO_FREE char *target = path_join(original, names->items[i]);
+        if (!text_is_one_of(names->items[i], NAMES(SNAPSHOT_STORE, PYTHON_CACHE)))
+            link_make(link, target, may_be_hard, linked);
+    }
+}
+
+/* A hard link would change the status of files that have nothing to do with the job. */
 void mirror_link_neighbours(const char *mirror, const char *original, int most,
                             struct strlist *linked)
 {
     SCOPED(strlist) names = list_entries(original);
-    for (int i = 0; names.count <= most && i < names.count; i++) {
-        AUTO_FREE char *link = path_join(mirror, names.items[i]);
-        AUTO_FREE char *target = path_join(original, names.items[i]);
-        if (text_is_one_of(names.items[i], NAMES(SNAPSHOT_STORE, PYTHON_CACHE)))
-            continue;
-        if (symlink(target, link) == 0)
-            strlist_add(linked, target);
-        else if (errno != EEXIST)
-            warn_user("the snapshot lacks %s: %s", target, strerror(errno));
-    }
+    if (names.count <= most)
+        link_entries(mirror, original, &names, false, linked);
 }
 
 int mirror_build(const char *mirror, const char *code, const char *original, struct strlist *linked,
@@ -102,19 +106,15 @@ int mirror_build(const char *mirror, const char *code, const char *original, str
                                                     : mirror_copy_file(from, to, error)) < 0)
             return -1;
     }
-    mirror_link_neighbours(mirror, original, INT_MAX, linked);
+    SCOPED(strlist) others = list_entries(original);
+    link_entries(mirror, original, &others, true, linked);
     return 0;
-}
-
-static bool is_later(struct timespec a, struct timespec b)
-{
-    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
 static bool has_same_content(const struct stat *a, const struct stat *b)
 {
-    return a->st_size == b->st_size && !is_later(a->st_mtim, b->st_mtim) &&
-           !is_later(b->st_mtim, a->st_mtim);
+    return a->st_size == b->st_size && !time_is_later(a->st_mtim, b->st_mtim) &&
+           !time_is_later(b->st_mtim, a->st_mtim);
 }
 
 static int keep_back(const char *path, const char *why, struct error *error)
@@ -136,10 +136,11 @@ static int take_down_entry(const char *entry, const char *code, const char *orig
     char target[PATH_MAX] = "";
     bool is_frozen_link =
         readlink(code, target, sizeof(target) - 1) > 0 && link_leads_to(entry, target);
-    if (link_leads_to(entry, original) || is_frozen_link ||
-        (was_code && has_same_content(&made, &frozen)))
+    bool is_own_link = link_leads_to(entry, original) || (exists && file_is_same(&made, &real));
+    if (is_own_link || is_frozen_link || (was_code && has_same_content(&made, &frozen)))
         return unlink(entry);
-    if (exists && (was_code ? !has_same_content(&real, &frozen) : is_later(real.st_mtim, began)))
+    if (exists &&
+        (was_code ? !has_same_content(&real, &frozen) : time_is_later(real.st_mtim, began)))
         return keep_back(entry, "the file that it would replace has changed meanwhile", error);
     AUTO_FREE char *folder = xstrdup(original);
     make_folders(dirname(folder), &(struct error){0});

@@ -12,7 +12,7 @@
 int mirror_copy_file(const char *from, const char *to, struct error *error);
 
 /* Makes `mirror` of the files in `code`, and of links to whatever else `original` has now. Those
- * links' targets are added to `linked`. */
+ * links are noted in `linked`. */
 int mirror_build(const char *mirror, const char *code, const char *original, struct strlist *linked,
                  struct error *error);
 

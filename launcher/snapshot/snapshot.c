@@ -203,7 +203,7 @@ int snapshot_leave(const struct snapshot_run *run, struct error *error)
     stat(mark, &began);
     *error = (struct error){0};
     /* The last call has no code to compare with: nothing lies below a file. */
-    if (links_settle(tree, error) < 0 ||
+    if (links_settle(tree, began.st_mtim, error) < 0 ||
         mirror_take_down(run->mirror, code, run->root, began.st_mtim, error) < 0 ||
         mirror_take_down(tree, mark, "", began.st_mtim, error) < 0)
         return fail(error, EXIT_INTERNAL, "not all results could be moved to %s\n  %s", run->root,
@@ -224,6 +224,18 @@ static void link_surroundings(const char *tree, const char *root, struct strlist
     }
 }
 
+/* The user's shell may know the project by a path that leads through a link. */
+static char *find_alias(const char *root)
+{
+    AUTO_FREE char *current = get_current_dir_name();
+    for (char *folder = current; folder && strlen(folder) > 1; folder = dirname(folder)) {
+        AUTO_FREE char *real = realpath(folder, NULL);
+        if (real && strcmp(real, root) == 0)
+            return xstrdup(folder);
+    }
+    return NULL;
+}
+
 int snapshot_enter(struct snapshot_run *run, const char *path, const char *task,
                    struct error *error)
 {
@@ -236,6 +248,7 @@ int snapshot_enter(struct snapshot_run *run, const char *path, const char *task,
     *run =
         (struct snapshot_run){xstrdup(path), folder_above(store), .revision = load_revision(path)};
     run->mirror = xasprintf("%s%s", tree, run->root);
+    run->alias = find_alias(run->root);
     SCOPED(strlist) linked = {0};
     /* The mark has the time by the file server's clock. */
     if (snapshot_leave(run, error) < 0 || file_replace(mark, file_write_text, "", error) < 0 ||
@@ -249,6 +262,7 @@ void snapshot_run_clear(struct snapshot_run *run)
 {
     free(run->path);
     free(run->root);
+    free(run->alias);
     free(run->mirror);
     *run = (struct snapshot_run){0};
 }
@@ -277,6 +291,8 @@ static void replace_folder(char **text, const char *from, const char *to)
 
 static void redirect_text(const struct snapshot_run *run, char **text)
 {
+    if (run->alias)
+        replace_folder(text, run->alias, run->root);
     replace_folder(text, run->root, run->mirror);
 }
 

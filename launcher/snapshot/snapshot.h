@@ -35,6 +35,7 @@ struct snapshot_run {
     char *root;   /* the project */
     char *mirror; /* of the project */
     struct revision revision;
+    char *alias; /* another path to the project, or NULL */
 };
 
 /* Builds the mirror. `task` keeps the tasks of an array apart, and may be NULL. The results of a

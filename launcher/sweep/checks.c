@@ -15,8 +15,10 @@
 #include "util/proc.h"
 #include "util/text.h"
 
-/* Whether no two variants have the same values in the columns that match. */
-static bool tells_variants_apart(const struct sweep *sweep, const char *const *patterns)
+/* Whether no two variants have the same values in the columns that match. Those with no value count
+ * only if the job has one for them. */
+static bool tells_variants_apart(const struct sweep *sweep, const char *const *patterns,
+                                 bool job_has_value)
 {
     SCOPED(strlist) keys = {0};
     bool counts[COLUMN_LIMIT];
@@ -29,7 +31,8 @@ static bool tells_variants_apart(const struct sweep *sweep, const char *const *p
                 counts[column] ? sweep_value_text(sweep, variant, column) : NULL;
             buffer_printf(&key, "%s\n", value ? value : "");
         }
-        strlist_add(&keys, buffer_text(&key));
+        if (job_has_value || key.length > (size_t)sweep->column_count)
+            strlist_add(&keys, buffer_text(&key));
         buffer_clear(&key);
     }
     strlist_sort(&keys, strcmp);
@@ -60,15 +63,26 @@ static int column_of_variable(const struct sweep *sweep, const char *name)
     return -1;
 }
 
+static bool assigns(const char *script, const char *name)
+{
+    AUTO_FREE char *assignment = xasprintf("%s=", name);
+    AUTO_FREE char *loop = xasprintf("for %s ", name);
+    for (const char *at = script; (at = strstr(at, assignment)); at++)
+        if (at == script || strchr(" \t\n;(&|", at[-1]))
+            return true;
+    return strstr(script, loop) != NULL;
+}
+
 /* The text as the variant's rank 0 would see it. No letter of a value is left to mean something to
  * the shell. */
 static char *fill_in_variables(const struct sweep *sweep, int variant, const char *text)
 {
+    const char *whole = text;
     struct buffer filled = {0};
     for (size_t length; *text; text += MAX(length, 1)) {
         AUTO_FREE char *name = NULL;
         length = read_variable(text, &name);
-        int column = name ? column_of_variable(sweep, name) : -1;
+        int column = name && !assigns(whole, name) ? column_of_variable(sweep, name) : -1;
         const struct node *value = column < 0 ? NULL : sweep_value(sweep, variant, column);
         if (value && value->text && !strchr(value->text, '$'))
             for (const unsigned char *at = (unsigned char *)value->text; *at; at++)
@@ -161,10 +175,12 @@ static int check_unexpanded(const struct sweep *sweep, const struct role *role, 
                         "$%s is not expanded in the path %s\n"
                         "  vary that key itself, in a list of variants or a CSV file",
                         name, paths[i]);
-    bool has_shell = false; /* or an interpreter, which is given its program after such an option */
+    bool has_shell = false;
     for (int i = 0; i < role->args.count && !has_shell; i++) {
-        const char *word = role->args.items[i];
-        has_shell = text_matches_any(word, NAMES("-[ce]", "-[!-]c", "-[!-]?c"));
+        const char *word = role->args.items[i], *next = role->args.items[i + 1];
+        has_shell = text_matches_any(word, NAMES("*envsubst", "*ssh")) ||
+                    (text_matches_any(word, NAMES("*sh")) && !strchr(basename(word), '.') && next &&
+                     *next == '-');
         if (!strchr(word, ' ') && (name = find_varied_variable(sweep, word)))
             return fail(error, EXIT_USAGE,
                         "$%s is not expanded in the argument %s, since no shell reads it\n"
@@ -172,14 +188,25 @@ static int check_unexpanded(const struct sweep *sweep, const struct role *role, 
                         name, word);
     }
     AUTO_FREE char *setup = strlist_join(&job->setup, "\n");
-    name = find_varied_variable(sweep, setup);
-    AUTO_FREE char *assignment = name ? xasprintf("%s=", name) : NULL;
-    if (name && !strstr(setup, assignment))
-        return fail(error, EXIT_USAGE,
-                    "setup uses $%s, but runs before a variant's variables are set\n"
-                    "  move that line to command, or use ${%s} in env",
-                    name, name);
+    for (int i = 0; i < job->setup.count; i++) {
+        AUTO_FREE char *line = xstrndup(job->setup.items[i], strcspn(job->setup.items[i], "#"));
+        AUTO_FREE char *used = find_varied_variable(sweep, line);
+        if (used && !assigns(setup, used))
+            return fail(error, EXIT_USAGE,
+                        "setup uses $%s, but runs before a variant's variables are set\n"
+                        "  move that line to command, or use ${%s} in env",
+                        used, used);
+    }
     return 0;
+}
+
+/* The first variant that leaves the key to the job, or NULL. */
+static struct job *load_variant_without(const struct sweep *sweep, const char *key)
+{
+    for (int variant = 0; variant < sweep->count; variant++)
+        if (!value_of_key(sweep, variant, key))
+            return sweep_load_variant(sweep, variant, &(struct error){0});
+    return NULL;
 }
 
 int sweep_check(const struct sweep *sweep, struct error *error)
@@ -188,13 +215,15 @@ int sweep_check(const struct sweep *sweep, struct error *error)
     FOR_EACH (role, job->roles, job->role_count)
         if (check_unexpanded(sweep, role, error) < 0)
             return -1;
+    AUTO(job) *bare = load_variant_without(sweep, "output.file");
     bool has_output_file = job->output.file || sweep_varies(sweep, NAMES("output.file"));
-    if (has_output_file && !tells_variants_apart(sweep, NAMES("output", "output.file")))
+    if (has_output_file &&
+        !tells_variants_apart(sweep, NAMES("output", "output.file"), bare && bare->output.file))
         return fail(error, EXIT_USAGE,
                     "several variants have the same output.file, and each would empty it\n"
                     "  give each variant its own, or set output.dir");
     if (job->network.master_port && job->at_once != 1 &&
-        !tells_variants_apart(sweep, NAMES("network", "network.master_port")))
+        !tells_variants_apart(sweep, NAMES("network", "network.master_port"), true))
         return fail(error, EXIT_USAGE,
                     "variants that run at the same time cannot share network.master_port\n"
                     "  leave it out, and each gets a free port");

@@ -32,6 +32,7 @@ static void transfer_setting(struct wire *wire, struct sweep_setting *setting)
     wire_strlist(wire, &setting->setup_exports);
     wire_optional_text(wire, &setting->snapshot.root);
     wire_optional_text(wire, &setting->snapshot.mirror);
+    wire_optional_text(wire, &setting->snapshot.alias);
     transfer_fixed_text(wire, setting->revision.commit, sizeof(setting->revision.commit));
     wire_bool(wire, &setting->revision.is_clean);
     wire_bool(wire, &setting->report_bindings);

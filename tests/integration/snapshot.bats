@@ -120,15 +120,17 @@ SCRIPT
 }
 
 # The same script runs bare in a twin of the project, which is the oracle.
-@test "a job that renames, replaces and removes data leaves the project as it would without a snapshot" {
-  mkdir -p deep/er/job/{old,gone} deep/far
+@test "a job that renames, copies and replaces data leaves the project as it would without a snapshot" {
+  mkdir -p deep/er/job/{old,gone,archive} deep/far
   cd deep/er/job
-  echo v1 | tee ckpt old/model gone/a lock saved ../../far/input >/dev/null
+  echo v1 | tee ckpt last best old/model gone/a saved ../../far/input >/dev/null
   cat >run.sh <<'SCRIPT'
 set -e
 mv ckpt ckpt.bak && echo v2 >ckpt
+mv last archive/last && echo v2 >last
+cp -a best best.copy && echo v2 >best
 mv old old.1 && mkdir old && echo v2 >old/model
-rm -rf gone lock && mkdir gone && echo v2 >gone/b
+rm -rf gone && mkdir gone && echo v2 >gone/b
 echo v2 >saved.new && mv saved.new saved
 mkdir ../../made && cp ../../far/input ../../made/output
 ln -s "$(pwd -P)/old" latest
@@ -137,10 +139,36 @@ SCRIPT
   (cd ../../../twin/er/job && sh run.sh)
   on_this_host dlaunch --launcher local -n 1 --set snapshot=true sh run.sh
   assert_success
-  assert_stderr_contains "what the job has removed"
-  assert_equal "$(cat .dlaunch-snapshots/*/run.removed-*"$PWD"/{gone/a,lock} | xargs)" "v1 v1"
-  assert diff -r -x .dlaunch-snapshots ../.. ../../../twin
-  assert_equal "$(find ../.. -type l)" ../../er/job/latest
+  assert_stderr_contains "the earlier one is now $PWD/gone.replaced-1"
+  assert_equal "$(cat gone.replaced-1/a)" v1
+  assert diff -r -x gone.replaced-1 ../.. ../../../twin
+  assert_equal "$(find ../.. -type l -o -type f -links +1)" ../../er/job/latest
+}
+
+@test "no data leaves the project when its link is removed, and none comes back that the user has removed" {
+  touch lock spent
+  echo lock >>.gitignore
+  echo spent >>.gitignore
+  printf '%s\n' 'command: rm -r data lock .git; cd results; hold a' 'ranks: 1' 'launcher: local' 'snapshot: true' >job.yaml
+  make_repository
+  scenario <<'SCRIPT'
+dlaunch job.yaml &
+await test -e results/held.a.0
+rm spent
+touch results/go
+wait $!
+SCRIPT
+  assert_success
+  assert_stderr_contains "removes nothing from the project"
+  assert test -e lock -a -e data/input.bin -a -d .git -a ! -e spent
+}
+
+@test "a path to the project that leads through a link is redirected too" {
+  ln -s project ../other-name
+  cd ../other-name
+  echo 'readlink -f "$0"' >run.sh
+  on_this_host dlaunch --launcher local -n 1 --set snapshot=true sh "$PWD/run.sh"
+  assert_output_contains /.dlaunch-snapshots/
 }
 
 @test "an edit does not get in through a link to a folder, or when the job runs outside the project" {

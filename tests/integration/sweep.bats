@@ -101,7 +101,7 @@ YAML
   refused 'command: uname >out' 'sweep: {env.A: [1, 2]}' -- 'variants 0 and 1 would both write out from its start'
   refused 'command: uname >out.$A.${RANK}' 'sweep: {env.A: [a b, 2], env.B: [1, 2]}' -- 'variants 0 and 1 would both write'
   refused 'sweep: {command: [uname >a, uname >b, nproc >a]}' -- 'variants 0 and 2 would both write a'
-  refused 'command: [echo, --lr=$LR]' 'sweep: {env.LR: [1, 2]}' -- '$LR is not expanded in the argument --lr=$LR'
+  refused 'command: [echo, -c, --lr=$LR]' 'sweep: {env.LR: [1, 2]}' -- '$LR is not expanded in the argument --lr=$LR'
   refused "$run" 'workdir: run$DLAUNCH_VARIANT' 'sweep: {env.A: [1]}' -- '$DLAUNCH_VARIANT is not expanded in the path'
   refused "$run" 'setup: export DIR=saves/${LR}' 'sweep: {env.LR: [1, 2]}' -- 'setup uses $LR, but runs before'
   refused "$run" 'sweep:' '  env.LR: 0.1, 0.2' -- 'write [A, B] for two values'
@@ -138,6 +138,12 @@ YAML
   write_job 'command: echo $A$B >"$A.$B"' 'sweep: {env.A: [1, 2], env.B: [x, y]}'
   on_this_host dlaunch job.yaml
   assert_equal "$(cat out.* [12].? | xargs)" "1x 1y 2x 2y 1x 1y 2x 2y"
+  write_job 'command: A=$A-$B; echo >log.$A' 'setup: "true # $A"' 'sweep: {env.A: [1], env.B: [x, y]}'
+  on_this_host dlaunch job.yaml
+  assert_success
+  write_job 'command: [bash, -euc, $A]' 'env: {A: "true"}' 'sweep: [{output.file: a}, {env.A: uname}, {env.A: nproc}]'
+  on_this_host dlaunch job.yaml
+  assert_success
 }
 
 @test "plan lists the variants and how many fit at once" {

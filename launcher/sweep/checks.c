@@ -177,10 +177,11 @@ static int check_unexpanded(const struct sweep *sweep, const struct role *role, 
                         name, paths[i]);
     bool has_shell = false;
     for (int i = 0; i < role->args.count && !has_shell; i++) {
-        const char *word = role->args.items[i], *next = role->args.items[i + 1];
-        has_shell = text_matches_any(word, NAMES("*envsubst", "*ssh")) ||
-                    (text_matches_any(word, NAMES("*sh")) && !strchr(basename(word), '.') && next &&
-                     *next == '-');
+        const char *word = role->args.items[i],
+                   *next = i + 1 < role->args.count ? role->args.items[i + 1] : "";
+        has_shell =
+            text_matches_any(word, NAMES("*envsubst", "*ssh")) ||
+            (text_matches_any(word, NAMES("*sh")) && !strchr(basename(word), '.') && *next == '-');
         if (!strchr(word, ' ') && (name = find_varied_variable(sweep, word)))
             return fail(error, EXIT_USAGE,
                         "$%s is not expanded in the argument %s, since no shell reads it\n"

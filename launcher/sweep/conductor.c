@@ -306,7 +306,8 @@ static void fill_room(struct conductor *conductor)
     ledger_hold(&conductor->ledger, &own);
     close_on_return(&lock);
 
-    bool is_stuck = round.has_neighbours && count == 0 && conductor->active_count == 0;
+    bool is_idle = count == 0 && conductor->active_count == 0;
+    bool is_stuck = round.has_neighbours && is_idle && queue_count_waiting(conductor->queue) > 0;
     if ((is_stuck && !is_ending(conductor)) || (round.shares_cpus && count > 0))
         tell_of_neighbours(conductor, &others, count > 0);
     for (int i = 0; i < count; i++)

@@ -306,6 +306,7 @@ PYTHON
 dlaunch --launcher local -n 2 --gpus-per-rank 1 --cpus-per-rank 1 hold a &
 await are_held 2
 dlaunch job.yaml >/dev/null &
+sweep=$!
 await are_held 4
 cut -d' ' -f3 held.* | sort | xargs
 dlaunch --launcher local -n 1 --cpus-per-rank 1 hold b &
@@ -313,6 +314,8 @@ await are_held 5
 cut -d' ' -f2 held.* | sort -u | wc -l
 touch go.a
 await are_held 6
+touch go.v{0,1,2}
+wait $sweep
 touch go
 wait
 SCRIPT

@@ -216,8 +216,8 @@ int sweep_check(const struct sweep *sweep, struct error *error)
     FOR_EACH (role, job->roles, job->role_count)
         if (check_unexpanded(sweep, role, error) < 0)
             return -1;
-    AUTO(job) *bare = load_variant_without(sweep, "output.file");
     bool has_output_file = job->output.file || sweep_varies(sweep, NAMES("output.file"));
+    AUTO(job) *bare = has_output_file ? load_variant_without(sweep, "output.file") : NULL;
     if (has_output_file &&
         !tells_variants_apart(sweep, NAMES("output", "output.file"), bare && bare->output.file))
         return fail(error, EXIT_USAGE,

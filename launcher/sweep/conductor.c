@@ -296,8 +296,7 @@ static void fill_room(struct conductor *conductor)
     AUTO_CLOSE int lock = ledger_lock();
     SCOPED(claims) others = read_others(conductor);
     SCOPED(queue_round)
-    round = queue_round_begin(conductor->queue, &others,
-                              allocation->scheduler && !allocation->is_in_rank);
+    round = queue_round_begin(conductor->queue, &others, allocation_waits_for_cpus(allocation));
     for (struct placed_variant *placed;
          may_start_more(conductor, count) && (placed = queue_round_place(&round));)
         *ARRAY_ADD(chosen, count) = placed;

@@ -170,6 +170,11 @@ void allocation_grant_cpu_per_slot(struct allocation *allocation)
         allocation->hosts.items[i].granted_cpus = allocation->hosts.items[i].slots;
 }
 
+bool allocation_waits_for_cpus(const struct allocation *allocation)
+{
+    return allocation->scheduler && !allocation->is_in_rank;
+}
+
 void allocation_stay_here(struct allocation *allocation, const struct host *host)
 {
     struct host_set only = {0};

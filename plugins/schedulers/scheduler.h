@@ -69,6 +69,9 @@ char *scheduler_ask(const char *const *argv, char *const *env, double seconds);
 /* For plugins of systems that count CPUs and call them slots. */
 void allocation_grant_cpu_per_slot(struct allocation *allocation);
 
+/* Whether a job here waits when too few CPUs are free. Otherwise it shares them. */
+bool allocation_waits_for_cpus(const struct allocation *allocation);
+
 /* Cuts the allocation down to this host, with `stays_here`. */
 void allocation_stay_here(struct allocation *allocation, const struct host *host);
 

@@ -5,6 +5,7 @@
 
 #include "hardware/bitmap.h"
 #include "run/launch/launch.h"
+#include "schedulers/scheduler.h"
 #include "util/address.h"
 #include "util/hostlist.h"
 
@@ -102,19 +103,15 @@ void neighbours_note_claims(struct neighbours *neighbours, struct claims *own)
     ledger_hold(&neighbours->ledger, &whole);
 }
 
-bool neighbours_waits_for_cpus(const struct run *run)
-{
-    return run->context->allocation->scheduler && !run->context->allocation->is_in_rank;
-}
-
 struct claims neighbours_find_obstacles(const struct run *run, const struct claims *own,
                                         const struct claims *others)
 {
     struct claims obstacles = {0};
     FOR_EACH (other, others->items, others->count)
         FOR_EACH (claim, own->items, own->count)
-            if (claims_collide(claim, other) && (neighbours_waits_for_cpus(run) ||
-                                                 hwloc_bitmap_intersects(claim->gpus, other->gpus)))
+            if (claims_collide(claim, other) &&
+                (allocation_waits_for_cpus(run->context->allocation) ||
+                 hwloc_bitmap_intersects(claim->gpus, other->gpus)))
                 claims_add_copy(&obstacles, other);
     return obstacles;
 }

@@ -33,9 +33,6 @@ bool neighbours_may_move(const struct run *run);
 
 bool neighbours_may_change_hosts(const struct job *job);
 
-/* Otherwise the job shares CPUs when too few are free. */
-bool neighbours_waits_for_cpus(const struct run *run);
-
 /* These two need the ledger's lock. The second puts the job's id and name into `own`. */
 struct claims neighbours_read_others(struct neighbours *neighbours);
 void neighbours_note_claims(struct neighbours *neighbours, struct claims *own);

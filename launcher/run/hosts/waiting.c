@@ -5,6 +5,7 @@
 
 #include "run/core/lifecycle.h"
 #include "run/hosts/vacancy.h"
+#include "schedulers/scheduler.h"
 #include "util/clock.h"
 #include "util/duration.h"
 #include "util/process.h"
@@ -224,7 +225,7 @@ static int wait_for_room(struct neighbours *neighbours, struct error *error)
     search = {.job = neighbours->job,
               .pool = neighbours->pool,
               .may_change_hosts = neighbours_may_change_hosts(neighbours->job),
-              .waits_for_cpus = neighbours_waits_for_cpus(run)};
+              .waits_for_cpus = allocation_waits_for_cpus(run->context->allocation)};
     if (vacancy_search_begin(&search, neighbours->planning->inventory, error) < 0)
         return -1;
     double began_at = clock_now(), surveyed_at = began_at;

@@ -21,3 +21,4 @@ libcommon_a_SOURCES += %D%/net.c %D%/net.h
 libcommon_a_SOURCES += %D%/address.c %D%/address.h
 libcommon_a_SOURCES += %D%/base64.c %D%/base64.h
 libcommon_a_SOURCES += %D%/pump.c %D%/pump.h
+libcommon_a_SOURCES += %D%/svg.c %D%/svg.h

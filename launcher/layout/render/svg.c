@@ -1,10 +1,11 @@
 /* A layout as a picture: hosts hold packages, packages hold domains, and those hold cores and
- * devices in the colour of their rank. It has its own background, and so suits dark pages too. */
+ * devices in the colour of their rank. */
 #include <string.h>
 #include <sys/param.h>
 
 #include "layout/render/render.h"
 #include "layout/render/sketch.h"
+#include "util/svg.h"
 
 /* In pixels. */
 enum {
@@ -25,82 +26,23 @@ enum {
 
 enum { HOSTS_DRAWN_APART = 2, LIST_WIDTH = 36 };
 
-static const char style[] =
-    "text{font:12px 'Helvetica Neue',Helvetica,Arial,sans-serif;fill:#64748b}"
-    ".title{font-size:19px;font-weight:700;fill:#0f172a}"
-    ".name{font-size:14px;font-weight:700;fill:#0f172a}"
-    ".part{font-weight:700;fill:#334155}"
-    ".caption{font-size:11px}"
-    ".rank{font-weight:700;text-anchor:middle;fill:currentColor}"
-    ".chip{font-size:11px;font-weight:700;text-anchor:middle}"
-    ".onto{fill:#fff}"
-    ".page{fill:#f1f5f9}"
-    ".host{fill:#fff;stroke:#cbd5e1}"
-    ".package{fill:#f8fafc;stroke:#e2e8f0}"
-    ".share{fill:currentColor;fill-opacity:.13}"
-    ".used{fill:currentColor}"
-    ".free{fill:#dbe2ea}"
-    ".withheld{fill:none;stroke:#b6c2d1;stroke-dasharray:2 2}"
-    ".nic{fill:#fff;stroke:#94a3b8}";
+static const char style[] = ".name{font-size:14px;font-weight:700;fill:#0f172a}"
+                            ".part{font-weight:700;fill:#334155}"
+                            ".rank{font-weight:700;text-anchor:middle;fill:currentColor}"
+                            ".chip{font-size:11px;font-weight:700;text-anchor:middle}"
+                            ".onto{fill:#fff}"
+                            ".host{fill:#fff;stroke:#cbd5e1}"
+                            ".package{fill:#f8fafc;stroke:#e2e8f0}"
+                            ".share{fill:currentColor;fill-opacity:.13}"
+                            ".used{fill:currentColor}"
+                            ".free{fill:#dbe2ea}"
+                            ".withheld{fill:none;stroke:#b6c2d1;stroke-dasharray:2 2}"
+                            ".nic{fill:#fff;stroke:#94a3b8}";
 
 struct canvas {
     struct buffer body;
     int width;
 };
-
-/* The bytes of the UTF-8 character that `text` starts with; 0 if XML allows none there. */
-static size_t character_length(const unsigned char *text)
-{
-    static const unsigned least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (*text < 0xc0 || *text >= 0xf8)
-        return *text < 0x80;
-    size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
-    unsigned code = *text & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool barred = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-    return code < least[length] || code > 0x10ffff || barred ? 0 : length;
-}
-
-static void add_escaped(struct buffer *out, const char *text)
-{
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        size_t length = character_length(c);
-        if (length == 0)
-            buffer_add_text(out, "&#xfffd;");
-        else if (strchr("&<>\"'", *c))
-            buffer_printf(out, "&#%d;", *c);
-        else
-            buffer_add(out, *c < ' ' ? (const void *)" " : c, length);
-        c += length ? length : 1;
-    }
-}
-
-static PRINTF_LIKE(5) void draw_text(struct buffer *out, const char *class, int x, int y,
-                                     const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    buffer_printf(out, "<text class=\"%s\" x=\"%d\" y=\"%d\">", class, x, y);
-    add_escaped(out, text);
-    buffer_add_text(out, "</text>\n");
-}
-
-struct box {
-    int x, y, width, height;
-};
-
-static void draw_box(struct buffer *out, const char *class, struct box box, int radius)
-{
-    buffer_printf(out,
-                  "<rect class=\"%s\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"%d\"/>\n",
-                  class, box.x, box.y, box.width, box.height, radius);
-}
 
 /* Opens a group in the owners' colour, and returns the class of what they own. */
 static const char *open_group(struct buffer *out, const struct owners *owners)
@@ -148,11 +90,11 @@ static void draw_run(struct buffer *out, const struct owners *owners, struct box
 {
     const char *class = open_group(out, owners);
     if (owners->label) {
-        draw_box(out, "share", (struct box){box.x + 1, box.y, box.width - 2, box.height - 4}, 5);
-        draw_text(out, "rank", box.x + box.width / 2, box.y + 15, "%s", owners->label);
+        svg_box(out, "share", (struct box){box.x + 1, box.y, box.width - 2, box.height - 4}, 5);
+        svg_text(out, "rank", box.x + box.width / 2, box.y + 15, "%s", owners->label);
     }
     for (int x = box.x + (core_width - CORE_SIZE) / 2; x < box.x + box.width; x += core_width)
-        draw_box(out, class, (struct box){x, box.y + 21, CORE_SIZE, CORE_SIZE}, 3);
+        svg_box(out, class, (struct box){x, box.y + 21, CORE_SIZE, CORE_SIZE}, 3);
     buffer_add_text(out, "</g>\n");
 }
 
@@ -187,9 +129,8 @@ static int draw_devices(struct buffer *out, const struct sketch_domain *domain,
         if (device > domain->devices && box.x + box.width > x + grid->domain_width)
             box = (struct box){x + 1, box.y + DEVICE_HEIGHT, box.width, box.height};
         const char *class = open_group(out, &device->owners);
-        draw_box(out, device->is_gpu ? class : "nic", box, device->is_gpu ? 5 : box.height / 2);
-        draw_text(out, ranks ? "chip onto" : "chip", box.x + box.width / 2, box.y + 15, "%s",
-                  label);
+        svg_box(out, device->is_gpu ? class : "nic", box, device->is_gpu ? 5 : box.height / 2);
+        svg_text(out, ranks ? "chip onto" : "chip", box.x + box.width / 2, box.y + 15, "%s", label);
         buffer_add_text(out, "</g>\n");
         box.x += box.width + PADDING / 2;
     }
@@ -205,7 +146,7 @@ static int draw_domain(struct buffer *out, const struct sketch_domain *domain,
     buffer_printf(&caption, "core%s %d", plural(domain->core_count), domain->first_core);
     if (domain->core_count > 1)
         buffer_printf(&caption, "-%d", domain->first_core + domain->core_count - 1);
-    draw_text(out, "caption", x + 1, y + 11, "%s", caption.data);
+    svg_text(out, "caption", x + 1, y + 11, "%s", caption.data);
     return draw_devices(out, domain, grid, x, draw_cores(out, domain, grid, x, y + CAPTION_HEIGHT));
 }
 
@@ -218,7 +159,7 @@ static int package_width(const struct grid *grid)
 static int draw_frame(struct buffer *out, const char *class, struct box box,
                       const struct buffer *content)
 {
-    draw_box(out, class, box, 9);
+    svg_box(out, class, box, 9);
     buffer_add(out, content->data, content->length);
     return box.y + box.height;
 }
@@ -227,7 +168,7 @@ static int draw_package(struct buffer *out, const struct sketch_domain *domains,
                         const struct grid *grid, int x, int y)
 {
     SCOPED(buffer) content = {0};
-    draw_text(&content, "part", x + PADDING + 1, y + 19, "Package %d", domains->package);
+    svg_text(&content, "part", x + PADDING + 1, y + 19, "Package %d", domains->package);
     int bottom = y + HEADING_HEIGHT - PADDING / 2;
     for (int i = 0, top = 0; i < count; i++) {
         int column = i % grid->domain_columns;
@@ -255,9 +196,9 @@ static void draw_host_heading(struct buffer *out, const struct sketchbook *book,
         buffer_printf(&note, "; the same on %s", hosts);
     }
     buffer_printf(out, "<text x=\"%d\" y=\"%d\"><tspan class=\"name\">", x, y);
-    add_escaped(out, node->host);
+    svg_escape(out, node->host);
     buffer_add_text(out, "</tspan><tspan dx=\"10\">");
-    add_escaped(out, note.data);
+    svg_escape(out, note.data);
     buffer_add_text(out, "</tspan></text>\n");
 }
 
@@ -298,13 +239,13 @@ static void draw_title(struct buffer *out, const struct layout *layout, const st
         buffer_printf(&policies, ", ranked by %s", rank);
     if (placement->bind_to.kind != BIND_DEFAULT)
         buffer_printf(&policies, ", bound to %s", bind);
-    draw_text(out, "title", MARGIN, MARGIN + 14, "%s", job->name);
-    draw_text(out, "caption", MARGIN, MARGIN + 34,
-              "%d rank%s on %d host%s, %s. A square is a core.", layout->rank_count,
-              plural(layout->rank_count), layout->node_count, plural(layout->node_count),
-              placement->layout                                               ? "as recorded"
-              : placement->per_rank.ranks || placement_states_cpus(placement) ? "as listed"
-                                                                              : policies.data);
+    svg_text(out, "title", MARGIN, MARGIN + 14, "%s", job->name);
+    svg_text(out, "caption", MARGIN, MARGIN + 34, "%d rank%s on %d host%s, %s. A square is a core.",
+             layout->rank_count, plural(layout->rank_count), layout->node_count,
+             plural(layout->node_count),
+             placement->layout                                               ? "as recorded"
+             : placement->per_rank.ranks || placement_states_cpus(placement) ? "as listed"
+                                                                             : policies.data);
 }
 
 void layout_render_svg(FILE *out, const struct layout *layout, const struct job *job,
@@ -317,13 +258,6 @@ void layout_render_svg(FILE *out, const struct layout *layout, const struct job 
     int bottom = TITLE_HEIGHT - PADDING;
     for (int i = 0; i < book.count; i++)
         bottom = draw_host(&canvas, &book, &book.sketches[i], bottom + PADDING);
-    int height = bottom + MARGIN;
-    fprintf(out,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
-            "%d\">\n"
-            "<style>%s</style>\n"
-            "<rect class=\"page\" width=\"100%%\" height=\"100%%\" rx=\"14\"/>\n"
-            "%s</svg>\n",
-            canvas.width, height, canvas.width, height, style, canvas.body.data);
+    svg_write(out, canvas.width, bottom + MARGIN, style, &canvas.body);
     buffer_clear(&canvas.body);
 }

@@ -44,10 +44,12 @@ include launcher/run/hosts/local.mk
 include launcher/run/observers/local.mk
 include launcher/run/job/local.mk
 include launcher/inspect/local.mk
+include launcher/report/local.mk
 include launcher/sweep/local.mk
 include launcher/probe/local.mk
 include launcher/batch/local.mk
 include launcher/relay/local.mk
+include launcher/watch/local.mk
 include launcher/shim/local.mk
 include launcher/cli/local.mk
 include plugins/libraries/local.mk

@@ -47,6 +47,7 @@ extern const struct command query_command;
 extern const struct command ps_command;
 extern const struct command status_command;
 extern const struct command stacks_command;
+extern const struct command report_command;
 extern const struct command logs_command;
 extern const struct command attach_command;
 extern const struct command signal_command;

@@ -13,5 +13,5 @@ dlaunch_SOURCES += %D%/query.c
 dlaunch_SOURCES += %D%/run.c %D%/run.h
 dlaunch_SOURCES += %D%/plan.c %D%/planned_hosts.c %D%/planned_hosts.h %D%/diff.c
 dlaunch_SOURCES += %D%/doctor.c
-dlaunch_SOURCES += %D%/ps.c %D%/status.c %D%/logs.c %D%/attach.c %D%/signal.c
+dlaunch_SOURCES += %D%/ps.c %D%/status.c %D%/report.c %D%/logs.c %D%/attach.c %D%/signal.c
 dlaunch_SOURCES += %D%/plan_sweep.c %D%/plan_sweep.h %D%/variants.c %D%/variants.h

@@ -20,6 +20,7 @@ static const struct command *const commands[] = {
     &ps_command,
     &status_command,
     &stacks_command,
+    &report_command,
     &logs_command,
     &attach_command,
     &signal_command,

@@ -21,12 +21,18 @@ static void list_to_mask(const char *list, unsigned long *mask, unsigned words)
     hwloc_bitmap_to_ulongs(set, words, mask);
 }
 
-char *binding_current_cpus(void)
+hwloc_bitmap_t binding_cpus_of(pid_t thread)
 {
     unsigned long mask[CPU_WORDS] = {0};
-    sched_getaffinity(0, sizeof(mask), (cpu_set_t *)mask);
-    AUTO_BITMAP set = hwloc_bitmap_alloc();
+    sched_getaffinity(thread, sizeof(mask), (cpu_set_t *)mask);
+    hwloc_bitmap_t set = hwloc_bitmap_alloc();
     hwloc_bitmap_from_ulongs(set, CPU_WORDS, mask);
+    return set;
+}
+
+char *binding_current_cpus(void)
+{
+    AUTO_BITMAP set = binding_cpus_of(0);
     return bitmap_text(set);
 }
 

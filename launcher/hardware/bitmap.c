@@ -2,8 +2,10 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/buffer.h"
+#include "util/file.h"
 
 void bitmap_free_on_return(hwloc_bitmap_t *set)
 {
@@ -61,6 +63,13 @@ hwloc_bitmap_t bitmap_parse(const char *text)
         hwloc_bitmap_set_range(set, (unsigned)first, (int)last);
     } while (*text++ == ',');
     return text[-1] == '\0' ? TAKE(set) : NULL;
+}
+
+hwloc_bitmap_t bitmap_read(const char *path)
+{
+    SCOPED(buffer) text = {0};
+    file_read(path, 1 << 20, &text, &(struct error){0});
+    return bitmap_parse(strsep(&(char *){text.data}, "\n"));
 }
 
 int bitmap_count_common(hwloc_const_bitmap_t a, hwloc_const_bitmap_t b)

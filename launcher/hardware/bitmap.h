@@ -20,6 +20,9 @@ char *bitmap_text_of_each(hwloc_const_bitmap_t set); /* "0,1,2,3,8" */
 /* NULL unless `text` is a list such as "0-3,8", with one number at least. `text` may be NULL. */
 hwloc_bitmap_t bitmap_parse(const char *text);
 
+/* The same for the first line of a file. */
+hwloc_bitmap_t bitmap_read(const char *path);
+
 int bitmap_count_common(hwloc_const_bitmap_t a, hwloc_const_bitmap_t b);
 
 /* Takes out of `from` its first `count` members that lie `within` a set, or all that do. */

@@ -18,6 +18,12 @@ void format_table(struct buffer *out, const struct strlist *cells, int column_co
     }
 }
 
+char *format_size(double bytes)
+{
+    return bytes < 1 << 30 ? xasprintf("%.0f MiB", bytes / (1 << 20))
+                           : xasprintf("%.1f GiB", bytes / (1 << 30));
+}
+
 json_t *format_json_text(const char *text)
 {
     AUTO_FREE char *valid = text ? text_as_utf8(text) : NULL;

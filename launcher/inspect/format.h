@@ -10,6 +10,9 @@
 /* `cells` are the rows one after another, the headings first. */
 void format_table(struct buffer *out, const struct strlist *cells, int column_count);
 
+/* "213 MiB" or "1.5 GiB". The caller frees it. */
+char *format_size(double bytes);
+
 /* Text that is not UTF-8 is mended, and NULL is null. */
 json_t *format_json_text(const char *text);
 

@@ -2,6 +2,7 @@
 libfrontend_a_SOURCES += %D%/callers.c %D%/callers.h
 libfrontend_a_SOURCES += %D%/client.c %D%/client.h
 libfrontend_a_SOURCES += %D%/format.c %D%/format.h
+libfrontend_a_SOURCES += %D%/groups.c %D%/groups.h
 libfrontend_a_SOURCES += %D%/jobs.c %D%/jobs.h
 libfrontend_a_SOURCES += %D%/listing.c %D%/listing.h
 libfrontend_a_SOURCES += %D%/overview.c %D%/overview.h

@@ -15,6 +15,7 @@
 /* ID.live becomes ID.ended, so that pruning need read no file. */
 #define LIVE ".live"
 #define ENDED ".ended"
+#define REPORT ".report"
 
 enum { ENDED_KEPT = 100, PRUNING_SLACK = 20, DAY = 24 * 3600, LIVE_DAYS_KEPT = 365 };
 
@@ -121,6 +122,31 @@ bool registry_write(const struct job_entry *entry)
     else if (written && entry->batch_system) /* only a submission comes back to life */
         unlinkat(folder, ended, 0);
     return written;
+}
+
+/* The entry is written afterwards, so nobody who finds the job ended reads half of this file. */
+void registry_write_report(const char *id, json_t *report)
+{
+    AUTO_CLOSE int folder = report ? open_folder(false) : -1;
+    if (folder < 0)
+        return;
+    SCOPED(buffer) text = {0};
+    format_json(&text, json_incref(report), JSON_COMPACT | JSON_REAL_PRECISION(9));
+    AUTO_FREE char *name = xasprintf("%s" REPORT, id);
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd >= 0 && write_fully(fd, text.data, text.length) < 0)
+        unlinkat(folder, name, 0);
+}
+
+json_t *registry_load_report(const char *id)
+{
+    AUTO_CLOSE int folder = open_folder(false);
+    AUTO_FREE char *name = xasprintf("%s" REPORT, id);
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    SCOPED(buffer) text = {0};
+    while (read_into(fd, &text) > 0)
+        continue;
+    return json_loads(buffer_text(&text), 0, NULL);
 }
 
 void registry_remove(const struct job_entry *entry)
@@ -296,9 +322,15 @@ static void prune(int folder, const char *suffix, double keep_after)
                                                           (double)status.st_mtim.tv_nsec / 1e9};
     }
     qsort(files, (size_t)names.count, sizeof(*files), latest_file_first);
-    for (int i = ENDED_KEPT; i < names.count; i++)
-        if (files[i].written < keep_after && !is_round_of_live_job(folder, files[i].name))
-            unlinkat(folder, files[i].name, 0);
+    for (int i = ENDED_KEPT; i < names.count; i++) {
+        const char *name = files[i].name;
+        if (files[i].written >= keep_after || is_round_of_live_job(folder, name))
+            continue;
+        AUTO_FREE char *report =
+            xasprintf("%.*s" REPORT, (int)(strlen(name) - strlen(suffix)), name);
+        unlinkat(folder, report, 0);
+        unlinkat(folder, name, 0);
+    }
 }
 
 void registry_prune(void)

@@ -3,6 +3,7 @@
  * each submission to a batch system, which may come to several runs: jobs.h puts those together. */
 #pragma once
 
+#include <jansson.h>
 #include <time.h>
 
 #include "protocol/handshake.h"
@@ -85,6 +86,11 @@ long long registry_network(void);
 
 /* Returns whether it could: a job runs just as well without its file. */
 bool registry_write(const struct job_entry *entry);
+
+/* A run's report is kept for as long as its entry. `report` may be NULL, and so may the one that is
+ * loaded. */
+void registry_write_report(const char *id, json_t *report);
+json_t *registry_load_report(const char *id);
 
 /* For a variant that has ended: its sweep has the record, and thousands would crowd out the rest.
  */

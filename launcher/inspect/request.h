@@ -22,7 +22,12 @@ enum inspect_message {
     /* From the command to a sweep. */
     ASK_VARIANT_STATUS, /* an enum view, then a variant */
     ASK_VARIANT_STOP,   /* a variant */
+
+    /* From the command. The answer is the report as JSON. */
+    ASK_REPORT,
 };
+
+#define NO_REPORT_REASONS "its programs have not started, or the job has `report: false`"
 
 enum view { VIEW_MERGED, VIEW_EACH, VIEW_JSON };
 

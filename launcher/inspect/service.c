@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "hardware/bitmap.h"
+#include "inspect/format.h"
 #include "inspect/overview.h"
 #include "inspect/reply.h"
 #include "inspect/request.h"
@@ -34,6 +35,7 @@ struct caller {
 struct service {
     struct run *run;
     atomic_bool *told_to_end;
+    report_source *report_of;
     double parting_ends;
     struct watch output_news;
     LIST_HEAD(, caller) callers;
@@ -75,6 +77,24 @@ static void on_stacks(void *owner, const struct snapshot *snapshot)
         buffer_add_text(&text, "no rank is running at the moment\n");
     }
     reply_with_text(caller->channel, &text);
+}
+
+static void on_figures(void *owner, const struct snapshot *snapshot)
+{
+    (void)snapshot;
+    const struct caller *caller = owner;
+    const struct run *run = caller->service->run;
+    json_t *report = caller->service->report_of(run);
+    SCOPED(buffer) text = {0};
+    struct error refusal;
+    if (report) {
+        format_json(&text, json_incref(report), 0);
+        reply_with_text(caller->channel, &text);
+    } else {
+        fail(&refusal, EXIT_USAGE, "%s (%s) has no report: " NO_REPORT_REASONS, run->job->name,
+             run->context->job_id);
+        reply_done(caller->channel, &refusal);
+    }
 }
 
 static void send_frames(struct caller *caller)
@@ -180,6 +200,9 @@ static bool on_request(void *owner, int type, struct wire *body)
     case ASK_STACKS:
         sampling_begin(run, SAMPLE_STACKS, STACKS_SECONDS, on_stacks, caller);
         return true;
+    case ASK_REPORT:
+        sampling_begin(run, SAMPLE_FIGURES, USAGE_SECONDS, on_figures, caller);
+        return true;
     case ASK_SIGNAL:
         return reply_to_signal(caller->channel, body, caller->service->told_to_end);
     case ASK_LOGS:
@@ -219,9 +242,10 @@ void service_admit(struct service *service, int fd)
     LIST_INSERT_HEAD(&service->callers, caller, link);
 }
 
-struct service *service_create(struct run *run, atomic_bool *told_to_end)
+struct service *service_create(struct run *run, atomic_bool *told_to_end, report_source *report_of)
 {
-    struct service *service = NEW(service, .run = run, .told_to_end = told_to_end);
+    struct service *service =
+        NEW(service, .run = run, .told_to_end = told_to_end, .report_of = report_of);
     loop_add(run->loop, &service->output_news, recent_output_news(run->recent_output),
              on_output_news, service);
     return service;

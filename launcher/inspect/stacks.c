@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "inspect/format.h"
+#include "inspect/groups.h"
 
 enum {
     LIST_WIDTH = 32,
@@ -116,7 +117,7 @@ static void list_obstacles(struct strlist *obstacles, const struct group *group,
 static char *name_group(const struct group *group, const struct snapshot *snapshot)
 {
     AUTO_FREE char *ranks = group_ranks(*group, LIST_WIDTH);
-    AUTO_FREE char *hosts = snapshot ? group_hosts(*group, snapshot, LIST_WIDTH) : NULL;
+    AUTO_FREE char *hosts = snapshot ? group_hosts(*group, snapshot->hosts, LIST_WIDTH) : NULL;
     return xasprintf("rank%s %s%s%s%s", group->count > 1 ? "s" : "", ranks, hosts ? " (" : "",
                      hosts ? hosts : "", hosts ? ")" : "");
 }
@@ -153,7 +154,7 @@ void stacks_write_json(struct buffer *out, const struct snapshot *snapshot)
     buffer_add_text(out, "[");
     FOR_EACH (group, merger.groups.items, merger.groups.count) {
         AUTO_FREE char *ranks = group_ranks(*group, SIZE_MAX);
-        AUTO_FREE char *hosts = group_hosts(*group, snapshot, SIZE_MAX);
+        AUTO_FREE char *hosts = group_hosts(*group, snapshot->hosts, SIZE_MAX);
         SCOPED(strlist) frames = list_frames(group, snapshot);
         SCOPED(strlist) obstacles = {0};
         list_obstacles(&obstacles, group, snapshot);

@@ -6,19 +6,15 @@
 #include <string.h>
 
 #include "inspect/format.h"
+#include "inspect/groups.h"
 #include "util/duration.h"
+#include "util/statistics.h"
 
 enum { LIST_WIDTH = 28, BUSY_PERCENT = 10 };
 
 static char *show_cpu(double percent)
 {
     return xasprintf("%.0f%%", percent);
-}
-
-static char *show_memory(double bytes)
-{
-    return bytes < 1 << 30 ? xasprintf("%.0f MiB", bytes / (1 << 20))
-                           : xasprintf("%.1f GiB", bytes / (1 << 30));
 }
 
 static char *show_silence(double seconds)
@@ -33,7 +29,7 @@ static const struct measure {
     char *(*show)(double value);
 } measures[MEASURE_COUNT] = {
     [CPU] = {3, 30, show_cpu},
-    [MEMORY] = {2, 64 << 20, show_memory},
+    [MEMORY] = {2, 64 << 20, format_size},
     [SILENCE] = {4, 5, show_silence},
 };
 
@@ -52,20 +48,14 @@ static enum rank_state steady_state(const struct sample *sample)
                                        : sample->state;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double median(const struct snapshot *snapshot, int measure)
 {
     AUTO_FREE double *values = xcalloc((size_t)snapshot->rank_count, sizeof(*values));
-    size_t count = 0;
+    int count = 0;
     for (int rank = 0; rank < snapshot->rank_count; rank++)
         if (sample_is_live(&snapshot->ranks[rank]))
             values[count++] = value_of(&snapshot->ranks[rank], measure);
-    qsort(values, count, sizeof(*values), by_value);
-    return values[count / 2];
+    return upper_median(values, count);
 }
 
 /* A number for each rank, the same for those that are alike. The caller frees them. */
@@ -115,7 +105,7 @@ void status_write_table(struct buffer *out, const struct snapshot *snapshot, boo
         const struct sample *first = &snapshot->ranks[group->ranks[0]];
         bool live = sample_is_live(first);
         strlist_add_owned(&cells, group_ranks(*group, LIST_WIDTH));
-        strlist_add_owned(&cells, group_hosts(*group, snapshot, LIST_WIDTH));
+        strlist_add_owned(&cells, group_hosts(*group, snapshot->hosts, LIST_WIDTH));
         strlist_add_owned(&cells,
                           live && group->count == 1 ? xasprintf("%d", first->pid) : xstrdup("-"));
         strlist_add(&cells, rank_state_name(steady_state(first)));

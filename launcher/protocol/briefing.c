@@ -92,6 +92,7 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     wire_bool(wire, &briefing->flush_lines);
     wire_int(wire, &briefing->stdin_rank, STDIN_NONE, RANK_LIMIT);
     wire_bool(wire, &briefing->attach);
+    wire_bool(wire, &briefing->watch);
     wire_optional_text(wire, &briefing->wrap.ranks);
     wire_strlist(wire, &briefing->wrap.with);
     wire_strlist(wire, &briefing->progress_files);

@@ -58,6 +58,7 @@ struct briefing {
     bool flush_lines; /* each rank's stdout is a terminal even where dlaunch's is none */
     int stdin_rank;   /* as in the job */
     bool attach;
+    bool watch; /* measure the ranks, for the report */
     struct wrap_spec wrap;
     struct strlist progress_files;
     int window_rows, window_columns;

@@ -7,3 +7,4 @@ libcommon_a_SOURCES += %D%/messages.c %D%/messages.h
 libcommon_a_SOURCES += %D%/ports.c %D%/ports.h
 libcommon_a_SOURCES += %D%/rlimits.c %D%/rlimits.h
 libcommon_a_SOURCES += %D%/samples.c %D%/samples.h
+libcommon_a_SOURCES += %D%/figures.c %D%/figures.h

@@ -7,7 +7,7 @@
 #include "util/address.h"
 
 /* Goes up with each release that changes a message or the briefing. */
-#define PROTOCOL_VERSION "5"
+#define PROTOCOL_VERSION "6"
 
 /* With this option the shim starts no rank, and prints these words and the number of each signal
  * that it gets. */
@@ -25,7 +25,11 @@ enum message_type {
     MESSAGE_HOST,     /* struct host_report */
     MESSAGE_HARDWARE, /* struct hardware */
     MESSAGE_REPORT,   /* struct report */
-    MESSAGE_PROBED,   /* struct probed_rank: the first message of a shim in a launcher's own line */
+    MESSAGE_PROBED,
+    /* struct probed_rank: the first message of a shim in a launcher's own line */
+    MESSAGE_READING, /* struct reading, from a shim to its relay */
+    MESSAGE_FIGURES, /* struct host_figures: before a relay's last REPORT_GONE, and when asked */
+
     /* Towards the shims. */
     MESSAGE_SEND_HARDWARE,
     MESSAGE_WORLD,           /* struct host_settings, then struct world */
@@ -54,14 +58,14 @@ enum message_type {
 enum { CHECKUP_CONNECTED = '.', CHECKUP_REFUSED = 'x', CHECKUP_SILENT = '?' };
 
 enum report_kind {
-    REPORT_CHECKED_IN,     /* text: its CPUs; number: 1 if the launcher has bound it; the ports
-                            * and master_addr */
-    REPORT_READY,          /* it is bound, and has found its command */
-    REPORT_REFUSED,        /* text: why it cannot start; number: the exit code for that */
-    REPORT_STARTED,        /* number: the program's process; only the relay hears this */
-    REPORT_EXITED,         /* number: the wait status; the flags and peak_memory */
-    REPORT_GONE,           /* no process of the rank is left; text: the end of its stderr;
-                            * number: 1 if some had to be ended after the program had exited */
+    REPORT_CHECKED_IN, /* text: its CPUs; number: 1 if the launcher has bound it; the ports
+                        * and master_addr */
+    REPORT_READY,   /* it is bound, and has found its command; number: its OMP_NUM_THREADS, or 0 */
+    REPORT_REFUSED, /* text: why it cannot start; number: the exit code for that */
+    REPORT_STARTED, /* number: the program's process; only the relay hears this */
+    REPORT_EXITED,  /* number: the wait status; the flags and peak_memory */
+    REPORT_GONE,    /* no process of the rank is left; text: the end of its stderr;
+                     * number: 1 if some had to be ended after the program had exited */
     REPORT_SIGNALLED,      /* number: a signal that the shim got from outside; text: the scheduler's
                             * daemon, if that sent it */
     REPORT_ORPHANED,       /* the launcher's process above the shim has ended */

@@ -5,7 +5,7 @@
 void sample_request_transfer(struct wire *wire, struct sample_request *request)
 {
     wire_int(wire, &request->id, 0, INT_MAX);
-    WIRE_ENUM(wire, &request->depth, SAMPLE_ACTIVITY, SAMPLE_STACKS);
+    WIRE_ENUM(wire, &request->depth, SAMPLE_FIGURES, SAMPLE_STACKS);
     wire_double(wire, &request->time_limit);
 }
 

@@ -4,6 +4,7 @@
 #include "util/wire.h"
 
 enum sample_depth {
+    SAMPLE_FIGURES,  /* no samples, but a MESSAGE_FIGURES comes first */
     SAMPLE_ACTIVITY, /* only the silences and the files */
     SAMPLE_USAGE,    /* also each program's state, CPU use and memory */
     SAMPLE_STACKS,   /* its stack in place of the CPU use */

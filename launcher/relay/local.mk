@@ -6,5 +6,6 @@ librank_a_SOURCES += %D%/relay.c %D%/relay.h
 librank_a_SOURCES += %D%/sampler.c %D%/sampler.h
 librank_a_SOURCES += %D%/stack.c %D%/stack.h
 librank_a_SOURCES += %D%/tail.c %D%/tail.h
+librank_a_SOURCES += %D%/tally.c %D%/tally.h
 librank_a_SOURCES += %D%/task.c %D%/task.h
 librank_a_SOURCES += %D%/usage.c %D%/usage.h

@@ -19,6 +19,7 @@
 #include "relay/host.h"
 #include "relay/host_setup.h"
 #include "relay/sampler.h"
+#include "relay/tally.h"
 #include "util/address.h"
 #include "util/clock.h"
 #include "util/net.h"
@@ -46,6 +47,8 @@ struct relay {
     struct channel *keepalive; /* NULL on the front-end's own host too */
     struct collector *collector;
     struct sampler *sampler;
+    struct tally tally;
+    int ranks_left; /* that have checked in, and have not gone */
     struct buffer hardware;
     struct error trouble; /* why there is no front-end */
     LIST_HEAD(, member) members;
@@ -192,6 +195,8 @@ static void report_gone(struct member *member, bool outlived)
     /* A program may go on to exit 0 after its MPI_Abort has returned. */
     bool may_have_failed = !member->succeeded || mpi_has_abort_notice(tail);
     member->gone = true;
+    if (--relay->ranks_left == 0)
+        tally_send(&relay->tally, relay->front_end);
     report_send(relay->front_end, (struct report){.kind = REPORT_GONE,
                                                   .rank = member->rank,
                                                   .number = outlived,
@@ -217,12 +222,17 @@ static bool on_shim_message(void *owner, int type, struct wire *body)
         channel_pass_on(relay->front_end, type, body);
         return true;
     }
+    if (type == MESSAGE_READING) {
+        tally_note(&relay->tally, member->rank, body);
+        return true;
+    }
     struct report report = {0};
     report_transfer(body, &report, relay->briefing->rank_count);
     if (type != MESSAGE_REPORT || body->failed)
         return false;
     if (member->rank < 0) {
         member->rank = report.rank;
+        relay->ranks_left++;
         collector_add(relay->collector, member->rank, &member->streams);
     }
     AUTO_BITMAP cpus = report.kind == REPORT_CHECKED_IN ? bitmap_parse(report.text) : NULL;
@@ -312,7 +322,7 @@ static bool on_front_end_message(void *owner, int type, struct wire *body)
     if (type == MESSAGE_SEND_HARDWARE) {
         channel_send(relay->front_end, MESSAGE_HARDWARE, &relay->hardware);
     } else if (type == MESSAGE_SAMPLE) {
-        sampler_answer(relay->sampler, body);
+        sampler_answer(relay->sampler, &relay->tally, body);
     } else if (type == MESSAGE_CLAIMS) {
         host_hold_claims(&relay->ledger, body);
     } else if (type == MESSAGE_TYPED) {

@@ -251,12 +251,25 @@ static bool kill_hung_workers(struct sampler *sampler, enum sample_depth depth)
     return is_stuck;
 }
 
-void sampler_answer(struct sampler *sampler, struct wire *message)
+/* The shims have sent their readings already, so no worker is needed. */
+static void send_figures(const struct sampler *sampler, const struct tally *tally, int id)
+{
+    tally_send(tally, *sampler->front_end);
+    SCOPED(buffer) answer = {0};
+    samples_header_transfer(WIRE_TO(&answer), &(struct samples_header){.id = id});
+    channel_send(*sampler->front_end, MESSAGE_SAMPLES, &answer);
+}
+
+void sampler_answer(struct sampler *sampler, const struct tally *tally, struct wire *message)
 {
     AUTO_FREE struct request *request = NEW(request, .sampler = sampler);
     request->worker =
         (struct worker){.loop = sampler->loop, .finished = on_request_finished, .owner = request};
     sample_request_transfer(message, &request->asked);
+    if (request->asked.depth == SAMPLE_FIGURES) {
+        send_figures(sampler, tally, request->asked.id);
+        return;
+    }
     if (kill_hung_workers(sampler, request->asked.depth))
         return;
     FOR_EACH (program, sampler->programs, sampler->count)

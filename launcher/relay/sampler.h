@@ -4,6 +4,7 @@
 
 #include "protocol/messages.h"
 #include "relay/collector.h"
+#include "relay/tally.h"
 
 /* Lasts as long as the relay. `*front_end` may become NULL. */
 struct sampler *sampler_create(struct loop *loop, const struct briefing *briefing,
@@ -11,4 +12,4 @@ struct sampler *sampler_create(struct loop *loop, const struct briefing *briefin
 
 /* Learns from the shims' reports which programs run. */
 void sampler_note(struct sampler *sampler, const struct report *report);
-void sampler_answer(struct sampler *sampler, struct wire *message);
+void sampler_answer(struct sampler *sampler, const struct tally *tally, struct wire *message);

@@ -74,18 +74,25 @@ static pid_t original_of(pid_t pid)
     }
 }
 
-static void find_program(struct sample *sample, const struct family *family)
+pid_t usage_find_program(const struct process *processes, int count)
 {
-    uint64_t largest = 0;
+    const struct process *largest = NULL;
+    FOR_EACH (process, processes, count)
+        if (process->resident_pages > (largest ? largest->resident_pages : 0) &&
+            !is_helper(process))
+            largest = process;
+    return largest ? original_of(largest->pid) : processes->pid;
+}
+
+static void describe_program(struct sample *sample, const struct family *family)
+{
+    AUTO_FREE struct process *processes = xcalloc((size_t)family->count, sizeof(*processes));
     for (int i = 0; i < family->count; i++) {
-        struct process process = proc_read(family->pids[i]);
-        sample->memory += process.resident_pages * (uint64_t)sysconf(_SC_PAGESIZE);
-        if (process.resident_pages > largest && !is_helper(&process)) {
-            largest = process.resident_pages;
-            sample->pid = family->pids[i];
-        }
+        processes[i] = proc_read(family->pids[i]);
+        sample->memory += processes[i].resident_pages * (uint64_t)sysconf(_SC_PAGESIZE);
     }
-    sample->pid = original_of(sample->pid);
+    if (family->count > 0)
+        sample->pid = usage_find_program(processes, family->count);
     sample->state = usage_state_of(sample->pid);
 }
 
@@ -94,7 +101,7 @@ static double cpu_seconds(const struct family *family)
     uint64_t ticks = 0;
     for (int i = 0; i < family->count; i++)
         ticks += proc_read(family->pids[i]).cpu_ticks;
-    return (double)ticks / (double)sysconf(_SC_CLK_TCK);
+    return proc_seconds(ticks);
 }
 
 static void measure_cpu(struct sample *samples, struct family *families, int count)
@@ -119,7 +126,7 @@ void usage_measure(struct sample *samples, int count, bool with_cpu)
         pid_t shim = proc_read(samples[i].pid).parent;
         if (shim > 1)
             families[i].pids = proc_descendants(shim, all, total, &families[i].count);
-        find_program(&samples[i], &families[i]);
+        describe_program(&samples[i], &families[i]);
     }
     if (with_cpu)
         measure_cpu(samples, families, count);

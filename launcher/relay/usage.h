@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "protocol/samples.h"
+#include "util/proc.h"
 
 /* Each sample comes with its rank's first process as `pid`. That becomes the program, which may lie
  * under a shell, a profiler or a container runtime. Fills in the state and the memory, and with
@@ -11,3 +12,6 @@
 void usage_measure(struct sample *samples, int count, bool with_cpu);
 
 enum rank_state usage_state_of(pid_t pid);
+
+/* Which of a rank's processes is its program. If all are helpers, it is the first. */
+pid_t usage_find_program(const struct process *processes, int count);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@
 #include "util/process.h"
 #include "util/program.h"
 #include "util/pump.h"
+#include "watch/watcher.h"
 
 /* Sent by the kernel when the launcher's process above this one ends. */
 #define SIGNAL_PARENT_DIED SIGRTMIN
@@ -35,6 +37,7 @@ struct supervisor {
     struct briefing briefing;
     struct preparation preparation;
     struct descendants descendants;
+    struct watcher watcher;
     struct loop *loop;
     struct channel *relay; /* NULL once lost */
     struct watch signals;
@@ -124,6 +127,14 @@ static int prepare(struct supervisor *self, const struct host_settings *settings
     return preparation->command.in_image ? container_enclose(preparation, error) : 0;
 }
 
+/* With nested parallel regions the variable is a list, and the outermost count comes first. */
+static int stated_threads(const struct strlist *env)
+{
+    const char *text = env_get(env, "OMP_NUM_THREADS");
+    long threads = text ? strtol(text, NULL, 10) : 0;
+    return threads > 0 && threads <= INT_MAX ? (int)threads : 0;
+}
+
 static bool get_ready(struct supervisor *self, struct wire *seat_message)
 {
     struct wire world_message = WIRE_FROM(&self->world);
@@ -141,7 +152,8 @@ static bool get_ready(struct supervisor *self, struct wire *seat_message)
     if (prepare(self, &settings, world, &seat, &error) < 0)
         refuse(self, &error);
     else
-        tell(self, (struct report){.kind = REPORT_READY});
+        tell(self, (struct report){.kind = REPORT_READY,
+                                   .number = stated_threads(&self->preparation.env)});
     buffer_clear(&self->world);
     return true;
 }
@@ -165,6 +177,7 @@ static bool start(struct supervisor *self)
         close_on_return(&preparation->held_ports[1]);
     }
     struct error error;
+    double began_at = clock_now();
     pid_t child = descendants_start(&self->descendants, &preparation->command, &preparation->env,
                                     self->streams, &error);
     for (int i = 0; i < 3; i++)
@@ -179,6 +192,9 @@ static bool start(struct supervisor *self)
         tell(self, (struct report){.kind = REPORT_GONE});
     } else {
         tell(self, (struct report){.kind = REPORT_STARTED, .number = child});
+        if (self->briefing.watch)
+            self->watcher =
+                (struct watcher){.loop = self->loop, .relay = &self->relay, .began_at = began_at};
     }
     if (!is_heard)
         refuse(self, &error);
@@ -303,6 +319,7 @@ static void on_signal(void *owner)
     struct report exit = {.kind = REPORT_EXITED};
     if (!descendants_reap(&self->descendants, &exit))
         return;
+    exit.peak_memory = watcher_finish(&self->watcher, exit.peak_memory);
     struct error error;
     if (container_check_exit(self->descendants.rank.mark, exit_code_of(exit.number), &error) < 0)
         refuse(self, &error);
@@ -371,7 +388,8 @@ static void supervise(struct supervisor *self)
 {
     check_in(self);
     while (self->descendants.rank.leader > 0 || !(self->released || self->abandoned)) {
-        loop_turn(self->loop, descendants_next_look(&self->descendants));
+        loop_turn(self->loop,
+                  fmin(descendants_next_look(&self->descendants), watcher_tick(&self->watcher)));
         if (self->descendants.rank.leader == 0)
             self->descendants.deadline = NEVER;
         else if (descendants_advance(&self->descendants))

@@ -185,6 +185,7 @@ struct job {
     bool stdin_stated; /* by the job itself, and not by the defaults */
     char *input;
     bool attach;
+    bool report;
     struct wrap_spec wrap;
     struct strlist progress_files;
     double timeout; /* times are always set; a limit may be NEVER */

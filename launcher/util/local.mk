@@ -22,3 +22,5 @@ libcommon_a_SOURCES += %D%/address.c %D%/address.h
 libcommon_a_SOURCES += %D%/base64.c %D%/base64.h
 libcommon_a_SOURCES += %D%/pump.c %D%/pump.h
 libcommon_a_SOURCES += %D%/svg.c %D%/svg.h
+libcommon_a_SOURCES += %D%/cgroup.c %D%/cgroup.h
+libcommon_a_SOURCES += %D%/statistics.c %D%/statistics.h

@@ -12,7 +12,8 @@
 enum { FILE_LIMIT = 64 << 20 };
 
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */
-enum { PARENT = 4, GROUP, SESSION, FLAGS = 9, FIRST_TIME = 14, LAST_TIME = 17, RESIDENT = 24 };
+enum { PARENT = 4, GROUP, SESSION, FLAGS = 9, BEGAN = 22, RESIDENT = 24 };
+enum { USER_TIME = 14, SYSTEM_TIME, REAPED_USER_TIME, REAPED_SYSTEM_TIME };
 enum { CAUGHT_SIGNALS = 34, EXIT_STATUS = 52 };
 enum { PF_FORKNOEXEC = 0x40 };
 
@@ -22,10 +23,10 @@ static char *path_for(pid_t pid, const char *name)
     return pid == getpid() ? xasprintf("/proc/self/%s", name) : xasprintf("/proc/%d/%s", pid, name);
 }
 
-struct process proc_read(pid_t pid)
+static struct process read_stat(pid_t pid, const char *file, bool with_reaped)
 {
     struct process process = {.pid = pid};
-    AUTO_FREE char *path = path_for(pid, "stat");
+    AUTO_FREE char *path = path_for(pid, file);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     char line[1024] = {0};
     if (fd < 0 || read(fd, line, sizeof(line) - 1) <= 0)
@@ -47,10 +48,40 @@ struct process proc_read(pid_t pid)
     process.caught_signals = fields[CAUGHT_SIGNALS];
     process.exit_status = (int)fields[EXIT_STATUS];
     process.is_copy = fields[FLAGS] & PF_FORKNOEXEC;
-    for (int field = FIRST_TIME; field <= LAST_TIME; field++)
-        process.cpu_ticks += fields[field];
+    process.system_ticks = fields[SYSTEM_TIME] + (with_reaped ? fields[REAPED_SYSTEM_TIME] : 0);
+    process.cpu_ticks =
+        process.system_ticks + fields[USER_TIME] + (with_reaped ? fields[REAPED_USER_TIME] : 0);
+    process.began = fields[BEGAN];
     process.resident_pages = fields[RESIDENT];
     return process;
+}
+
+struct process proc_read(pid_t pid)
+{
+    return read_stat(pid, "stat", true);
+}
+
+struct process proc_read_thread(pid_t pid, pid_t thread)
+{
+    AUTO_FREE char *file = xasprintf("task/%d/stat", thread);
+    return read_stat(pid, file, false);
+}
+
+double proc_seconds(uint64_t ticks)
+{
+    return (double)ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+/* The file has the two times in nanoseconds. A kernel that does not keep them shows zeros. */
+bool proc_read_times(pid_t pid, pid_t thread, struct thread_times *times)
+{
+    AUTO_FREE char *name = xasprintf("task/%d/schedstat", thread);
+    SCOPED(buffer) text = proc_read_file(pid, name);
+    char *rest;
+    double running = strtod(buffer_text(&text), &rest) / 1e9;
+    if (running > 0)
+        *times = (struct thread_times){running, strtod(rest, NULL) / 1e9};
+    return running > 0;
 }
 
 /* The entries of a folder that are numbers. `*count` is -1 if the folder cannot be read. */
@@ -67,6 +98,24 @@ static int *list_numbers(const char *path, int *count)
             *ARRAY_ADD(numbers, *count) = number;
     closedir(folder);
     return numbers;
+}
+
+pid_t *proc_threads(pid_t pid, int *count)
+{
+    AUTO_FREE char *path = path_for(pid, "task");
+    return list_numbers(path, count);
+}
+
+pid_t *proc_children(pid_t pid, pid_t thread, int *count)
+{
+    AUTO_FREE char *name = xasprintf("task/%d/children", thread);
+    SCOPED(buffer) text = proc_read_file(pid, name);
+    pid_t *children = NULL;
+    *count = text.data ? 0 : -1;
+    char *rest = text.data;
+    for (long child; rest && (child = strtol(rest, &rest, 10)) > 0;)
+        *ARRAY_ADD(children, *count) = (pid_t)child;
+    return children;
 }
 
 struct process *proc_list(int *count)
@@ -111,6 +160,16 @@ struct buffer proc_read_file(pid_t pid, const char *name)
     return content;
 }
 
+double proc_field(const struct buffer *file, const char *name)
+{
+    const char *text = buffer_text(file);
+    size_t length = strlen(name);
+    for (const char *found = text; (found = strstr(found, name)); found += length)
+        if ((found == text || found[-1] == '\n') && found[length] == ':')
+            return strtod(found + length + 1, NULL);
+    return 0;
+}
+
 struct strlist proc_read_environment(pid_t pid)
 {
     struct strlist env = {0};
@@ -129,11 +188,16 @@ bool proc_has_variable(pid_t pid, const char *start)
     return false;
 }
 
-char *proc_executable(pid_t pid)
+char *proc_read_link(pid_t pid, const char *name)
 {
-    AUTO_FREE char *link = path_for(pid, "exe");
+    AUTO_FREE char *link = path_for(pid, name);
     char path[PATH_MAX] = {0};
     return xstrdup(readlink(link, path, sizeof(path) - 1) > 0 ? path : "");
+}
+
+char *proc_executable(pid_t pid)
+{
+    return proc_read_link(pid, "exe");
 }
 
 int *proc_descriptors(pid_t pid, int *count)

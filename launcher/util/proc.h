@@ -18,11 +18,29 @@ struct process {
     uint64_t caught_signals; /* bit N-1 for signal N */
     bool is_copy;            /* of its parent: it has called no exec since the fork */
     uint64_t cpu_ticks;      /* includes those of the children that it has reaped */
+    uint64_t system_ticks;   /* the part of those in the kernel */
+    uint64_t began;          /* tells it from an earlier process with the same id */
     uint64_t resident_pages;
     int exit_status; /* as wait() will give it; set before an exiting process closes its files */
 };
 
 struct process proc_read(pid_t pid);
+
+/* The same for one thread. Its ticks are its own alone. */
+struct process proc_read_thread(pid_t pid, pid_t thread);
+
+double proc_seconds(uint64_t ticks);
+
+/* The seconds that a thread has run, and that it has waited for a CPU. */
+struct thread_times {
+    double running, waiting;
+};
+bool proc_read_times(pid_t pid, pid_t thread, struct thread_times *times);
+
+/* A process's threads, and the processes that one of them has started. The caller frees the arrays.
+ * `*count` is -1 if they are hidden. */
+pid_t *proc_threads(pid_t pid, int *count);
+pid_t *proc_children(pid_t pid, pid_t thread, int *count);
 
 /* Every live process but this one. The caller frees the array. */
 struct process *proc_list(int *count);
@@ -36,6 +54,12 @@ pid_t proc_find_ancestor(const char *name);
 
 /* The file /proc/PID/NAME. The caller clears it. */
 struct buffer proc_read_file(pid_t pid, const char *name);
+
+/* The number in the line "NAME: NUMBER" of such a file, or 0. */
+double proc_field(const struct buffer *file, const char *name);
+
+/* Where the link /proc/PID/NAME leads, or "". The caller frees it. */
+char *proc_read_link(pid_t pid, const char *name);
 
 /* The variables that the process was started with. The caller clears the list. */
 struct strlist proc_read_environment(pid_t pid);

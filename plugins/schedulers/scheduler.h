@@ -3,6 +3,8 @@
  * about what those leave out. */
 #pragma once
 
+#include <stdint.h>
+
 #include "spec/hosts.h"
 #include "util/strlist.h"
 
@@ -11,9 +13,10 @@ struct allocation {
     struct host_set hosts;             /* all of them, in the scheduler's order */
     int cpus_per_rank;                 /* what was requested for each slot; 0 when unstated */
     int *granted_gpus;                 /* on each of `hosts`; NULL when unknown, or if none */
-    int other_components;              /* of a heterogeneous job, whose hosts are left out */
-    struct strlist launcher_env;       /* variables that make a launcher's steps see them all */
-    bool is_in_rank;                   /* a rank of another dlaunch has started this process */
+    uint64_t memory_per_host, memory_per_cpu; /* the request in bytes; at most one is not 0 */
+    int other_components;                     /* of a heterogeneous job, whose hosts are left out */
+    struct strlist launcher_env; /* variables that make a launcher's steps see them all */
+    bool is_in_rank;             /* a rank of another dlaunch has started this process */
     /* Set where this process is one of several copies, and not the first: how to start just one. */
     const char *copy_advice;
     const char

@@ -180,6 +180,12 @@ static void confine_to_step(struct allocation *allocation, const struct strlist 
         take_step_of_one_task(allocation, env);
 }
 
+static uint64_t read_memory(const struct strlist *env, const char *name)
+{
+    int megabytes;
+    return text_to_int(env_get(env, name), 1, INT_MAX, &megabytes) ? (uint64_t)megabytes << 20 : 0;
+}
+
 static int read_allocation(struct allocation *allocation, const struct strlist *env,
                            struct error *error)
 {
@@ -198,6 +204,9 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
                     "SLURM_JOB_CPUS_PER_NODE=%s does not give a count for each of its %d host%s",
                     cpus_text, names.count, plural(names.count));
     text_to_int(env_get(env, "SLURM_CPUS_PER_TASK"), 1, RANK_LIMIT, &allocation->cpus_per_rank);
+    allocation->memory_per_host = read_memory(env, "SLURM_MEM_PER_NODE");
+    if (!allocation->memory_per_host)
+        allocation->memory_per_cpu = read_memory(env, "SLURM_MEM_PER_CPU");
 
     /* Inside a step, the task counts are the step's, and may cover fewer hosts than the job has. */
     AUTO_FREE int *tasks = parse_counts(env_get(env, "SLURM_TASKS_PER_NODE"), names.count);

@@ -103,7 +103,7 @@ enum cause_kind {
     X(OWN_LINK_DOWN, "own_link_down", RUN, NULL, NULL, NOTED)                                      \
     /* Ranks. STOPPED is the exit of a rank that was told to stop. GONE has its last output. */    \
     X(CHECKED_IN, "checked_in", RANK, "remote", NULL, ROUTINE)                                     \
-    X(READY, "ready", RANK, NULL, NULL, ROUTINE)                                                   \
+    X(READY, "ready", RANK, "threads", NULL, ROUTINE)                                              \
     X(RANK_EXITED, "rank_exited", RANK, "wait_status", "peak_memory_bytes",                        \
       ROUTINE_OR_ENDS(RANK_FAILED, RESTART_ON_EXIT))                                               \
     X(RANK_STOPPED, "rank_stopped", RANK, "wait_status", "peak_memory_bytes", ROUTINE)             \

@@ -107,6 +107,7 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
         .bind_memory = job->placement.bind_memory,
 
         .attach = job->attach,
+        .watch = job->report,
         .wrap = job->wrap,
         .progress_files = job->progress_files,
 

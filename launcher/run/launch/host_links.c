@@ -99,6 +99,8 @@ static void add_report(struct host_link *host, const struct report *report)
         note_check_in(host, report);
         event.number = host->front_end_address != NULL;
         event.text = NULL;
+    } else if (report->kind == REPORT_READY) {
+        host->links->ranks[report->rank].threads = report->number;
     } else if (report->kind == REPORT_REFUSED) {
         event.number = report->number ? report->number : EXIT_INTERNAL;
     } else if (report->kind == REPORT_CLEANUP_FAILED) {

@@ -27,6 +27,7 @@ struct check_in {
 
     bool is_bound; /* by the launcher */
     int port;
+    int threads; /* its OMP_NUM_THREADS once it is ready, or 0 */
 };
 
 struct host_links {

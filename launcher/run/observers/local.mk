@@ -13,3 +13,4 @@ libfrontend_a_SOURCES += %D%/summary.c
 libfrontend_a_SOURCES += %D%/user_signals.c
 libfrontend_a_SOURCES += %D%/waiting_line.c
 libfrontend_a_SOURCES += %D%/snapshot.c %D%/variant.c
+libfrontend_a_SOURCES += %D%/waste.c

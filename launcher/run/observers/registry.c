@@ -3,6 +3,7 @@
  * end, it tells the batch script whether the job may be queued again. */
 #include "inspect/listing.h"
 #include "inspect/service.h"
+#include "report/gathering.h"
 #include "run/core/requeue.h"
 #include "run/launch/launch.h"
 #include "util/siphash.h"
@@ -49,7 +50,7 @@ static bool begin(void *self, struct run *run)
     struct registration *registration = self;
     struct listing *listing = run->options.listing;
     registration->secret = (struct secret){{random_u64(), random_u64()}};
-    registration->service = service_create(run, &listing->told_to_end);
+    registration->service = service_create(run, &listing->told_to_end, gathering_report);
     listing->entry.logs = run->logs ? xstrdup(logs_folder(run->logs)) : NULL;
     registration->listener = listener_create(run->loop, &registration->secret, 0, admit,
                                              registration, &(struct error){0});
@@ -107,6 +108,8 @@ static void end(void *self, struct run *run, struct error *result)
     struct error listed = *result;
     if (listed.exit_code == 0 && obstacle && listing->entry.warned)
         fail(&listed, EXIT_INTERNAL, "out of time: %s", obstacle);
+    if (listing->listed && !listing->entry.sweep)
+        registry_write_report(listing->entry.id, gathering_report(run));
     listing_end(listing, listed.exit_code ? &listed : NULL);
     listener_destroy(registration->listener);
     service_destroy(registration->service);

@@ -7,6 +7,8 @@
 
 #include "inspect/format.h"
 #include "layout/file/file.h"
+#include "report/document.h"
+#include "report/gathering.h"
 #include "run/launch/launch.h"
 #include "run/observers/file_writer.h"
 #include "run/output/output.h"
@@ -157,9 +159,18 @@ static void write_summary(FILE *out, const void *summary)
     for (int i = 0; i < history.count; i++)
         progress_add(&progress, &history.events[i]);
     write_json(out, "{", describe_run(summary, &progress), JSON_EMBED);
+    /* The figures are those of an earlier try if the last one has started no program. */
+    const struct measures *measures = progress.seen[EVENT_STARTED] ? gathering_measures(run) : NULL;
+    write_json(out, ",\n \"report\": ",
+               gathering_report(run) ? json_incref(gathering_report(run)) : json_null(),
+               JSON_ENCODE_ANY);
     fputs(",\n \"ranks\": [", out);
-    for (int rank = 0; rank < progress.rank_count; rank++)
-        write_json(out, rank ? ",\n  " : "\n  ", describe_rank(&history, &progress, rank), 0);
+    for (int rank = 0; rank < progress.rank_count; rank++) {
+        json_t *object = describe_rank(&history, &progress, rank);
+        if (measures)
+            document_add_rank(object, measures, rank);
+        write_json(out, rank ? ",\n  " : "\n  ", object, 0);
+    }
     fputs("\n]}\n", out);
 }
 

@@ -1,0 +1,16 @@
+#include "util/statistics.h"
+
+#include <stdlib.h>
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double upper_median(double *values, int count)
+{
+    if (count == 0)
+        return 0;
+    qsort(values, (size_t)count, sizeof(*values), by_value);
+    return values[count / 2];
+}

@@ -1,0 +1,25 @@
+"""Trains a small model with DistributedDataParallel over gloo.
+
+    planted.py STEPS [RANK PERCENT]
+
+That rank gets so many percent more samples in each step than the others.
+"""
+import sys
+
+import torch
+import torch.distributed as dist
+
+dist.init_process_group("gloo")
+steps, slow_rank, percent = ([int(word) for word in sys.argv[1:]] + [-1, 0])[:3]
+samples = 2000 + (20 * percent if dist.get_rank() == slow_rank else 0)
+
+layers = [torch.nn.Linear(128, 128) for _ in range(8)]
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(*layers))
+optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
+batch = torch.randn(samples, 128)
+for _ in range(steps):
+    optimizer.zero_grad()
+    model(batch).square().mean().backward()
+    optimizer.step()
+dist.barrier()
+dist.destroy_process_group()

@@ -142,7 +142,7 @@ static int report_row(const struct host_findings *const *hosts, int count, int r
                hosts[row]->name, list);
 }
 
-static int report_connections(const struct findings *findings)
+static int report_connections(const struct checkup_results *findings)
 {
     AUTO_FREE const struct host_findings **hosts = xcalloc((size_t)findings->count, sizeof(void *));
     int count = 0;
@@ -166,7 +166,7 @@ static int report_connections(const struct findings *findings)
 }
 
 /* One note for all the hosts that lack the same. */
-static void report_stack_tools(const struct findings *findings)
+static void report_stack_tools(const struct checkup_results *findings)
 {
     SCOPED(strlist) told = {0};
     for (int i = 0; i < findings->count; i++) {
@@ -211,7 +211,7 @@ static int check_job(struct job *job, struct error *error)
 
     puts("Hosts");
     fflush(stdout);
-    SCOPED(findings) findings = {0};
+    SCOPED(checkup_results) findings = {0};
     struct run_options options = {.began_at = clock_now()};
     struct run *checkup = run_create(context, options, NULL, survey_observers);
     int result = checkup_hosts(checkup, &findings, error);

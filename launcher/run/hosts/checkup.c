@@ -33,7 +33,7 @@ struct checkup {
     struct run *run;
     struct launch_limits limits;
     bool tries_connections;
-    struct findings *findings;
+    struct checkup_results *findings;
     int late; /* how many hosts the last launch waited for in vain; they were moved to the front */
 };
 
@@ -104,7 +104,7 @@ static int sift(struct checkup *checkup, struct host_findings **hosts, int count
     return FAILED;
 }
 
-static int list_reachable(struct findings *findings, struct host_findings **hosts)
+static int list_reachable(struct checkup_results *findings, struct host_findings **hosts)
 {
     int count = 0;
     for (int i = 0; i < findings->count; i++)
@@ -120,10 +120,10 @@ static struct launch_limits limits_of(const struct run *run)
     return limits;
 }
 
-int checkup_hosts(struct run *run, struct findings *findings, struct error *error)
+int checkup_hosts(struct run *run, struct checkup_results *findings, struct error *error)
 {
     for (int i = 0; i < run->job->hosts.count; i++)
-        findings_add_host(findings, run->job->hosts.items[i].name);
+        checkup_results_add_host(findings, run->job->hosts.items[i].name);
     struct checkup checkup = {run, limits_of(run), true, findings, 0};
     AUTO_FREE struct host_findings **hosts = xcalloc((size_t)findings->count, sizeof(void *));
     int result = sift(&checkup, hosts, list_reachable(findings, hosts), error);
@@ -133,7 +133,7 @@ int checkup_hosts(struct run *run, struct findings *findings, struct error *erro
     return count == 0 || examine(&checkup, hosts, count, error) == EXAMINED ? 0 : -1;
 }
 
-int checkup_health(struct run *run, double start_limit, struct findings *findings,
+int checkup_health(struct run *run, double start_limit, struct checkup_results *findings,
                    struct error *error)
 {
     struct checkup checkup = {run, limits_of(run), false, findings, 0};
@@ -142,12 +142,12 @@ int checkup_health(struct run *run, double start_limit, struct findings *finding
     return sift(&checkup, hosts, list_reachable(findings, hosts), error) == ABORTED ? -1 : 0;
 }
 
-void findings_add_host(struct findings *findings, const char *name)
+void checkup_results_add_host(struct checkup_results *findings, const char *name)
 {
     ARRAY_ADD(findings->hosts, findings->count)->name = xstrdup(name);
 }
 
-void findings_clear(struct findings *findings)
+void checkup_results_clear(struct checkup_results *findings)
 {
     FOR_EACH (host, findings->hosts, findings->count) {
         free(host->name);

@@ -14,18 +14,18 @@ struct host_findings {
     char *stack_obstacles; /* each after a tab */
 };
 
-struct findings {
+struct checkup_results {
     struct host_findings *hosts;
     int count;
     bool shared_address;
 };
 
 /* Fails only if dlaunch itself is interrupted, or cannot launch at all. */
-int checkup_hosts(struct run *run, struct findings *findings, struct error *error);
+int checkup_hosts(struct run *run, struct checkup_results *findings, struct error *error);
 
 /* The same for the hosts that `findings` names, without trying the connections. */
-int checkup_health(struct run *run, double start_limit, struct findings *findings,
+int checkup_health(struct run *run, double start_limit, struct checkup_results *findings,
                    struct error *error);
 
-void findings_add_host(struct findings *findings, const char *name);
-void findings_clear(struct findings *findings);
+void checkup_results_add_host(struct checkup_results *findings, const char *name);
+void checkup_results_clear(struct checkup_results *findings);

@@ -24,10 +24,10 @@ static double start_limit_of(const struct run *run)
 
 int health_check_hosts(struct run *run, struct error *error)
 {
-    SCOPED(findings) findings = {0};
+    SCOPED(checkup_results) findings = {0};
     FOR_EACH_HOST (host, &run->recovery.hosts)
         if (host_is_available(host))
-            findings_add_host(&findings, host->host->name);
+            checkup_results_add_host(&findings, host->host->name);
     ADD_EVENT(run, EVENT_CHECK_BEGAN);
     /* A check that succeeds must leave the caller's error as it is. */
     struct error interruption;

@@ -232,17 +232,18 @@ static bool shows_waiting(const struct measures *measures, int rank)
 
 struct slowness {
     double most_wait;
-    bool is_crowding_rare;
+    double usual_cpu_wait;
 };
 
-/* Where something else is known to hold a rank back, that cause is the finding. */
+/* Where I/O or crowding accounts for a rank's being slow, that cause is the finding. */
 static bool is_slow(const struct measures *measures, int rank, const void *context)
 {
     const struct slowness *slowness = context;
-    bool is_explained = waits_for_io(measures, rank, NULL) ||
-                        (slowness->is_crowding_rare && crowding_of(measures, rank) != NOT_CROWDED);
-    return shows_waiting(measures, rank) && !is_explained &&
-           measures->values[MEASURE_PEER_WAIT][rank] <= slowness->most_wait;
+    double wait = measures->values[MEASURE_PEER_WAIT][rank];
+    if (crowding_of(measures, rank) != NOT_CROWDED)
+        wait += fmax(0, measures->values[MEASURE_CPU_WAIT][rank] - slowness->usual_cpu_wait);
+    return shows_waiting(measures, rank) && !waits_for_io(measures, rank, NULL) &&
+           wait <= slowness->most_wait;
 }
 
 /* The shares rest on samples. Of many equal ranks, one always seems to wait less by chance. */
@@ -279,21 +280,23 @@ static void describe_slow_ranks(struct finding *finding, const struct measures *
 static void find_slow_ranks(struct findings *findings, const struct measures *measures)
 {
     AUTO_FREE double *waits = xcalloc((size_t)measures->usage->rank_count, sizeof(*waits));
-    int count = 0, crowded = 0;
+    AUTO_FREE double *cpu_waits = xcalloc((size_t)measures->usage->rank_count, sizeof(*cpu_waits));
+    int count = 0;
     double samples = 0;
     for (int rank = 0; rank < measures->usage->rank_count; rank++) {
         if (!shows_waiting(measures, rank))
             continue;
+        cpu_waits[count] = measures->values[MEASURE_CPU_WAIT][rank];
         waits[count++] = measures->values[MEASURE_PEER_WAIT][rank];
         samples += figures_of(measures, rank)[FIGURE_PEER_SAMPLES];
-        crowded += crowding_of(measures, rank) != NOT_CROWDED;
     }
     if (count < 2)
         return;
     double usual = upper_median(waits, count);
     double least_gap = fmax((SLOW_FACTOR - 1) * fmax(1 - usual, 0.5),
                             reach_of_chance(usual, samples / count, count));
-    struct slowness slowness = {usual - fmax(least_gap, (usual - waits[0]) / 2), crowded < count};
+    struct slowness slowness = {usual - fmax(least_gap, (usual - waits[0]) / 2),
+                                lower_median(cpu_waits, count)};
     struct finding *finding = findings_add(findings, "slow_rank", measures, is_slow, &slowness);
     if (finding)
         describe_slow_ranks(finding, measures, usual);

@@ -50,6 +50,7 @@ static const char *keep(struct job_usage *usage, const char *text)
 
 void job_usage_seat_host(struct job_usage *usage, int *ranks, int count)
 {
+    usage->hosts[usage->ranks[ranks[0]].host].rank_count = count;
     qsort_r(ranks, (size_t)count, sizeof(*ranks), by_cpus, usage->ranks);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && by_cpus(&ranks[first], &ranks[end], usage->ranks) == 0)
@@ -81,7 +82,7 @@ static bool shows_peer_wait(const struct rank_usage *rank)
     bool shows_mpi = (traits & TRAIT_USES_MPI) && !(traits & TRAIT_LACKS_PERF);
     bool shows_collectives =
         (traits & TRAIT_USES_COLLECTIVES) && !(traits & (TRAIT_USES_GPU | TRAIT_LACKS_PTRACE));
-    return (shows_mpi || shows_collectives) && !(traits & TRAIT_LACKS_SCHEDSTAT);
+    return shows_mpi || shows_collectives;
 }
 
 /* A program that spends long on loading has no peers yet, and that time would hide how unevenly the
@@ -92,8 +93,8 @@ static double start_of_exchange(const struct job_usage *usage)
     int count = 0;
     FOR_EACH (rank, usage->ranks, usage->rank_count)
         if (rank->reading.figures[FIGURE_PEER_WAIT] > 0)
-            times[count++] = -rank->reading.figures[FIGURE_PEER_WAIT_BEGAN];
-    return -upper_median(times, count);
+            times[count++] = rank->reading.figures[FIGURE_PEER_WAIT_BEGAN];
+    return lower_median(times, count);
 }
 
 static void measure_rank(struct measures *measures, int index, double exchange_began)
@@ -117,10 +118,10 @@ static void measure_rank(struct measures *measures, int index, double exchange_b
         values[MEASURE_CPU_WAIT] =
             figures[FIGURE_CPU_WAIT] / fmax(watched, figures[FIGURE_BUSY_SECONDS]);
         values[MEASURE_IO_WAIT] = fmin(1, figures[FIGURE_IO_WAIT] / watched);
+        if (usage->rank_count > 1 && shows_peer_wait(rank))
+            values[MEASURE_PEER_WAIT] =
+                fmin(1, figures[FIGURE_PEER_WAIT] / fmax(watched - exchange_began, watched / 2));
     }
-    if (watched > 0 && usage->rank_count > 1 && shows_peer_wait(rank))
-        values[MEASURE_PEER_WAIT] =
-            fmin(1, figures[FIGURE_PEER_WAIT] / fmax(watched - exchange_began, watched / 2));
     for (int i = 0; i < MEASURE_COUNT; i++)
         measures->values[i][index] = (float)values[i];
     measures->hosts[index] = usage->hosts[rank->host].name;

@@ -21,6 +21,7 @@ struct rank_usage {
 
 struct host_usage {
     char *name;
+    int rank_count;
     struct host_figures figures;
     uint64_t requested_memory; /* of the batch system, or 0 */
 };

@@ -29,32 +29,32 @@ static char *request_for(double peak)
                             : xasprintf("%.0fG", ceil(wanted / GIB));
 }
 
-/* The limits are a host's, so a test of the host stands for each of its ranks. */
-static bool is_on_marked_host(const struct measures *measures, int rank, const void *marks)
+static const struct host_usage *fullest_host(const struct finding *finding,
+                                             const struct job_usage *usage)
 {
-    return ((const bool *)marks)[measures->usage->ranks[rank].host];
+    const struct host_usage *fullest = &usage->hosts[usage->ranks[finding->ranks[0]].host];
+    FOR_EACH (rank, finding->ranks, finding->rank_count) {
+        const struct host_usage *host = &usage->hosts[usage->ranks[*rank].host];
+        fullest = peak_of(host) > peak_of(fullest) ? host : fullest;
+    }
+    return fullest;
 }
 
-static const struct host_usage *fullest_host(const struct job_usage *usage, const bool *marks)
+/* The limit is the host's. A rank that holds far less than its part of the whole is not named. */
+static bool fills_its_host(const struct measures *measures, int rank, const void *unused)
 {
-    const struct host_usage *fullest = NULL;
-    for (int i = 0; i < usage->host_count; i++)
-        if (marks[i] && (!fullest || peak_of(&usage->hosts[i]) > peak_of(fullest)))
-            fullest = &usage->hosts[i];
-    return fullest;
+    (void)unused;
+    const struct host_usage *host = &measures->usage->hosts[measures->usage->ranks[rank].host];
+    return peak_of(host) > NEAR_SHARE * host_memory_limit(host).bytes &&
+           measures->values[MEASURE_MEMORY][rank] > peak_of(host) / host->rank_count / 2;
 }
 
 static bool find_near_limit(struct findings *findings, const struct measures *measures)
 {
-    const struct job_usage *usage = measures->usage;
-    AUTO_FREE bool *marks = xcalloc((size_t)usage->host_count, sizeof(*marks));
-    for (int i = 0; i < usage->host_count; i++)
-        marks[i] =
-            peak_of(&usage->hosts[i]) > NEAR_SHARE * host_memory_limit(&usage->hosts[i]).bytes;
-    struct finding *finding = findings_add(findings, "memory", measures, is_on_marked_host, marks);
+    struct finding *finding = findings_add(findings, "memory", measures, fills_its_host, NULL);
     if (!finding)
         return false;
-    const struct host_usage *host = fullest_host(usage, marks);
+    const struct host_usage *host = fullest_host(finding, measures->usage);
     struct memory_limit limit = host_memory_limit(host);
     AUTO_FREE char *subject = finding_subject(finding, measures);
     AUTO_FREE char *peak = format_size(peak_of(host));
@@ -71,8 +71,10 @@ static bool find_near_limit(struct findings *findings, const struct measures *me
     return true;
 }
 
-static bool is_far_below_request(const struct host_usage *host)
+static bool is_far_below_request(const struct measures *measures, int rank, const void *unused)
 {
+    (void)unused;
+    const struct host_usage *host = &measures->usage->hosts[measures->usage->ranks[rank].host];
     double requested = (double)host->requested_memory,
            installed = (double)host->figures.installed_memory;
     bool is_whole_host = requested > WHOLE_HOST_SHARE * installed && requested <= installed;
@@ -86,12 +88,12 @@ static void find_far_below_request(struct findings *findings, const struct measu
     const struct job_usage *usage = measures->usage;
     if (usage->shares_request || usage->has_failed || measures->seconds < LEAST_WATCHED_SECONDS)
         return;
-    AUTO_FREE bool *marks = xcalloc((size_t)usage->host_count, sizeof(*marks));
-    for (int i = 0; i < usage->host_count; i++)
-        if (!(marks[i] = is_far_below_request(&usage->hosts[i])))
+    for (int rank = 0; rank < usage->rank_count; rank++)
+        if (!is_far_below_request(measures, rank, NULL))
             return;
-    struct finding *finding = findings_add(findings, "memory", measures, is_on_marked_host, marks);
-    const struct host_usage *host = fullest_host(usage, marks);
+    struct finding *finding =
+        findings_add(findings, "memory", measures, is_far_below_request, NULL);
+    const struct host_usage *host = fullest_host(finding, usage);
     AUTO_FREE char *peak = format_size(peak_of(host));
     AUTO_FREE char *requested = format_size((double)host->requested_memory);
     AUTO_FREE char *request = request_for(peak_of(host));

@@ -14,3 +14,9 @@ double upper_median(double *values, int count)
     qsort(values, (size_t)count, sizeof(*values), by_value);
     return values[count / 2];
 }
+
+double lower_median(double *values, int count)
+{
+    double upper = upper_median(values, count);
+    return count > 0 && count % 2 == 0 ? values[count / 2 - 1] : upper;
+}

@@ -1,5 +1,6 @@
 /* What is typical of some numbers. */
 #pragma once
 
-/* The middle value, or the higher of the two in the middle; 0 of none. Sorts `values`. */
+/* The middle value, or one of the two in the middle; 0 of none. Both sort `values`. */
 double upper_median(double *values, int count);
+double lower_median(double *values, int count);

@@ -101,14 +101,18 @@ static void count_process(struct census *census, const struct activity *before,
 }
 
 /* A process that was the rank's at the last look still is, unless its id has been given anew. */
-static void add_survivors(struct activity *now, const struct activity *before)
+static void add_lasting(struct activity *now, const struct activity *before)
 {
     FOR_EACH (known, before->processes, before->process_count) {
         struct process process = proc_read(known->pid);
-        if (process.state && process.began == known->began)
+        bool lasts = process.state && process.began == known->began;
+        if (lasts)
             *ARRAY_ADD(now->processes, now->process_count) = process;
-        now->has_changed |= process.began != known->began || strcmp(process.name, known->name) != 0;
+        bool was_lasting = known - before->processes < before->lasting_count;
+        now->has_changed |=
+            lasts != was_lasting || (lasts && strcmp(process.name, known->name) != 0);
     }
+    now->lasting_count = now->process_count;
 }
 
 static void raise_figure(struct reading *reading, enum figure figure, double value)
@@ -168,12 +172,10 @@ void activity_look(struct activity *activity, double interval, struct reading *r
     struct activity *now = &census.now;
     census.interval = interval;
     now->busy_cpus = hwloc_bitmap_alloc();
-    add_survivors(now, activity);
-    int survivors = now->process_count;
+    add_lasting(now, activity);
     add_children(&census, getpid(), getpid());
     for (int i = 0; i < now->process_count; i++)
         count_process(&census, activity, now->processes[i]);
-    now->has_changed |= now->process_count > survivors;
     if (now->thread_count > 1)
         qsort(now->threads, (size_t)now->thread_count, sizeof(*now->threads), by_id);
 

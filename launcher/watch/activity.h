@@ -17,7 +17,8 @@ struct totals {
 struct activity {
     struct process *processes; /* the descendants of this one, parents before their children */
     int process_count;
-    bool has_changed; /* a process has begun, ended or changed its program since the last look */
+    int lasting_count; /* so many of the first were there at the last look too */
+    bool has_changed;  /* those are not the same as then, or one has changed its program */
     struct totals totals;
     double cores_used;        /* since the last look */
     hwloc_bitmap_t busy_cpus; /* that the busy threads may run on; empty if none is busy */

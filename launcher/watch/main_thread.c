@@ -16,7 +16,7 @@ enum { STACK_WORDS = 128, SCRIPT_DEPTH = 4 };
 static const double FADING = 0.9;
 
 /* These bound how much time in the kernel a sign of MPI or of I/O can account for. */
-static const double KERNEL_PER_RUNTIME = 30, SLOWEST_COPY = 200e6, SLOWEST_CALL = 20e-6;
+static const double KERNEL_PER_RUNTIME = 30, SLOWEST_COPY = 200e6, SLOWEST_CALL = 50e-6;
 
 /* A thread that sleeps for less than this share of the time is not worth a glance. */
 static const double SLEEPY_SHARE = 0.02;
@@ -213,9 +213,10 @@ static void count_running_in_io(struct main_thread *thread, const struct activit
     thread->totals = now;
     bool hides_sockets = (thread->map.traits & TRAIT_USES_COLLECTIVES) ||
                          ((thread->map.traits & TRAIT_USES_MPI) && !thread->profile);
-    double most = hides_sockets ? (now.stored_bytes - before.stored_bytes) / SLOWEST_COPY
-                                : (now.moved_bytes - before.moved_bytes) / SLOWEST_COPY +
-                                      (now.calls - before.calls) * SLOWEST_CALL;
+    double most = (now.stored_bytes - before.stored_bytes) / SLOWEST_COPY;
+    if (!hides_sockets)
+        most += (now.moved_bytes - before.moved_bytes) / SLOWEST_COPY +
+                (now.calls - before.calls) * SLOWEST_CALL;
     double seconds = fmin(most, now.system_seconds - before.system_seconds - kernel_for_mpi);
     thread->running_for_io += fmax(0, fmin(interval, seconds / fmax(1, activity->cores_used)));
 }

@@ -87,9 +87,12 @@ static void look(struct lookout *lookout)
     bool is_survey = lookout->looks++ % LOOKS_BETWEEN_SURVEYS == 0 ||
                      reading->figures[FIGURE_PRIVATE_MEMORY] > 1.5 * lookout->surveyed_memory;
     if (activity->process_count > 0) {
+        /* A script that runs many short commands is itself the program. */
+        int candidates =
+            activity->lasting_count ? activity->lasting_count : activity->process_count;
         if (activity->has_changed || is_survey)
             main_thread_follow(&lookout->program,
-                               usage_find_program(activity->processes, activity->process_count));
+                               usage_find_program(activity->processes, candidates));
         main_thread_look(&lookout->program, activity, interval, lookout->interval, reading);
         if (is_survey)
             survey_pages(lookout);

@@ -131,3 +131,23 @@ race_placements() {
     report "" "$label"
   done
 }
+
+# write_melt STEPS: an input for LAMMPS, a Lennard-Jones melt of 32,000 atoms.
+write_melt() {
+  cat >melt <<INPUT
+units lj
+lattice fcc 0.8442
+region box block 0 20 0 20 0 20
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 1.44 87287
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+fix 1 all nve
+run $1
+INPUT
+}
+
+# Turns the output of LAMMPS into milliseconds.
+loop_time() { awk '/^Loop time of/ { print $4 * 1000; found = 1 } END { exit !found }'; }

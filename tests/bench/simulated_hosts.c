@@ -8,6 +8,7 @@
 
 #include "hardware/discovery.h"
 #include "protocol/briefing.h"
+#include "protocol/figures.h"
 #include "protocol/messages.h"
 #include "protocol/samples.h"
 #include "util/clock.h"
@@ -35,8 +36,37 @@ static void report_all(const struct simulated_host *host, enum report_kind kind,
         report_send(host->control, (struct report){.kind = kind, .rank = rank, .text = text});
 }
 
+/* The ranks differ a little in every figure, and one in a thousand holds up the others. */
+static void send_figures(const struct simulated_host *host)
+{
+    struct host_figures figures = {.installed_memory = UINT64_C(256) << 30, .threads_per_core = 1};
+    timeline_note(&figures.timeline, 0, 5, (struct timeline_slot){600, 100, 1e11});
+    SCOPED(buffer) out = {0};
+    host_figures_transfer(WIRE_TO(&out), &figures);
+    for (int rank = host->first_rank; rank < host->first_rank + RANKS_PER_HOST; rank++) {
+        float noise = (float)(rank * 7919L % 10007) / 10007;
+        struct reading reading = {
+            .figures = {[FIGURE_SECONDS] = 5,
+                        [FIGURE_WATCHED_SECONDS] = 5,
+                        [FIGURE_CPU_SECONDS] = 4.8F + noise / 5,
+                        [FIGURE_BUSY_THREADS] = 1,
+                        [FIGURE_CPU_WAIT] = noise / 10,
+                        [FIGURE_IO_WAIT] = noise / 10,
+                        [FIGURE_PEAK_MEMORY] = 1e9F + noise * 1e8F,
+                        [FIGURE_READ_BYTES] = noise * 1e8F,
+                        [FIGURE_PEER_WAIT] = rank % 1000 == 7 ? 0 : 1.5F + noise / 5,
+                        [FIGURE_PEER_SAMPLES] = 500},
+            .traits = TRAIT_USES_MPI};
+        wire_put_int(&out, rank);
+        reading_transfer(WIRE_TO(&out), &reading);
+    }
+    channel_send(host->control, MESSAGE_FIGURES, &out);
+}
+
 static void run_ranks(const struct simulated_host *host)
 {
+    if (host->simulation->briefing.watch)
+        send_figures(host);
     report_all(host, REPORT_EXITED, NULL);
     report_all(host, REPORT_GONE, NULL);
     SCOPED(buffer) frames = {0};
@@ -52,7 +82,10 @@ static void send_samples(const struct simulated_host *host, struct wire *body)
     sample_request_transfer(body, &request);
     SCOPED(buffer) out = {0};
     samples_header_transfer(WIRE_TO(&out), &(struct samples_header){.id = request.id});
-    for (int rank = host->first_rank; rank < host->first_rank + RANKS_PER_HOST; rank++) {
+    if (request.depth == SAMPLE_FIGURES)
+        send_figures(host);
+    int end = host->first_rank + (request.depth == SAMPLE_FIGURES ? 0 : RANKS_PER_HOST);
+    for (int rank = host->first_rank; rank < end; rank++) {
         AUTO_FREE char *frames =
             xasprintf("step (train.py:%d)\ntrain (train.py:1)", rank % 1000 == 7 ? rank : 2);
         sample_transfer(WIRE_TO(&out),

@@ -255,9 +255,9 @@ SCRIPT
   assert_output 2
 }
 
-@test "a job that nobody watches wakes no process of dlaunch's" {
+@test "a job with report: false that nobody looks at wakes no process of dlaunch's" {
   scene 1 <<'SCRIPT'
-start 2 -n 2 -- sh -c 'echo up; exec sleep 60'
+start 2 -n 2 --set report=false -- sh -c 'echo up; exec sleep 60'
 dlaunch status >/dev/null
 switches() { for pid in $(pgrep dlaunch); do cat /proc/"$pid"/task/*/status; done | grep ctxt_switches; }
 until before=$(switches) && sleep 0.2 && [[ $before == "$(switches)" ]]; do :; done

@@ -16,6 +16,7 @@ unit_tests += %D%/test_import_machines
 unit_tests += %D%/test_job_file
 unit_tests += %D%/test_notices
 unit_tests += %D%/test_policy
+unit_tests += %D%/test_report
 EXTRA_DIST += %D%/text_asserts.h
 
 if HAVE_CMOCKA

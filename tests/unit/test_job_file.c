@@ -77,7 +77,8 @@ static const char full_job[] =
 
 /* The keys that cannot stand beside those above, or that only a longer run needs. */
 static const char other_keys[] =
-    "command: x\nmin_nodes: 1\nspares: 1\nmpi: false\nstdin: all\ninput: in\nattach: true\n"
+    "command: x\nmin_nodes: 1\nspares: 1\nmpi: false\nstdin: all\ninput: in\nattach: true\nreport: "
+    "false\n"
     "setup: \"a\\n\\nb\"\nhost_setup: c\nhost_cleanup: [d, e]\nhost_setup_timeout: 1s\n"
     "snapshot: true\nresult: loss (\\S+)\n"
     "setup_shell: bash -l\nsetup_args: ['', a b]\n"

@@ -3,7 +3,6 @@
  *   planted SECONDS [RANK FAULT AMOUNT]
  *
  * The table at the end has the faults, and says what AMOUNT is for each. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
@@ -18,7 +17,7 @@
 enum { MIB = 1 << 20 };
 static const double STEP_SECONDS = 0.01;
 
-static char block[MIB];
+static char block[MIB / 16];
 
 static double seconds_on(clockid_t clock)
 {

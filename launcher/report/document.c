@@ -175,7 +175,8 @@ static const struct gap {
      "rules)"},
     {TRAIT_LACKS_PTRACE, "waits in collectives, and for network file systems",
      "the host hides /proc/PID/syscall (kernel.yama.ptrace_scope above 1)"},
-    {TRAIT_LACKS_PAGE_PLACES, "NUMA placement", "the host refuses move_pages"},
+    {TRAIT_LACKS_PAGE_PLACES, "NUMA placement",
+     "the host refuses move_pages, or its NUMA balancing hides most of the pages"},
     {TRAIT_USES_GPU, "GPUs, and waits in a framework's collectives beside them",
      "dlaunch cannot see these"},
 };

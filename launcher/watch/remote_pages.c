@@ -1,15 +1,19 @@
 #include "watch/remote_pages.h"
+#include "util/proc.h"
 
-#include <errno.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define NODES "/sys/devices/system/node"
 
-/* /proc/PID/numa_maps would visit every page, and meanwhile hold up the program's calls of mmap().
- * So only a sample of the pages is asked about. */
-enum { SAMPLE_SIZE = 1024, LEAST_FOUND = 16 };
+enum { SAMPLE_SIZE = 1024, LEAST_FOUND = 16, LARGEST_WALK = 1 << 30 };
+
+struct page_count {
+    double all, remote;
+};
 
 hwloc_bitmap_t remote_domains_of(hwloc_const_bitmap_t cpus)
 {
@@ -28,12 +32,10 @@ hwloc_bitmap_t remote_domains_of(hwloc_const_bitmap_t cpus)
 
 /* The addresses are spread evenly. Each lies at another place within its stretch, since a program
  * may deal its pages to the domains in turn. */
-static size_t choose_addresses(const struct address_map *map, uintptr_t *addresses)
+static size_t choose_addresses(const struct address_map *map, uint64_t total, uintptr_t *addresses)
 {
     static const double GOLDEN_RATIO = 1.6180339887;
-    uint64_t total = 0, passed = 0;
-    FOR_EACH (range, map->data, map->data_count)
-        total += range->end - range->start;
+    uint64_t passed = 0;
     size_t count = 0;
     FOR_EACH (range, map->data, map->data_count) {
         for (; count < SAMPLE_SIZE; count++) {
@@ -49,23 +51,62 @@ static size_t choose_addresses(const struct address_map *map, uintptr_t *address
     return count;
 }
 
+/* Counts nothing if the pages that it finds stand for less than half of `resident`. That happens
+ * where the kernel's NUMA balancing has marked pages, which hides them until they are next used. */
+static struct page_count count_sample(pid_t pid, const struct address_map *map,
+                                      hwloc_const_bitmap_t remote_domains, double resident)
+{
+    uint64_t total = 0;
+    FOR_EACH (range, map->data, map->data_count)
+        total += range->end - range->start;
+    uintptr_t addresses[SAMPLE_SIZE];
+    int domains[SAMPLE_SIZE];
+    size_t count = choose_addresses(map, total, addresses);
+    struct page_count pages = {0};
+    /* Given no targets, this call moves nothing, and only says where each page is. */
+    if (syscall(SYS_move_pages, pid, count, addresses, NULL, domains, 0) < 0)
+        return pages;
+    for (size_t i = 0; i < count; i++) {
+        pages.all += domains[i] >= 0;
+        pages.remote += domains[i] >= 0 && hwloc_bitmap_isset(remote_domains, (unsigned)domains[i]);
+    }
+    bool is_fair =
+        pages.all >= LEAST_FOUND && pages.all / SAMPLE_SIZE * (double)total >= resident / 2;
+    return is_fair ? pages : (struct page_count){0};
+}
+
+/* A line is "ADDRESS POLICY anon=PAGES ... N0=PAGES N1=PAGES". */
+static struct page_count count_all(pid_t pid, hwloc_const_bitmap_t remote_domains)
+{
+    SCOPED(buffer) text = proc_read_file(pid, "numa_maps");
+    struct page_count pages = {0};
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
+        char *field = strstr(line, " file=") ? NULL : strstr(line, " anon=");
+        while (field && (field = strstr(field, " N"))) {
+            unsigned domain = (unsigned)strtoul(field + strlen(" N"), &field, 10);
+            double count = *field == '=' ? strtod(field + 1, &field) : 0;
+            pages.all += count;
+            pages.remote += hwloc_bitmap_isset(remote_domains, domain) ? count : 0;
+        }
+    }
+    return pages;
+}
+
+/* To visit every page, the kernel holds up the program's calls of mmap(). So that is left for a
+ * small program whose sample has failed. */
 void remote_pages_look(pid_t pid, const struct address_map *map,
                        hwloc_const_bitmap_t remote_domains, struct reading *reading)
 {
-    uintptr_t addresses[SAMPLE_SIZE];
-    int domains[SAMPLE_SIZE];
-    size_t count = choose_addresses(map, addresses);
-    /* Given no targets, this call moves nothing, and only says where each page is. */
-    if (syscall(SYS_move_pages, pid, count, addresses, NULL, domains, 0) < 0) {
-        if (errno == EPERM || errno == ENOSYS)
-            reading->traits |= TRAIT_LACKS_PAGE_PLACES;
-        return;
-    }
-    int found = 0, remote = 0;
-    for (size_t i = 0; i < count; i++) {
-        found += domains[i] >= 0;
-        remote += domains[i] >= 0 && hwloc_bitmap_isset(remote_domains, (unsigned)domains[i]);
-    }
-    if (found >= LEAST_FOUND)
-        reading->figures[FIGURE_REMOTE_MEMORY] = (float)remote / (float)found;
+    double resident = (double)proc_read(pid).resident_pages * (double)sysconf(_SC_PAGESIZE);
+    double private =
+        resident - reading->figures[FIGURE_MAPPED_FILES] - reading->figures[FIGURE_SHARED_MEMORY];
+    struct page_count pages = count_sample(pid, map, remote_domains, private);
+    if (pages.all == 0 && resident <= LARGEST_WALK)
+        pages = count_all(pid, remote_domains);
+    if (pages.all > 0)
+        reading->figures[FIGURE_REMOTE_MEMORY] = (float)(pages.remote / pages.all);
+    if (pages.all == 0 && resident > LARGEST_WALK)
+        reading->traits |= TRAIT_LACKS_PAGE_PLACES;
+    else if (pages.all > 0)
+        reading->traits &= ~TRAIT_LACKS_PAGE_PLACES;
 }

@@ -9,6 +9,7 @@
  * of memory, which a program uses on purpose. The caller frees the result. */
 hwloc_bitmap_t remote_domains_of(hwloc_const_bitmap_t cpus);
 
-/* Leaves `reading` as it is if too few of the sampled pages are in use. */
+/* If the pages cannot be seen, the share in `reading` stays that of the last time that they could.
+ */
 void remote_pages_look(pid_t pid, const struct address_map *map,
                        hwloc_const_bitmap_t remote_domains, struct reading *reading);

@@ -9,6 +9,17 @@ setup() {
   (($(nproc) >= 2)) || missing "needs two CPUs"
   use_launcher openmpi4
   use_mpi_program planted
+  is_machine_idle || skip "needs an idle machine"
+}
+
+busy_ticks() { awk '$1 == "cpu" { print $2 + $3 + $4 + $9 }' /proc/stat; }
+
+# Other processes use less than a fifth of one CPU. A tick is a hundredth of a second.
+is_machine_idle() {
+  local before
+  before=$(busy_ticks)
+  sleep 0.5
+  (($(busy_ticks) - before < 10))
 }
 
 # plant RANKS CORES_EACH ARGUMENT...: runs programs/planted.c, which has its arguments.

@@ -80,16 +80,16 @@ char *group_ranks(struct group group, size_t width)
     return shorten(buffer_take(&text), width, group.count);
 }
 
-char *group_hosts(struct group group, const char *const *host_of, size_t width)
+char *group_hosts(struct group group, const char *const *hosts, size_t width)
 {
     SCOPED(strlist) names = {0};
     for (int i = 0; i < group.count; i++)
-        if (i == 0 || host_of[group.ranks[i - 1]] != host_of[group.ranks[i]])
-            strlist_add(&names, host_of[group.ranks[i]]);
+        if (i == 0 || hosts[group.ranks[i - 1]] != hosts[group.ranks[i]])
+            strlist_add(&names, hosts[group.ranks[i]]);
     strlist_sort(&names, strverscmp);
-    SCOPED(strlist) hosts = {0};
+    SCOPED(strlist) distinct = {0};
     for (int i = 0; i < names.count; i++)
         if (i == 0 || strcmp(names.items[i - 1], names.items[i]) != 0)
-            strlist_add(&hosts, names.items[i]);
-    return shorten(hostlist_compress(&hosts), width, hosts.count);
+            strlist_add(&distinct, names.items[i]);
+    return shorten(hostlist_compress(&distinct), width, distinct.count);
 }

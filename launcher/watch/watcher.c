@@ -22,6 +22,9 @@ static const double SHORTEST_INTERVAL = 0.25, LONGEST_INTERVAL = 10, LOOKS_IN_AG
 /* The time between two looks is at least this many times what a look costs. */
 static const double REST_FACTOR = 1000;
 
+/* A wake-up that comes this late shows that the job was suspended. That time does not count. */
+static const double SUSPENSION = 2;
+
 enum { GLANCES_IN_INTERVAL = 5, LOOKS_BETWEEN_SURVEYS = 8, STACK_BYTES = 512 << 10 };
 
 /* All of this belongs to the thread. */
@@ -109,8 +112,11 @@ static bool rest(struct lookout *lookout)
     for (int i = 0; i < pieces; i++) {
         /* The pieces vary, so that the glances do not keep step with a program's own rhythm. */
         double seconds = pieces > 1 ? piece * (0.5 + drand48()) : piece;
+        double due = clock_now() + seconds;
         if (poll(&(struct pollfd){lookout->socket, POLLIN, 0}, 1, (int)(1000 * seconds)) > 0)
             return false;
+        if (clock_now() > due + SUSPENSION)
+            lookout->began_at += clock_now() - due;
         if (pieces > 1)
             main_thread_glance(&lookout->program, piece, &lookout->reading);
     }
@@ -145,8 +151,12 @@ static void pass_on(struct watcher *watcher)
 static void on_reading(void *owner)
 {
     struct watcher *watcher = owner;
-    while (recv(watcher->readings.fd, &watcher->latest, sizeof(watcher->latest), MSG_DONTWAIT) > 0)
+    while (recv(watcher->readings.fd, &watcher->latest, sizeof(watcher->latest), MSG_DONTWAIT) >
+           0) {
+        /* The thread's count of the time leaves out any suspension. */
+        watcher->began_at = clock_now() - watcher->latest.figures[FIGURE_SECONDS];
         pass_on(watcher);
+    }
 }
 
 /* The thread inherits the shim's mask, so signals still wait for the shim's loop. If there can be

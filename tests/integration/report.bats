@@ -171,3 +171,17 @@ PROGRAM
   assert_equal "${reports[*]%.report}" "${entries[*]%.ended}"
   ((${#entries[@]} < 125))
 }
+
+@test "the time in which a rank and its shim are suspended does not count" {
+  cat >scene <<SCRIPT
+dlaunch --launcher "$LAUNCHER" -n 1 --set output.dir=logs -- sh -c 'echo \$PPID >shim; until [ -e done ]; do sleep 0.1; done' &
+$(until_report_has '.seconds > 0') 2>/dev/null
+kill -STOP \$(<shim) && sleep 4 && kill -CONT \$(<shim)
+seconds=\$(dlaunch report --format json | jq .seconds)
+until [[ \$(dlaunch report --format json | jq .seconds) != "\$seconds" ]]; do sleep 0.1; done
+touch done
+wait
+SCRIPT
+  on_this_host bash scene
+  assert_equal "$(jq '.seconds - .report.seconds > 3' logs/*/summary.json)" true
+}

@@ -45,6 +45,7 @@ include launcher/run/observers/local.mk
 include launcher/run/job/local.mk
 include launcher/inspect/local.mk
 include launcher/sweep/local.mk
+include launcher/tune/local.mk
 include launcher/probe/local.mk
 include launcher/batch/local.mk
 include launcher/relay/local.mk

@@ -14,6 +14,7 @@ _dlaunch_flag_value() {
     --rank-by) _dlaunch_offer auto slot node fill span "${objects[@]}" ;;
     --bind-to) _dlaunch_offer auto none "${objects[@]}" ;;
     --launcher) _dlaunch_offer auto openmpi mpich intelmpi srun flux pals local ;;
+    --best) _dlaunch_offer lowest highest time ;;
     --from | --to) _dlaunch_offer openmpi4 openmpi5 mpich intelmpi srun ;;
     --format)
       case $subcommand in

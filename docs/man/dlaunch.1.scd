@@ -92,6 +92,9 @@ many fit at once.
 *--dry-run*
 	Print the launcher's command line instead, as *run* does.
 
+*--tune*
+	List the candidates of *tune* instead, as a table or as JSON.
+
 ## diff
 
 *dlaunch diff* _A.json_ _B.json_ compares each rank's node, hardware threads and GPUs in two layout
@@ -154,6 +157,37 @@ also takes *--record*, *--report-bindings* and *--resume*, as *run* does.
 
 *--dry-run*
 	Print the script and submit nothing.
+
+*--tune*
+	Queue *tune* for the job, on whole hosts. *--output*, *--best*, *--budget*, *--all* and *--scaling* are
+	handed on to it.
+
+## tune
+
+Finds the ranks, threads and binding with which a job runs best. It runs the job many times, one run after
+another, prints a table, and writes the winner as a job file. What the job states stays fixed. The job's
+*result* judges, or else the wall time.
+
+*--output* _FILE_
+	The winner's job file, in place of _NAME-tuned.yaml_. A file that exists is refused.
+
+*--best* lowest|highest|time
+	Whether the lowest result, the highest result or the shortest wall time wins.
+
+*--budget* _TIME_
+	End after this long, with the best candidate so far.
+
+*--all*
+	Also run the candidates that look unable to win.
+
+*--scaling*
+	Then run the winner on 1, 2, 4... hosts, and give its speed-up as a table and as an SVG picture.
+
+*--format* text|json
+	The form of the tables.
+
+*--verbose*
+	Show the program's output on stderr.
 
 ## init
 

@@ -295,7 +295,7 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
         buffer_printf(out, "%s=%s ", WARN_SIGNAL_VARIABLE, short_name(job.batch.warn_signal));
     if (script->snapshot)
         add_word(out, SNAPSHOT_VARIABLE "=", script->snapshot, " ");
-    add_word(out, "", script->dlaunch, " run");
+    add_word(out, "", script->dlaunch, script->tunes ? " tune" : " run");
     for (int i = 0; i < script->flags->count; i++)
         add_word(out, " ", script->flags->items[i], "");
     buffer_add_text(out, " /dev/fd/3");

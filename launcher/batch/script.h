@@ -5,15 +5,16 @@
 
 struct batch_script {
     const struct job *job;
-    const char *
-        sweep; /* the text to run in place of the job, which then gives only the request; or NULL */
+    /* The text of a sweep or a tuning, or NULL. With one, `job` gives only the request. */
+    const char *sweep;
+    bool tunes;           /* the script runs `dlaunch tune`, and not `dlaunch run` */
     const char *snapshot; /* its path, or NULL */
     const struct batch_system *system;
     const struct strlist *env;   /* the submitter's */
     const char *folder;          /* where the job was submitted */
     const char *dlaunch;         /* this program's path */
     const char *status_file;     /* gets the job's exit code if it still exists; or NULL */
-    const struct strlist *flags; /* for `dlaunch run` */
+    const struct strlist *flags; /* for that subcommand */
     const char *id;              /* stays the same over all rounds */
     bool is_listed;              /* under that id, in the list of jobs */
     const char *new_id_file;     /* where that list looks for the id after a requeue; or NULL */

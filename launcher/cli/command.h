@@ -42,6 +42,7 @@ extern const struct command import_command;
 extern const struct command record_command;
 extern const struct command export_command;
 extern const struct command submit_command;
+extern const struct command tune_command;
 extern const struct command doctor_command;
 extern const struct command query_command;
 extern const struct command ps_command;

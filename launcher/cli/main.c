@@ -17,6 +17,7 @@ static const struct command *const commands[] = {
     &plan_command,
     &diff_command,
     &submit_command,
+    &tune_command,
     &ps_command,
     &status_command,
     &stacks_command,

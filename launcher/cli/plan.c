@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/plan_sweep.h"
 #include "cli/planned_hosts.h"
+#include "cli/tune.h"
 #include "containers/container.h"
 #include "environment/preview.h"
 #include "environment/variables.h"
@@ -109,6 +110,8 @@ static void print_warnings(const struct job *job, const struct layout *layout)
 
 static int plan(const struct invocation *invocation, struct error *error)
 {
+    if (invocation_flag(invocation, "tune"))
+        return plan_tuning(invocation, error);
     if (invocation->sweep)
         return plan_sweep(invocation, error);
     struct job *job = invocation->job;
@@ -157,6 +160,7 @@ const struct command plan_command = {
             {"record", "FILE", "Also write the layout to a file, for --layout."},
             {"report-bindings", NULL, "Beside any other output, show the table on stderr."},
             {"dry-run", NULL, "Print the launcher's command line instead, as run does."},
+            {"tune", NULL, "List the candidates of dlaunch tune instead."},
             {0},
         },
     .run = plan,

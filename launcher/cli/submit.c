@@ -12,7 +12,9 @@
 #include "batch/request.h"
 #include "batch/script.h"
 #include "batch/sweep_size.h"
+#include "batch/tuning_size.h"
 #include "cli/command.h"
+#include "cli/tune.h"
 #include "environment/forwarding.h"
 #include "environment/variables.h"
 #include "inspect/registry.h"
@@ -22,8 +24,10 @@
 #include "run/prepare/masked_job.h"
 #include "schedulers/scheduler.h"
 #include "snapshot/snapshot.h"
+#include "spec/load.h"
 #include "sweep/checks.h"
 #include "sweep/run_sweep.h"
+#include "tune/winner_file.h"
 #include "util/address.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -174,6 +178,22 @@ static int print_script(const struct batch_script *script, struct error *error)
     return 0;
 }
 
+static const struct flag tune_flags[] = {TUNE_FLAGS};
+
+/* Without --budget, the tuning ends in time to write its table before the allocation does. */
+static struct strlist list_tune_flags(const struct invocation *invocation, const struct job *job)
+{
+    struct strlist flags = {0};
+    FOR_EACH (flag, tune_flags, LENGTH_OF(tune_flags)) {
+        const char *value = invocation_flag(invocation, flag->name);
+        if (value)
+            strlist_addf(&flags, "--%s%s%s", flag->name, flag->argument ? "=" : "", value);
+    }
+    if (!invocation_flag(invocation, "budget") && job->batch.time)
+        strlist_addf(&flags, "--budget=%.1fs", batch_budget_for_tuning(job));
+    return flags;
+}
+
 static struct strlist list_run_flags(const struct invocation *invocation, const char *folder)
 {
     struct strlist flags = {0};
@@ -231,10 +251,13 @@ static int submit_job(const struct invocation *invocation, struct job *job, cons
     if (!folder || !dlaunch)
         return fail(error, EXIT_INTERNAL, "cannot find the current folder or this program: %s",
                     strerror(errno));
-    SCOPED(strlist) flags = list_run_flags(invocation, folder);
+    bool tunes = invocation_flag(invocation, "tune");
+    SCOPED(strlist)
+    flags = tunes ? list_tune_flags(invocation, job) : list_run_flags(invocation, folder);
     AUTO_FREE char *id = job_id_create();
     struct batch_script script = {.job = job,
                                   .sweep = sweep,
+                                  .tunes = tunes,
                                   .id = id,
                                   .system = system,
                                   .env = &env,
@@ -249,8 +272,31 @@ static int submit_job(const struct invocation *invocation, struct job *job, cons
     return submit_with_snapshot(invocation, script, error);
 }
 
+static int submit_tuning(const struct invocation *invocation, struct error *error)
+{
+    for (const char *const *flag = NAMES("record", "report-bindings", "resume"); *flag; flag++)
+        if (invocation_flag(invocation, *flag))
+            return fail(error, EXIT_USAGE, "--%s does not go with --tune", *flag);
+    struct tune_options options;
+    if (tune_read_options(invocation, &options, error) < 0)
+        return -1;
+    AUTO_FREE char *path = winner_file_choose(options.output, invocation->job->name, error);
+    AUTO_FREE char *text = path ? job_to_yaml_with_batch(invocation->job, error) : NULL;
+    AUTO(job) *job = text ? batch_job_for_tuning(text, options.budget, error) : NULL;
+    if (job && options.measures_scaling && job->nodes == 1)
+        return fail(error, EXIT_USAGE,
+                    "--scaling needs two hosts or more, but the job asks for one\n  set nodes");
+    return job ? submit_job(invocation, job, text, error) : -1;
+}
+
 static int run(const struct invocation *invocation, struct error *error)
 {
+    if (invocation_flag(invocation, "tune"))
+        return submit_tuning(invocation, error);
+    FOR_EACH (flag, tune_flags, LENGTH_OF(tune_flags))
+        if (invocation_flag(invocation, flag->name))
+            return fail(error, EXIT_USAGE, "--%s goes only with --tune", flag->name);
+
     const struct sweep *sweep = invocation->sweep;
     const char *misplaced = sweep ? "record" : "resume";
     if (invocation_flag(invocation, misplaced))
@@ -281,6 +327,8 @@ const struct command submit_command = {
             {"record", "FILE", "Save the layout that the ranks get."},
             {"report-bindings", NULL, "Print where each rank runs in the job's output."},
             {"resume", NULL, "Run only those variants of a sweep that have not succeeded."},
+            {"tune", NULL, "Queue dlaunch tune for the job. The next five flags are for that."},
+            TUNE_FLAGS,
             {0},
         },
     .run = run,

@@ -68,3 +68,6 @@ struct job *job_load(const struct job_request *request, struct error *error);
 
 /* The job that this text describes, whatever the defaults are. */
 struct job *job_from_yaml(const char *text, struct error *error);
+
+/* As job_to_yaml(), but the file can be submitted too. The caller frees it. */
+char *job_to_yaml_with_batch(const struct job *job, struct error *error);

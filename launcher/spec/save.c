@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "spec/draft.h"
+#include "spec/load.h"
 #include "util/text.h"
 
 static bool same_value(const struct node *a, const struct node *b)
@@ -30,8 +31,7 @@ static bool differs_from_default(struct field field, struct draft *blank)
 static void put_key(struct node *mapping, struct field field, struct draft *blank)
 {
     const struct key *key = field.key;
-    bool is_saved = key->type->write && !text_starts_with(key->name, "batch.");
-    if (is_saved && differs_from_default(field, blank))
+    if (key->type->write && differs_from_default(field, blank))
         node_put(mapping, key->name, key->type->write(field));
 }
 
@@ -54,7 +54,7 @@ void job_list_stated_keys(const struct job *job, struct strlist *names)
             strlist_add(names, key->name);
 }
 
-char *job_to_yaml(const struct job *job, struct error *error)
+static char *describe_job(const struct job *job, bool with_batch, struct error *error)
 {
     SCOPED(draft) blank = draft_start();
     if (job_is_line(job)) {
@@ -72,7 +72,7 @@ char *job_to_yaml(const struct job *job, struct error *error)
 
     AUTO(node) *root = node_create(NODE_MAPPING);
     for (const struct key *key = keys; key->name; key++)
-        if (key_applies(key, false))
+        if (key_applies(key, false) && (with_batch || !text_starts_with(key->name, "batch.")))
             put_key(root, draft_field(&view, &view.program, key), &blank);
     if (job_is_line(job) && job->stdin_stated && job->stdin_rank == 0)
         node_put(root, "stdin", node_of_text("0"));
@@ -83,4 +83,17 @@ char *job_to_yaml(const struct job *job, struct error *error)
         node_put(root, path, describe_role(job->roles[i], &blank));
     }
     return node_to_yaml(root, error);
+}
+
+char *job_to_yaml(const struct job *job, struct error *error)
+{
+    return describe_job(job, false, error);
+}
+
+char *job_to_yaml_with_batch(const struct job *job, struct error *error)
+{
+    /* The defaults may have these for sweeps, but the file of a single job may not. */
+    struct job single = *job;
+    single.at_once = single.batch.nodes = 0;
+    return describe_job(&single, true, error);
 }

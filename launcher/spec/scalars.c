@@ -15,6 +15,7 @@
 #include "util/clock.h"
 #include "util/duration.h"
 #include "util/file.h"
+#include "util/process.h"
 #include "util/text.h"
 
 #define SCALAR(description, field_type)                                                            \
@@ -205,7 +206,8 @@ const struct value_type time_limit_type = {SCALAR("a length of time or none", do
                                            .schema = "time_limit", .read = read_time_limit,
                                            .write = write_duration};
 const struct value_type wall_time_type = {SCALAR("a length of time", double),
-                                          .schema = "time_with_unit", .read = read_wall_time};
+                                          .schema = "time_with_unit", .read = read_wall_time,
+                                          .write = write_duration};
 
 /* K, M, G and T are powers of 1024, as batch systems have them. */
 static int read_memory(struct field field, const struct node *value, struct error *error)
@@ -236,10 +238,25 @@ static int read_signal(struct field field, const struct node *value, struct erro
     return 0;
 }
 
+static struct node *write_memory(struct field field)
+{
+    double amount = (double)*(uint64_t *)field.data / 1024;
+    const char *prefix = "KMGT";
+    for (; prefix[1] && amount > 0 && fmod(amount, 1024) == 0; prefix++)
+        amount /= 1024;
+    return node_printf("%.*f%c", amount == floor(amount) ? 0 : 10, amount, *prefix);
+}
+
+static struct node *write_signal(struct field field)
+{
+    int signal = *(int *)field.data;
+    return signal ? node_of_text(signal_name(signal) + strlen("SIG")) : NULL;
+}
+
 const struct value_type memory_type = {SCALAR("a size", uint64_t), .schema = "size",
-                                       .read = read_memory};
+                                       .read = read_memory, .write = write_memory};
 const struct value_type signal_type = {SCALAR("USR1, USR2, INT or TERM", int), .schema = "signal",
-                                       .read = read_signal};
+                                       .read = read_signal, .write = write_signal};
 
 /* A size needs its unit, since ulimit counts in KiB or blocks and the kernel in bytes. */
 static int read_limit(struct field field, const struct node *value, struct error *error)

@@ -241,13 +241,19 @@ int sweep_check(const struct sweep *sweep, struct error *error)
 }
 
 /* A file that the parent has as its own stdin, such as a shell's script, was not meant for us. */
-int sweep_check_stdin(const struct sweep *sweep, const char *job_file, struct error *error)
+bool stdin_holds_input(const struct job *job, const char *job_file)
 {
     struct stat input, file;
-    if (sweep->shapes->job->stdin_rank == STDIN_NONE || fstat(STDIN_FILENO, &input) < 0 ||
-        !S_ISREG(input.st_mode) || input.st_size == 0 ||
-        (job_file && stat(job_file, &file) == 0 && file_is_same(&input, &file)) ||
-        proc_find_descriptor(getppid(), &input) != DESCRIPTOR_NONE)
+    if (job->stdin_rank == STDIN_NONE || fstat(STDIN_FILENO, &input) < 0 ||
+        !S_ISREG(input.st_mode) || input.st_size == 0)
+        return false;
+    bool is_job_file = job_file && stat(job_file, &file) == 0 && file_is_same(&input, &file);
+    return !is_job_file && proc_find_descriptor(getppid(), &input) == DESCRIPTOR_NONE;
+}
+
+int sweep_check_stdin(const struct sweep *sweep, const char *job_file, struct error *error)
+{
+    if (!stdin_holds_input(sweep->shapes->job, job_file))
         return 0;
     return fail(error, EXIT_USAGE,
                 "stdin is a file, which the variants of a sweep do not get\n"

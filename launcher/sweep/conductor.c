@@ -9,7 +9,6 @@
 
 #include "sweep/table.h"
 #include "util/clock.h"
-#include "util/hostlist.h"
 #include "util/process.h"
 #include "util/text.h"
 
@@ -81,18 +80,7 @@ static void release(struct conductor *conductor, struct active_variant *active)
 static void note_end(struct conductor *conductor, int variant,
                      const struct variant_outcome *outcome)
 {
-    struct variant *entry = &conductor->record->variants[variant];
-    entry->seconds = entry->state == VARIANT_RUNNING ? clock_now() - entry->seconds : 0;
-    entry->exit_code = outcome->exit_code;
-    replace_text(&entry->result, *outcome->result ? outcome->result : NULL);
-    replace_text(&entry->cause, *outcome->cause ? outcome->cause : NULL);
-    /* After a warning, a program may exit 0 when it has only saved its state. */
-    bool is_unfinished = outcome->warning || (outcome->was_stopped && outcome->exit_code);
-    record_set_state(conductor->record, variant,
-                     is_unfinished        ? VARIANT_STOPPED
-                     : outcome->exit_code ? VARIANT_FAILED
-                                          : VARIANT_SUCCEEDED);
-    record_append(conductor->record, variant);
+    record_note_end(conductor->record, variant, outcome);
     conductor->has_got_on |= outcome->warning ? outcome->has_saved : outcome->exit_code == 0;
     conductor->warning = conductor->warning ? conductor->warning : outcome->warning;
 }
@@ -218,18 +206,11 @@ static bool can_go_to_agent(struct conductor *conductor, const struct placed_var
 
 static void start(struct conductor *conductor, struct placed_variant *placed)
 {
-    struct variant *entry = &conductor->record->variants[placed->variant];
-    SCOPED(strlist) names = {0};
-    FOR_EACH (machine, placed->share->inventory->machines, placed->share->inventory->machine_count)
-        strlist_add(&names, machine->host.name);
-    record_set_state(conductor->record, placed->variant, VARIANT_RUNNING);
-    entry->hosts = hostlist_compress(&names);
-    entry->ranks = placed->share->rank_count;
-    entry->seconds = clock_now();
+    record_note_start(conductor->record, placed->variant, placed->share);
     if (placed->is_first_cramped)
         warn_user("variant %d has more ranks than there are slots, so each of its %d ranks gets "
                   "fewer CPUs\n  to give all variants' ranks the same, set placement.cpus_per_rank",
-                  placed->variant, entry->ranks);
+                  placed->variant, placed->share->rank_count);
 
     struct active_variant *active = ARRAY_ADD(conductor->active, conductor->active_count);
     *active = (struct active_variant){.placed = placed,

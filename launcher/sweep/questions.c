@@ -11,8 +11,7 @@
 #include "sweep/table.h"
 
 struct questions {
-    struct conductor *conductor;
-    struct listing *listing;
+    struct questions_subject subject;
     struct callers callers;
 };
 
@@ -42,7 +41,7 @@ static void answer_status(const struct questions *questions, struct channel *cal
                           int variant)
 {
     SCOPED(buffer) text = {0};
-    sweep_write_status(&text, questions->conductor->record, &questions->listing->entry, view,
+    sweep_write_status(&text, questions->subject.record, &questions->subject.listing->entry, view,
                        variant);
     reply_with_text(caller, &text);
 }
@@ -51,13 +50,14 @@ static void answer_stop(const struct questions *questions, struct channel *calle
 {
     struct error refusal;
     fail(&refusal, EXIT_USAGE, "variant %d has ended already", variant);
-    reply_done(caller, conductor_stop_variant(questions->conductor, variant) ? NULL : &refusal);
+    bool has_stopped = questions->subject.stop_variant(questions->subject.owner, variant);
+    reply_done(caller, has_stopped ? NULL : &refusal);
 }
 
 static bool on_request(void *owner, struct channel *caller, int type, struct wire *body)
 {
     const struct questions *questions = owner;
-    int last = questions->conductor->record->sweep->count - 1;
+    int last = questions->subject.record->sweep->count - 1;
     if (type == ASK_STATUS || type == ASK_VARIANT_STATUS) {
         enum view view = wire_get_int(body, VIEW_MERGED, VIEW_JSON);
         answer_status(questions, caller, view,
@@ -67,28 +67,29 @@ static bool on_request(void *owner, struct channel *caller, int type, struct wir
         if (!body->failed)
             answer_stop(questions, caller, variant);
     } else if (type == ASK_SIGNAL) {
-        return reply_to_signal(caller, body, &questions->listing->told_to_end);
+        return reply_to_signal(caller, body, &questions->subject.listing->told_to_end);
     } else {
         struct error refusal;
         fail(&refusal, EXIT_USAGE, "that job is a sweep\n  name one of its variants, as in %s/0",
-             questions->listing->entry.name);
+             questions->subject.listing->entry.name);
         reply_done(caller, &refusal);
     }
     return true;
 }
 
-struct questions *questions_create(struct conductor *conductor, struct listing *listing)
+struct questions *questions_create(struct questions_subject subject)
 {
-    struct questions *questions = NEW(questions, .conductor = conductor, .listing = listing);
-    questions->callers = (struct callers){
-        .loop = conductor->hosts.loop, .on_request = on_request, .owner = questions};
+    struct listing *listing = subject.listing;
+    struct questions *questions = NEW(questions, .subject = subject);
+    questions->callers =
+        (struct callers){.loop = subject.loop, .on_request = on_request, .owner = questions};
     callers_listen(&questions->callers);
     struct job_entry *entry = &listing->entry;
     entry->secret = questions->callers.secret;
     entry->port = 0;
     strlist_clear(&entry->addresses);
     if (questions->callers.listener && listing->listed)
-        entry_open_to_network(questions->callers.listener, conductor->hosts.job, entry);
+        entry_open_to_network(questions->callers.listener, subject.job, entry);
     listing_end_setup(listing);
     return questions;
 }

@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "inspect/format.h"
+#include "util/clock.h"
 #include "util/file.h"
+#include "util/hostlist.h"
 
 #define JOURNAL "variants.jsonl"
 
@@ -51,6 +53,46 @@ void record_reset(struct sweep_record *record, int variant)
     free(entry->result);
     free(entry->cause);
     *entry = (struct variant){.hosts_lost = entry->hosts_lost};
+}
+
+void record_extend(struct sweep_record *record, const struct sweep *sweep)
+{
+    int known = record->sweep->count;
+    record->variants =
+        xreallocarray(record->variants, (size_t)sweep->count, sizeof(struct variant));
+    for (int variant = known; variant < sweep->count; variant++)
+        record->variants[variant] = (struct variant){0};
+    record->counts[VARIANT_WAITING] += sweep->count - known;
+    record->sweep = sweep;
+}
+
+void record_note_start(struct sweep_record *record, int variant, const struct share *share)
+{
+    struct variant *entry = &record->variants[variant];
+    SCOPED(strlist) names = {0};
+    FOR_EACH (machine, share->inventory->machines, share->inventory->machine_count)
+        strlist_add(&names, machine->host.name);
+    record_set_state(record, variant, VARIANT_RUNNING);
+    entry->hosts = hostlist_compress(&names);
+    entry->ranks = share->rank_count;
+    entry->seconds = clock_now();
+}
+
+void record_note_end(struct sweep_record *record, int variant,
+                     const struct variant_outcome *outcome)
+{
+    struct variant *entry = &record->variants[variant];
+    entry->seconds = entry->state == VARIANT_RUNNING ? clock_now() - entry->seconds : 0;
+    entry->exit_code = outcome->exit_code;
+    replace_text(&entry->result, *outcome->result ? outcome->result : NULL);
+    replace_text(&entry->cause, *outcome->cause ? outcome->cause : NULL);
+    /* After a warning, a program may exit 0 when it has only saved its state. */
+    bool is_unfinished = outcome->warning || (outcome->was_stopped && outcome->exit_code);
+    record_set_state(record, variant,
+                     is_unfinished        ? VARIANT_STOPPED
+                     : outcome->exit_code ? VARIANT_FAILED
+                                          : VARIANT_SUCCEEDED);
+    record_append(record, variant);
 }
 
 /* A cause may quote the job's text, so the file is for its owner alone. */

@@ -6,6 +6,8 @@
  *   N/               the logs of variant N; those of an earlier run of it are in N.1, N.2... */
 #pragma once
 
+#include "run/run.h"
+#include "sharing/room.h"
 #include "spec/sweep.h"
 #include "util/buffer.h"
 
@@ -49,6 +51,14 @@ void record_set_state(struct sweep_record *record, int variant, enum variant_sta
 
 /* The variant waits again, with nothing left of its last run. */
 void record_reset(struct sweep_record *record, int variant);
+
+/* From now on the record is of `sweep`, which has the same variants and more after them. */
+void record_extend(struct sweep_record *record, const struct sweep *sweep);
+
+/* The second also appends the variant to the folder's record. */
+void record_note_start(struct sweep_record *record, int variant, const struct share *share);
+void record_note_end(struct sweep_record *record, int variant,
+                     const struct variant_outcome *outcome);
 
 /* Keeps the record in that folder from now on. Fails if another dlaunch is doing so. */
 int record_open(struct sweep_record *record, const char *folder, struct error *error);

@@ -11,6 +11,7 @@
 #include "run/prepare/job_hosts.h"
 #include "run/prepare/job_setup.h"
 #include "sweep/checks.h"
+#include "sweep/conductor.h"
 #include "sweep/pool.h"
 #include "sweep/questions.h"
 #include "sweep/resume.h"
@@ -266,6 +267,11 @@ static void conclude(struct sweep_run *run, const struct conductor *conductor, s
                                              : "no variant has succeeded or saved in this round");
 }
 
+static bool stop_variant(void *conductor, int variant)
+{
+    return conductor_stop_variant(conductor, variant);
+}
+
 static int conduct(struct sweep_run *run, struct error *result)
 {
     struct sweep_setting *setting = &run->setting;
@@ -285,7 +291,8 @@ static int conduct(struct sweep_run *run, struct error *result)
                                       .shared_folder = shared_folder,
                                       .inode = folder.st_ino}}};
     run->listing.entry.hosts = run->pool_job->hosts.count;
-    AUTO(questions) *questions = questions_create(&conductor, &run->listing);
+    AUTO(questions) *questions = questions_create((struct questions_subject){
+        run->record, &run->listing, run->pool_job, loop, stop_variant, &conductor});
     if (run->record->counts[VARIANT_WAITING] > 0 && conductor_run(&conductor, result) < 0)
         return -1;
     conclude(run, &conductor, result);

@@ -70,11 +70,11 @@ static void fit_to_sweep(struct job *job, const struct start *start)
     job->spares = job->min_nodes = 0; /* the pool stands in for both */
     share_apply(start->share, job);
     job->ranks = start->share->rank_count;
-    if (!sweep_varies(runner->sweep, NAMES("health_check*")))
+    if (!runner->checks_hosts && !sweep_varies(runner->sweep, NAMES("health_check*")))
         free(TAKE(job->health_check.command)); /* each host has passed it as it joined */
     if (!job->network.interface)
         job->network.interface = xstrdup_or_null(setting->interface);
-    if (needs_no_launcher(job, runner->allocation))
+    if (!runner->is_for_tuning && needs_no_launcher(job, runner->allocation))
         replace_text(&job->launcher.name, "local");
     snapshot_redirect_job(&setting->snapshot, job);
 }
@@ -129,7 +129,8 @@ static int become_variant(const void *context, int socket)
      */
     sigset_t waiting = signals_block((int[]){SIGUSR1, SIGUSR2, SIGPIPE, 0});
     sigprocmask(SIG_SETMASK, &waiting, NULL);
-    AUTO_FREE char *subject = xasprintf("variant %d: ", start->variant);
+    AUTO_FREE char *subject = xasprintf(
+        "%s %d: ", start->runner->is_for_tuning ? "candidate" : "variant", start->variant);
     speak_about(setting->has_progress_line ? "\r\033[K" : "", subject);
 
     struct variant_setting variant = {.sweep_id = setting->id,
@@ -148,10 +149,12 @@ static int become_variant(const void *context, int socket)
 
 void runner_start(struct runner *runner, int variant, const struct share *share)
 {
+    int out = runner->output ? runner->output : STDOUT_FILENO;
+    int err = runner->output ? runner->output : STDERR_FILENO;
     struct child_spec spec = {.name = "a variant",
                               .function = become_variant,
                               .context = &(struct start){runner, variant, share},
-                              .streams = (int[]){CHILD_DEV_NULL, STDOUT_FILENO, STDERR_FILENO},
+                              .streams = (int[]){CHILD_DEV_NULL, out, err},
                               .socket_type = SOCK_SEQPACKET,
                               .grouping = CHILD_IN_NEW_SESSION,
                               .death_signal = SIGKILL};

@@ -38,6 +38,11 @@ struct runner {
     void (*ended)(void *owner, int variant, const struct variant_outcome *outcome);
     void *owner;
 
+    /* A tuning sets these. Its variants are launched just as a single job would be. */
+    bool is_for_tuning;
+    bool checks_hosts; /* no agent has run the health check */
+    int output;        /* a descriptor for the variants' stdout and stderr; 0 for this process's */
+
     struct running_variant *running;
     int count;
 };

@@ -172,6 +172,7 @@ int candidate_place(struct candidate *candidate, const struct tuning_site *site,
     FOR_EACH (node, layout->nodes, layout->node_count)
         candidate->ranks_per_host = MAX(candidate->ranks_per_host, node->rank_count);
     candidate->threads = count_threads(job, layout, site);
+    candidate->is_bound = layout->ranks->seat->pus != NULL;
     candidate->has_warning = layout->warning != NULL;
 
     SCOPED(view_cache) views = view_cache_for(&job->placement);
@@ -188,7 +189,7 @@ char *candidate_describe(const struct candidate *candidate)
     buffer_printf(&text, "%d rank%s", ranks, plural(ranks));
     if (candidate->threads)
         buffer_printf(&text, " x %d thread%s", candidate->threads, plural(candidate->threads));
-    bool is_bound = !text_starts_with(candidate->binding, "unbound");
-    buffer_printf(&text, ", %s%s", is_bound ? "bound to " : "", candidate->binding);
+
+    buffer_printf(&text, ", %s%s", candidate->is_bound ? "bound to " : "", candidate->binding);
     return buffer_take(&text);
 }

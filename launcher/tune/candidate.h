@@ -29,6 +29,7 @@ enum variation {
     UNBOUND,
     BOUND_TO_NUMA,
     PACKED,
+    VARIATION_COUNT,
 };
 
 struct candidate {
@@ -43,7 +44,8 @@ struct candidate {
     int threads;               /* of rank 0; 0 if OMP_NUM_THREADS does not say */
     char *binding;             /* in words */
     char *identity;            /* the same for candidates whose ranks get just the same */
-    bool has_warning;          /* from the planner */
+    bool is_bound;
+    bool has_warning; /* from the planner */
 };
 
 /* Fails if the keys do not suit the job, or the job does not fit the hosts with them. */

@@ -307,7 +307,8 @@ static void vary_binding(struct chooser *chooser, int parent)
 {
     struct candidate model = chooser->candidates->items[parent];
     bool uses_hardware_threads = (long)model.ranks_per_host * model.threads > chooser->cores;
-    if (chooser->may_change.pinning && model.threads > 1)
+    /* Unbound ranks would all pin their threads to the same cores, which may be another job's. */
+    if (chooser->may_change.pinning && model.is_bound && model.threads > 1)
         add_variation(chooser, parent, THREADS_PINNED, keys_of(chooser, parent),
                       NAMES(uses_hardware_threads ? "placement.omp_places=threads"
                                                   : "placement.omp_places=cores",

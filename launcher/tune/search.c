@@ -159,13 +159,15 @@ static int choose_untried_variation(const struct search *search, int leader)
 {
     int chosen = NO_CANDIDATE;
     double chosen_cost = INFINITY;
-    double reach = find_reach(search, leader);
+    double reach = find_reach(search, leader), gains[VARIATION_COUNT] = {0};
+    for (enum variation variation = NO_VARIATION + 1; variation < VARIATION_COUNT; variation++)
+        gains[variation] = gain_to_expect(search, variation);
     for (int i = 0; i < search->count; i++) {
         const struct candidate *candidate = &search->candidates[i];
         if (candidate->variation == NO_VARIATION || search->samples[i].end != RUN_NOT_BEGUN)
             continue;
         double cost = cost_of(search, candidate->parent);
-        bool could_win = cost - gain_to_expect(search, candidate->variation) <= reach;
+        bool could_win = cost - gains[candidate->variation] <= reach;
         if ((could_win || tries_all(search)) && (chosen == NO_CANDIDATE || cost < chosen_cost)) {
             chosen = i;
             chosen_cost = cost;

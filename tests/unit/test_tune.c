@@ -28,15 +28,20 @@ static void stage_clear(struct stage *stage)
     scene_clear(&stage->scene);
 }
 
-/* The stage's `env` may be filled beforehand. */
-static void stage_set(struct stage *stage, const char *topology, const char *yaml)
+static void stage_list(struct stage *stage)
 {
-    stage->scene = scene_of(topology, yaml);
     struct error *error = &stage->scene.error;
     stage->job_text = job_to_yaml(stage->scene.job, error);
     stage->site = (struct tuning_site){stage->job_text, stage->scene.job, stage->scene.inventory,
                                        &stage->env};
     assert_int_equal(choices_list(&stage->candidates, &stage->site, error), 0);
+}
+
+/* The stage's `env` may be filled beforehand. */
+static void stage_set(struct stage *stage, const char *topology, const char *yaml)
+{
+    stage->scene = scene_of(topology, yaml);
+    stage_list(stage);
 }
 
 static int find(const struct stage *stage, const char *description)
@@ -123,6 +128,18 @@ TEST(what_the_job_states_stays_fixed)
                               layout->rank_count == 4);
     assert_for_each_candidate(four_gpus, "placement: {gpus_per_rank: 1}",
                               layout->rank_count == 4 && layout->ranks[3].seat->gpus);
+}
+
+TEST(an_allocation_of_some_cpus_is_neither_exceeded_nor_pinned)
+{
+    SCOPED(stage) stage = {.scene = scene_of(small_machine, "")};
+    stage.scene.job->hosts.items->granted_cpus = 4;
+    stage_list(&stage);
+    find(&stage, "2 ranks x 2 threads, unbound");
+    FOR_EACH (candidate, stage.candidates.items, stage.candidates.count) {
+        assert_true(candidate->ranks_per_host * candidate->threads <= 4);
+        assert_null(env_get(&candidate->keys, "placement.omp_places"));
+    }
 }
 
 TEST(threads_that_only_the_shell_sets_are_varied_and_written_down)
@@ -402,6 +419,7 @@ int main(void)
         cmocka_unit_test(the_candidates_follow_the_hardware),
         cmocka_unit_test(candidates_with_the_same_layout_are_listed_once),
         cmocka_unit_test(what_the_job_states_stays_fixed),
+        cmocka_unit_test(an_allocation_of_some_cpus_is_neither_exceeded_nor_pinned),
         cmocka_unit_test(threads_that_only_the_shell_sets_are_varied_and_written_down),
         cmocka_unit_test(the_search_comes_near_the_best_in_a_part_of_the_exhaustive_time),
         cmocka_unit_test(clear_losers_run_once_and_close_ones_are_repeated),

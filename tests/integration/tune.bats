@@ -115,7 +115,7 @@ row_of() {
   refused "has a sweep" tune job.yaml --set 'sweep.env.A=[1, 2]'
   refused "goes only with --tune" submit job.yaml --scaling
   refused "set nodes" submit --tune job.yaml --dry-run
-  assert_equal "$(ls | xargs)" "job.yaml model"
+  assert_equal "$(echo *)" "job.yaml model"
 
   on_this_host dlaunch tune job.yaml --output late.yaml
   assert_success

@@ -101,7 +101,7 @@ TEST(candidates_with_the_same_layout_are_listed_once)
             __attribute__((unused)) int threads = stage.candidates.items[i].threads;               \
             AUTO(job) *job = NULL;                                                                 \
             AUTO(layout) *layout = layout_of(&stage, i, &job);                                     \
-            assert_true(condition);                                                                \
+            assert_true(layout && (condition));                                                    \
         }                                                                                          \
     } while (0)
 

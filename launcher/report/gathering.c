@@ -17,7 +17,7 @@ struct gathering {
 static bool begin(void *self, struct run *run)
 {
     (void)self;
-    return run->job->report && !run->options.serves_sweep;
+    return run->job->report;
 }
 
 static void forget_results(struct gathering *gathering)

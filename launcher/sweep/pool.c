@@ -16,6 +16,7 @@ static const char pool_job[] =
     "mpi: false\n"
     "frameworks: none\n"
     "stdin: none\n"
+    "report: false\n"
     "grace: 30d\n"
     "output: {buffering: block}\n"
     "placement: {bind_to: none, omp_threads: inherit, oversubscribe: true}\n";

@@ -7,4 +7,3 @@ libfrontend_a_SOURCES += %D%/search.c %D%/search.h
 libfrontend_a_SOURCES += %D%/standings.c %D%/standings.h
 libfrontend_a_SOURCES += %D%/trials.c %D%/trials.h
 libfrontend_a_SOURCES += %D%/winner_file.c %D%/winner_file.h
-EXTRA_DIST += launcher/cli/tune.h

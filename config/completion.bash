@@ -19,6 +19,7 @@ _dlaunch_flag_value() {
     --format)
       case $subcommand in
         plan) _dlaunch_offer table map json svg ;;
+        report) _dlaunch_offer text json svg ;;
         run) _dlaunch_offer text csv json ;;
         *) _dlaunch_offer text json ;;
       esac
@@ -79,7 +80,7 @@ _dlaunch() {
     export) _filedir '@(json|y?(a)ml)' ;;
     diff) _filedir json ;;
     ps) ;;
-    status | stacks | logs | attach | stop | signal)
+    status | stacks | report | logs | attach | stop | signal)
       _dlaunch_offer "$("$program" ps | awk 'NR > 1 { print $1 }')"
       if [[ $subcommand == signal ]]; then _dlaunch_offer USR1 USR2 INT TERM HUP QUIT; fi
       ;;

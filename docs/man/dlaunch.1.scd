@@ -225,6 +225,14 @@ need six characters of an id. _JOB_/_N_ is variant _N_ of a sweep.
 *--watch*
 	Refresh until the job ends.
 
+## report
+
+*report* [_JOB_ | _FOLDER_] shows what a running or a finished job has used: CPU time, waits for a CPU, for MPI and
+for I/O, and memory. Then come the findings, each with the key to change. _FOLDER_ is a run's folder in *output.dir*.
+
+*--format* text|json|svg
+	The form of the report. The picture has each CPU's use, and the job's use over time.
+
 ## stacks
 
 *stacks* [_JOB_] shows where in its program each rank is, by *py-spy* and *eu-stack* or *gdb* on the hosts.

@@ -18,7 +18,7 @@ static const double CROWDED_SHARE = 0.18;
 static const double IDLE_SHARE = 0.55;
 
 /* A slow rank works at least this many times as long as the typical one. */
-static const double SLOW_FACTOR = 1.1;
+static const double SLOW_FACTOR = 1.12;
 
 static const double IO_SHARE = 0.5;
 

@@ -21,6 +21,8 @@ static const double KERNEL_PER_RUNTIME = 30, SLOWEST_COPY = 200e6, SLOWEST_CALL 
 /* A thread that sleeps for less than this share of the time is not worth a glance. */
 static const double SLEEPY_SHARE = 0.02;
 
+static const double BRIEF_SLEEP = 1e-3, SMALLEST_BLOCK = 512;
+
 /* What /proc/PID/syscall shows of a sleeping thread. */
 struct system_call {
     long number;
@@ -49,6 +51,7 @@ void main_thread_follow(struct main_thread *thread, pid_t pid)
     main_thread_clear(thread);
     thread->pid = pid;
     thread->library_size = -1;
+    thread->sleeps = 0;
     thread->times = (struct thread_times){0};
     thread->ticks = (struct process){0};
 }
@@ -145,25 +148,29 @@ void main_thread_glance(struct main_thread *thread, double seconds, struct readi
     thread->glanced[reason] += seconds;
 }
 
-/* The thread's sleep is divided as the glances were. A virtual machine's stolen time looks like
- * sleep too, so a few glances must not account for much of it. */
+/* The thread's sleep is divided as the glances were. */
 static double asleep_for(const struct main_thread *thread, enum sleep_reason reason)
 {
-    static const double MOST_PER_GLANCED = 3;
     double all = 0;
     for (int i = 0; i < SLEEP_REASON_COUNT; i++)
         all += thread->glanced[i];
-    return all > 0 ? thread->glanced[reason] * fmin(MOST_PER_GLANCED, fmax(0, thread->asleep) / all)
-                   : 0;
+    return all > 0 ? thread->asleep * thread->glanced[reason] / all : 0;
 }
 
-static void keep_map_current(struct main_thread *thread)
+/* A virtual machine's stolen time looks like sleep too, but the thread has then not given way. */
+static void count_sleep(struct main_thread *thread, const struct activity *activity,
+                        double interval, double awake, double sleeps)
 {
-    SCOPED(buffer) status = proc_read_file(thread->pid, "status");
-    double size = proc_field(&status, "VmLib") + proc_field(&status, "VmExe");
-    if (size != thread->library_size)
-        main_thread_read_map(thread);
-    thread->library_size = size;
+    double seconds = sleeps > 0 || awake < interval / 2 ? fmax(0, interval - awake) : 0;
+    thread->asleep += seconds;
+    bool is_sleepy = seconds > SLEEPY_SHARE * interval;
+    thread->wants_glances = is_sleepy || (thread->map.traits & TRAIT_USES_COLLECTIVES);
+    /* A fast disk answers before a glance has got going. Such sleeps show in their number, and in
+     * the bytes that come with them. */
+    bool are_brief = is_sleepy && seconds < sleeps * BRIEF_SLEEP;
+    if (are_brief &&
+        activity->totals.stored_bytes - thread->totals.stored_bytes >= sleeps * SMALLEST_BLOCK)
+        thread->glanced[SLEEP_FOR_IO] += seconds;
 }
 
 /* No sample is taken inside the kernel, though a library that polls a socket is mostly there. That
@@ -224,7 +231,11 @@ static void count_running_in_io(struct main_thread *thread, const struct activit
 void main_thread_look(struct main_thread *thread, const struct activity *activity, double interval,
                       double next_interval, struct reading *reading)
 {
-    keep_map_current(thread);
+    SCOPED(buffer) status = proc_read_file(thread->pid, "status");
+    double library_size = proc_field(&status, "VmLib") + proc_field(&status, "VmExe");
+    if (library_size != thread->library_size)
+        main_thread_read_map(thread);
+    thread->library_size = library_size;
     reading->traits |= thread->map.traits;
 
     struct thread_times before = thread->times;
@@ -233,9 +244,9 @@ void main_thread_look(struct main_thread *thread, const struct activity *activit
     /* A program that is new to us may have been running for long. */
     if (before.running == 0)
         awake = fmin(awake, interval);
-    thread->asleep += interval - awake;
-    bool has_collectives = thread->map.traits & TRAIT_USES_COLLECTIVES;
-    thread->wants_glances = has_collectives || interval - awake > SLEEPY_SHARE * interval;
+    double sleeps = proc_field(&status, "voluntary_ctxt_switches");
+    count_sleep(thread, activity, interval, awake, sleeps - thread->sleeps);
+    thread->sleeps = sleeps;
 
     bool is_profiled =
         (thread->map.traits & TRAIT_USES_MPI) && !(reading->traits & TRAIT_LACKS_PERF);

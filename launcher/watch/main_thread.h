@@ -18,6 +18,7 @@ struct main_thread {
     double library_size; /* when the map was read */
     struct profile *profile;
     struct thread_times times;
+    double sleeps; /* how often it has given way */
     struct process ticks;
     struct totals totals;
     /* Recent counts, which fade. */

@@ -6,6 +6,7 @@ load helpers
 
 setup() {
   common_setup
+  export RUNS_ALONE=1
   (($(nproc) >= 2)) || missing "needs two CPUs"
   use_launcher openmpi4
   use_mpi_program planted

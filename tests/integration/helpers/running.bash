@@ -70,6 +70,10 @@ capture() {
   status=0
   output=$("$@" 2>"$BATS_TEST_TMPDIR/stderr" 3>&- 4>&-) || status=$?
   stderr=$(<"$BATS_TEST_TMPDIR/stderr")
+  # Tests that run side by side crowd each other's CPUs, and any long run may rightly say so.
+  if [[ ! -v RUNS_ALONE && $stderr == *"; see dlaunch report "* ]]; then
+    stderr=$(sed '/^dlaunch: .*; see dlaunch report [0-9a-f]*$/d' <<<"$stderr")
+  fi
   mapfile -t lines < <(printf '%s' "$output")
   if ((status == 99)); then fail "the watchdog objects"; fi
 }

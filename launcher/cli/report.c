@@ -42,7 +42,8 @@ static json_t *read_from_logs(const char *folder, struct error *error)
         fail(error, EXIT_USAGE, "%s holds no summary of a run that has ended: %s", folder,
              problem.text);
     else if (!json_is_object(report))
-        fail(error, EXIT_USAGE, "%s has no report\n  " NO_REPORT_REASONS, path);
+        fail(error, EXIT_USAGE,
+             "%s has no report: no program has started, or the job has `report: false`", path);
     return json_is_object(report) ? json_incref(report) : NULL;
 }
 
@@ -93,7 +94,10 @@ static json_t *find_report(const struct strlist *words, struct error *error)
     if (!report && !answers_questions(job)) {
         job_refuse(job, error);
         error_append(error, "\n  it has no report%s",
-                     job->state == JOB_ENDED ? ": " NO_REPORT_REASONS : "");
+                     job->state != JOB_ENDED ? ""
+                     : job->most_ranks == 0
+                         ? ": its programs never started"
+                         : ": the job has `report: false`, or ran under an earlier release");
     }
     return report;
 }

@@ -27,8 +27,6 @@ enum inspect_message {
     ASK_REPORT,
 };
 
-#define NO_REPORT_REASONS "its programs have not started, or the job has `report: false`"
-
 enum view { VIEW_MERGED, VIEW_EACH, VIEW_JSON };
 
 static inline bool ends_run(int signal)

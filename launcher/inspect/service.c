@@ -91,8 +91,9 @@ static void on_figures(void *owner, const struct snapshot *snapshot)
         format_json(&text, json_incref(report), 0);
         reply_with_text(caller->channel, &text);
     } else {
-        fail(&refusal, EXIT_USAGE, "%s (%s) has no report: " NO_REPORT_REASONS, run->job->name,
-             run->context->job_id);
+        fail(
+            &refusal, EXIT_USAGE, "%s (%s) has no report: %s", run->job->name, run->context->job_id,
+            run->job->report ? "its programs have not started yet" : "the job has `report: false`");
         reply_done(caller->channel, &refusal);
     }
 }

@@ -112,6 +112,7 @@ void host_figures_transfer(struct wire *wire, struct host_figures *host)
         transfer_amount(wire, &slot->peer_wait);
         transfer_amount(wire, &slot->memory);
     }
+    wire_u64(wire, &host->loose_memory);
     wire_u64(wire, &host->installed_memory);
     wire_u64(wire, &host->cgroup_memory);
     wire_int(wire, &host->threads_per_core, 1, BITMAP_LIMIT);

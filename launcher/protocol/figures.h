@@ -17,7 +17,7 @@ enum figure {
     FIGURE_WATCHED_SECONDS,
     FIGURE_BUSY_THREADS,     /* the most that lasted for two looks */
     FIGURE_BUSY_SECONDS,     /* that busy threads ran or wanted to, added up */
-    FIGURE_CPU_WAIT,         /* the part of that in which they waited for a CPU */
+    FIGURE_CPU_WAIT,         /* that they waited for a CPU, on average */
     FIGURE_OUTNUMBERED_WAIT, /* the part of that in which they outnumbered the rank's CPUs */
     FIGURE_SELF_BOUND_WAIT,  /* the part in which they had bound themselves to too few of them */
     FIGURE_SELF_BOUND_CPUS,  /* how many those were */
@@ -27,7 +27,7 @@ enum figure {
     FIGURE_IO_WAIT,
     FIGURE_PRIVATE_MEMORY,
     FIGURE_SHARED_MEMORY, /* which other ranks may have too */
-    FIGURE_MAPPED_FILES,  /* which the kernel can drop when memory is short */
+    FIGURE_MAPPED_FILES,  /* the most so far; the kernel can drop these */
     FIGURE_REMOTE_MEMORY, /* the share of its private memory that is in other NUMA domains */
 
     /* The relay fills this in. */
@@ -81,6 +81,7 @@ double timeline_memory_growth(const struct timeline *timeline);
 /* MESSAGE_FIGURES has this, and then to its end a rank and its reading in turn. */
 struct host_figures {
     struct timeline timeline; /* its memory is what the kernel cannot drop */
+    uint64_t loose_memory;    /* the most shared memory beyond that, such as files in /dev/shm */
     uint64_t installed_memory;
     uint64_t cgroup_memory; /* the limit, or 0 */
     int threads_per_core;

@@ -10,6 +10,9 @@
 #include "protocol/messages.h"
 #include "util/cgroup.h"
 #include "util/file.h"
+#include "util/proc.h"
+
+static const double SHARED_MEMORY_INTERVAL = 0.2;
 
 struct tallied_rank {
     int rank;
@@ -63,6 +66,36 @@ static double most_private_memory(const float *before, const float *now)
     return fmax(now[FIGURE_PRIVATE_MEMORY], has_new_peak ? at_peak : 0);
 }
 
+static double hosts_shared_memory(void)
+{
+    SCOPED(buffer) text = {0};
+    file_read("/proc/meminfo", 1 << 20, &text, &(struct error){0});
+    return 1024 * proc_field(&text, "Shmem");
+}
+
+struct tally tally_begin(void)
+{
+    return (struct tally){.shared_before = hosts_shared_memory()};
+}
+
+/* The ranks may all map one segment, or each its own. What the host's shared memory has grown by
+ * tells which. Any growth beyond the ranks' sum is in files, which may be this job's or another's.
+ */
+static void note_shared_memory(struct tally *tally, double now)
+{
+    double largest = 0, sum = 0;
+    FOR_EACH (rank, tally->ranks, tally->count) {
+        largest = fmax(largest, rank->latest.figures[FIGURE_SHARED_MEMORY]);
+        sum += rank->latest.figures[FIGURE_SHARED_MEMORY];
+    }
+    double growth = hosts_shared_memory() - tally->shared_before;
+    double mapped = fmax(largest, fmin(sum, growth));
+    timeline_note(&tally->shared_memory, tally->shared_seen_at, now,
+                  (struct timeline_slot){.memory = mapped});
+    tally->loose_memory = fmax(tally->loose_memory, growth - mapped);
+    tally->shared_seen_at = now;
+}
+
 void tally_note(struct tally *tally, int rank, struct wire *message)
 {
     struct reading reading = {0};
@@ -74,10 +107,10 @@ void tally_note(struct tally *tally, int rank, struct wire *message)
                                  now[FIGURE_PEER_WAIT] - before[FIGURE_PEER_WAIT],
                                  most_private_memory(before, now)};
     timeline_note(&tallied->timeline, before[FIGURE_SECONDS], now[FIGURE_SECONDS], used);
-    timeline_note(&tally->shared_memory, before[FIGURE_SECONDS], now[FIGURE_SECONDS],
-                  (struct timeline_slot){.memory = now[FIGURE_SHARED_MEMORY]});
     now[FIGURE_MEMORY_GROWTH] = (float)timeline_memory_growth(&tallied->timeline);
     tallied->latest = reading;
+    if (now[FIGURE_SECONDS] > tally->shared_seen_at + SHARED_MEMORY_INTERVAL)
+        note_shared_memory(tally, now[FIGURE_SECONDS]);
     if (!tally->cpus_before && now[FIGURE_WATCHED_SECONDS] > 0)
         tally->cpus_before = read_cpus(&tally->cpu_count);
 }
@@ -104,6 +137,7 @@ void tally_send(const struct tally *tally, struct channel *front_end)
         return;
     SCOPED(host_figures)
     host = {.timeline = tally->shared_memory,
+            .loose_memory = (uint64_t)tally->loose_memory,
             .threads_per_core = 1,
             .installed_memory =
                 (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE)};

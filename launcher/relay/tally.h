@@ -4,14 +4,19 @@
 #include "protocol/channel.h"
 #include "protocol/figures.h"
 
-/* `{0}` is empty. */
 struct tally {
     struct tallied_rank *ranks;
     int count;
-    struct timeline shared_memory; /* the most that any one rank has */
+    struct timeline shared_memory;
+    double shared_before;  /* the host's, when the relay began */
+    double shared_seen_at; /* by the ranks' time */
+    double loose_memory;
     struct cpu_ticks *cpus_before;
     int cpu_count;
 };
+
+/* Call this before host_setup, which may put files in memory. */
+struct tally tally_begin(void);
 
 /* Takes a MESSAGE_READING. */
 void tally_note(struct tally *tally, int rank, struct wire *message);

@@ -177,8 +177,8 @@ static const struct gap {
      "the host hides /proc/PID/syscall (kernel.yama.ptrace_scope above 1)"},
     {TRAIT_LACKS_PAGE_PLACES, "NUMA placement",
      "the host refuses move_pages, or its NUMA balancing hides most of the pages"},
-    {TRAIT_USES_GPU, "GPUs, and waits in a framework's collectives beside them",
-     "dlaunch cannot see these"},
+    {TRAIT_USES_GPU, "the use of GPUs, and waits in PyTorch's collectives",
+     "dlaunch measures nothing on a GPU"},
 };
 
 static json_t *describe_gaps(const struct measures *measures)

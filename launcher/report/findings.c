@@ -6,7 +6,6 @@
 
 #include "inspect/groups.h"
 #include "util/error.h"
-#include "util/statistics.h"
 
 enum { LIST_WIDTH = 28 };
 
@@ -17,9 +16,6 @@ static const double CROWDED_SHARE = 0.18;
 /* A rank that uses no more than this share of its cores leaves them idle. */
 static const double IDLE_SHARE = 0.55;
 
-/* A slow rank works at least this many times as long as the typical one. */
-static const double SLOW_FACTOR = 1.12;
-
 static const double IO_SHARE = 0.5;
 
 static const float *figures_of(const struct measures *measures, int rank)
@@ -27,7 +23,7 @@ static const float *figures_of(const struct measures *measures, int rank)
     return measures->usage->ranks[rank].reading.figures;
 }
 
-static bool is_judged(const struct measures *measures, int rank)
+bool rank_is_judged(const struct measures *measures, int rank)
 {
     return figures_of(measures, rank)[FIGURE_WATCHED_SECONDS] >= LEAST_WATCHED_SECONDS;
 }
@@ -67,8 +63,8 @@ double finding_figure(const struct finding *finding, const struct measures *meas
     return sum / finding->rank_count;
 }
 
-static double mean_of(const struct finding *finding, const struct measures *measures,
-                      enum measure measure)
+double finding_measure(const struct finding *finding, const struct measures *measures,
+                       enum measure measure)
 {
     double sum = 0;
     FOR_EACH (rank, finding->ranks, finding->rank_count)
@@ -92,12 +88,17 @@ enum crowding {
     CROWDING_COUNT
 };
 
+bool rank_is_crowded(const struct measures *measures, int rank)
+{
+    return rank_is_judged(measures, rank) &&
+           measures->values[MEASURE_CPU_WAIT][rank] >= CROWDED_SHARE;
+}
+
 static enum crowding crowding_of(const struct measures *measures, int index)
 {
     const struct rank_usage *rank = &measures->usage->ranks[index];
     const float *figures = rank->reading.figures;
-    if (!is_judged(measures, index) ||
-        !(measures->values[MEASURE_CPU_WAIT][index] >= CROWDED_SHARE))
+    if (!rank_is_crowded(measures, index))
         return NOT_CROWDED;
     if (figures[FIGURE_SELF_BOUND_WAIT] > figures[FIGURE_CPU_WAIT] / 2)
         return BY_OWN_BINDING;
@@ -126,6 +127,11 @@ static char *explain_crowding(struct finding *finding, const struct measures *me
     switch (cause) {
     case BY_OWN_THREADS:
         finding->key = "placement.cpus_per_rank";
+        if (threads <= cores) {
+            finding->advice =
+                xstrdup("raise placement.cpus_per_rank, or start fewer threads and processes");
+            return xstrdup("the job's threads outnumber its CPUs at times");
+        }
         finding->advice = xasprintf("raise placement.cpus_per_rank to %d, or have the program "
                                     "start %d thread%s (env.OMP_NUM_THREADS)",
                                     threads, cores, plural(cores));
@@ -158,7 +164,7 @@ static void find_crowding(struct findings *findings, const struct measures *meas
         findings_add(findings, "crowded_cpus", measures, is_crowded_by, &cause);
     if (!finding)
         return;
-    double share = mean_of(finding, measures, MEASURE_CPU_WAIT);
+    double share = finding_measure(finding, measures, MEASURE_CPU_WAIT);
     AUTO_FREE char *subject = finding_subject(finding, measures);
     AUTO_FREE char *reason = explain_crowding(finding, measures, cause);
     finding->text = xasprintf("%s %s for a CPU %.0f%% of the time: %s", subject,
@@ -167,18 +173,18 @@ static void find_crowding(struct findings *findings, const struct measures *meas
     finding->waste = is_meant ? 0 : share * share_of_job(finding, measures);
 }
 
-static bool waits_for_io(const struct measures *measures, int rank, const void *unused)
+bool rank_waits_for_io(const struct measures *measures, int rank, const void *unused)
 {
     (void)unused;
-    return is_judged(measures, rank) && measures->values[MEASURE_IO_WAIT][rank] >= IO_SHARE;
+    return rank_is_judged(measures, rank) && measures->values[MEASURE_IO_WAIT][rank] >= IO_SHARE;
 }
 
 static void find_io_wait(struct findings *findings, const struct measures *measures)
 {
-    struct finding *finding = findings_add(findings, "io_wait", measures, waits_for_io, NULL);
+    struct finding *finding = findings_add(findings, "io_wait", measures, rank_waits_for_io, NULL);
     if (!finding)
         return;
-    double share = mean_of(finding, measures, MEASURE_IO_WAIT);
+    double share = finding_measure(finding, measures, MEASURE_IO_WAIT);
     AUTO_FREE char *subject = finding_subject(finding, measures);
     finding->text = xasprintf("%s %s %.0f%% of the time reading and writing", subject,
                               finding_verb(finding, "spends", "spend"), 100 * share);
@@ -195,8 +201,8 @@ static bool leaves_cores_idle(const struct measures *measures, int index, const 
     const struct rank_usage *rank = &measures->usage->ranks[index];
     if (rank->roams || rank->is_daemon || rank->has_gpu || (rank->reading.traits & TRAIT_USES_GPU))
         return false;
-    if (!is_judged(measures, index) || crowding_of(measures, index) != NOT_CROWDED ||
-        waits_for_io(measures, index, unused))
+    if (!rank_is_judged(measures, index) || rank_is_crowded(measures, index) ||
+        rank_waits_for_io(measures, index, unused))
         return false;
     double held = measures->values[MEASURE_CORES_HELD][index],
            used = measures->values[MEASURE_CORES_USED][index];
@@ -209,8 +215,8 @@ static void find_idle_cores(struct findings *findings, const struct measures *me
         findings_add(findings, "idle_cpus", measures, leaves_cores_idle, NULL);
     if (!finding)
         return;
-    double held = mean_of(finding, measures, MEASURE_CORES_HELD),
-           used = mean_of(finding, measures, MEASURE_CORES_USED);
+    double held = finding_measure(finding, measures, MEASURE_CORES_HELD),
+           used = finding_measure(finding, measures, MEASURE_CORES_USED);
     long threads = lround(fmax(1, finding_figure(finding, measures, FIGURE_BUSY_THREADS)));
     AUTO_FREE char *subject = finding_subject(finding, measures);
     finding->text =
@@ -224,84 +230,6 @@ static void find_idle_cores(struct findings *findings, const struct measures *me
     finding->waste = (1 - used / held) * finding->rank_count / measures->usage->rank_count;
 }
 
-static bool shows_waiting(const struct measures *measures, int rank)
-{
-    return is_judged(measures, rank) && !measures->usage->ranks[rank].is_daemon &&
-           !isnan(measures->values[MEASURE_PEER_WAIT][rank]);
-}
-
-struct slowness {
-    double most_wait;
-    double usual_cpu_wait;
-};
-
-/* Where I/O or crowding accounts for a rank's being slow, that cause is the finding. */
-static bool is_slow(const struct measures *measures, int rank, const void *context)
-{
-    const struct slowness *slowness = context;
-    double wait = measures->values[MEASURE_PEER_WAIT][rank];
-    if (crowding_of(measures, rank) != NOT_CROWDED)
-        wait += fmax(0, measures->values[MEASURE_CPU_WAIT][rank] - slowness->usual_cpu_wait);
-    return shows_waiting(measures, rank) && !waits_for_io(measures, rank, NULL) &&
-           wait <= slowness->most_wait;
-}
-
-/* The shares rest on samples. Of many equal ranks, one always seems to wait less by chance. */
-static double reach_of_chance(double share, double samples, int rank_count)
-{
-    double deviation = sqrt(share * (1 - share) / fmax(1, samples));
-    return deviation * (1.5 + sqrt(2 * log(rank_count)));
-}
-
-static void describe_slow_ranks(struct finding *finding, const struct measures *measures,
-                                double usual)
-{
-    double own = mean_of(finding, measures, MEASURE_PEER_WAIT),
-           io = mean_of(finding, measures, MEASURE_IO_WAIT);
-    bool has_collectives =
-        measures->usage->ranks[finding->ranks[0]].reading.traits & TRAIT_USES_COLLECTIVES;
-    AUTO_FREE char *subject = finding_subject(finding, measures);
-    finding->text = xasprintf(
-        "%s %s up the job: the others wait in %s %.0f%% of the time, and %s %.0f%%", subject,
-        finding_verb(finding, "holds", "hold"), has_collectives ? "collectives" : "MPI",
-        100 * usual, finding_verb(finding, "it waits", "they wait"), 100 * own);
-    finding->key = io > (usual - own) / 2 ? "host_setup" : "hosts";
-    finding->advice =
-        io > (usual - own) / 2
-            ? xasprintf("%.0f%% of that time goes to I/O: copy the input to the host's own disk in "
-                        "host_setup, or let all ranks share the I/O",
-                        100 * io)
-            : xstrdup("divide the work more evenly; if other ranks on the same host are slow next "
-                      "time, take it out of hosts");
-    finding->waste = usual - own;
-}
-
-/* All ranks run equally long, so the one that waits least is the one that the others wait for. */
-static void find_slow_ranks(struct findings *findings, const struct measures *measures)
-{
-    AUTO_FREE double *waits = xcalloc((size_t)measures->usage->rank_count, sizeof(*waits));
-    AUTO_FREE double *cpu_waits = xcalloc((size_t)measures->usage->rank_count, sizeof(*cpu_waits));
-    int count = 0;
-    double samples = 0;
-    for (int rank = 0; rank < measures->usage->rank_count; rank++) {
-        if (!shows_waiting(measures, rank))
-            continue;
-        cpu_waits[count] = measures->values[MEASURE_CPU_WAIT][rank];
-        waits[count++] = measures->values[MEASURE_PEER_WAIT][rank];
-        samples += figures_of(measures, rank)[FIGURE_PEER_SAMPLES];
-    }
-    if (count < 2)
-        return;
-    double usual = upper_median(waits, count);
-    double least_gap = fmax((SLOW_FACTOR - 1) * fmax(1 - usual, 0.5),
-                            reach_of_chance(usual, samples / count, count));
-    struct slowness slowness = {usual - fmax(least_gap, (usual - waits[0]) / 2),
-                                lower_median(cpu_waits, count)};
-    struct finding *finding = findings_add(findings, "slow_rank", measures, is_slow, &slowness);
-    if (finding)
-        describe_slow_ranks(finding, measures, usual);
-}
-
 static int by_waste(const void *a, const void *b)
 {
     const struct finding *first = a, *second = b;
@@ -312,7 +240,7 @@ static int by_waste(const void *a, const void *b)
 struct findings findings_of(const struct measures *measures)
 {
     struct findings findings = {0};
-    find_slow_ranks(&findings, measures);
+    findings_add_of_slow_ranks(&findings, measures);
     for (enum crowding cause = BY_OWN_THREADS; cause < CROWDING_COUNT; cause++)
         find_crowding(&findings, measures, cause);
     find_idle_cores(&findings, measures);

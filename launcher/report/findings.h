@@ -45,8 +45,15 @@ char *finding_subject(const struct finding *finding, const struct measures *meas
 /* The form of a verb that agrees with the subject. */
 const char *finding_verb(const struct finding *finding, const char *singular, const char *plural);
 
-/* The mean over the finding's ranks. */
+/* The means over the finding's ranks. */
+double finding_measure(const struct finding *finding, const struct measures *measures,
+                       enum measure measure);
 double finding_figure(const struct finding *finding, const struct measures *measures,
                       enum figure figure);
 
+bool rank_is_judged(const struct measures *measures, int rank);
+bool rank_is_crowded(const struct measures *measures, int rank);
+rank_test rank_waits_for_io;
+
+void findings_add_of_slow_ranks(struct findings *findings, const struct measures *measures);
 void findings_add_of_memory(struct findings *findings, const struct measures *measures);

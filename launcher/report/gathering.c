@@ -92,7 +92,7 @@ static void on_event(void *self, struct run *run, const struct event *event)
         gathering->is_running = true;
     } else if (event->kind == EVENT_LAUNCH_ENDED && gathering->is_running) {
         forget_results(gathering);
-        gathering->usage->has_failed = !progress_all_succeeded(&run->progress);
+        gathering->usage->has_succeeded = progress_all_succeeded(&run->progress);
         gathering->is_running = false;
     }
 }

@@ -115,8 +115,7 @@ static void measure_rank(struct measures *measures, int index, double exchange_b
     }
     if (watched > 0 && !(rank->reading.traits & (TRAIT_LACKS_SCHEDSTAT | TRAIT_LACKS_CHILDREN))) {
         values[MEASURE_BUSY_THREADS] = figures[FIGURE_BUSY_THREADS];
-        values[MEASURE_CPU_WAIT] =
-            figures[FIGURE_CPU_WAIT] / fmax(watched, figures[FIGURE_BUSY_SECONDS]);
+        values[MEASURE_CPU_WAIT] = figures[FIGURE_CPU_WAIT] / watched;
         values[MEASURE_IO_WAIT] = fmin(1, figures[FIGURE_IO_WAIT] / watched);
         if (usage->rank_count > 1 && shows_peer_wait(rank))
             values[MEASURE_PEER_WAIT] =

@@ -33,7 +33,7 @@ struct job_usage {
     int host_count;
     bool means_to_oversubscribe;
     bool shares_request; /* with other jobs, so memory that is left over is no waste */
-    bool has_failed;     /* so it may not have reached its usual size */
+    bool has_succeeded;  /* only then is it known to have done all that it was to do */
     struct strlist texts;
 };
 

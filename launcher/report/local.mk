@@ -3,5 +3,5 @@ libfrontend_a_SOURCES += %D%/document.c %D%/document.h
 libfrontend_a_SOURCES += %D%/findings.c %D%/findings.h
 libfrontend_a_SOURCES += %D%/gathering.c %D%/gathering.h
 libfrontend_a_SOURCES += %D%/job_usage.c %D%/job_usage.h
-libfrontend_a_SOURCES += %D%/memory_findings.c
+libfrontend_a_SOURCES += %D%/memory_findings.c %D%/slow_ranks.c
 libfrontend_a_SOURCES += %D%/picture.c %D%/render.h %D%/text.c

@@ -21,10 +21,17 @@ static double peak_of(const struct host_usage *host)
     return timeline_peak_memory(&host->figures.timeline);
 }
 
-/* A round figure with room to spare, as batch.memory takes it. The caller frees it. */
+/* Advice errs on the safe side, so it counts the shared memory that may be another job's too. */
+static double need_of(const struct host_usage *host)
+{
+    return peak_of(host) + (double)host->figures.loose_memory;
+}
+
+/* A round figure as batch.memory takes it, with room for the launcher and to spare. The caller
+ * frees it. */
 static char *request_for(double peak)
 {
-    double wanted = 1.35 * peak + 50 * MIB;
+    double wanted = 1.35 * peak + 100 * MIB;
     return wanted < 2 * GIB ? xasprintf("%.0fM", 100 * ceil(wanted / MIB / 100))
                             : xasprintf("%.0fG", ceil(wanted / GIB));
 }
@@ -35,7 +42,7 @@ static const struct host_usage *fullest_host(const struct finding *finding,
     const struct host_usage *fullest = &usage->hosts[usage->ranks[finding->ranks[0]].host];
     FOR_EACH (rank, finding->ranks, finding->rank_count) {
         const struct host_usage *host = &usage->hosts[usage->ranks[*rank].host];
-        fullest = peak_of(host) > peak_of(fullest) ? host : fullest;
+        fullest = need_of(host) > need_of(fullest) ? host : fullest;
     }
     return fullest;
 }
@@ -59,9 +66,9 @@ static bool find_near_limit(struct findings *findings, const struct measures *me
     AUTO_FREE char *subject = finding_subject(finding, measures);
     AUTO_FREE char *peak = format_size(peak_of(host));
     AUTO_FREE char *most = format_size(limit.bytes);
-    AUTO_FREE char *request = request_for(peak_of(host));
-    finding->text =
-        xasprintf("%s came near the memory limit: %s of %s on one host", subject, peak, most);
+    AUTO_FREE char *request = request_for(need_of(host));
+    finding->text = xasprintf("%s %s the memory limit: %s of %s on one host", subject,
+                              peak_of(host) > limit.bytes ? "went past" : "came near", peak, most);
     finding->key = limit.source == LIMIT_OF_HOST ? "ranks_per_node" : "batch.memory";
     finding->advice = limit.source == LIMIT_OF_HOST
                           ? xasprintf("that is all the host has: lower ranks_per_node, or ask for "
@@ -78,15 +85,15 @@ static bool is_far_below_request(const struct measures *measures, int rank, cons
     double requested = (double)host->requested_memory,
            installed = (double)host->figures.installed_memory;
     bool is_whole_host = requested > WHOLE_HOST_SHARE * installed && requested <= installed;
-    return installed > 0 && !is_whole_host && peak_of(host) < FAR_SHARE * requested &&
-           requested - peak_of(host) > 256 * MIB;
+    return installed > 0 && !is_whole_host && need_of(host) < FAR_SHARE * requested &&
+           requested - need_of(host) > 256 * MIB;
 }
 
 /* One request serves all hosts, so it is too large only if it is so on each of them. */
 static void find_far_below_request(struct findings *findings, const struct measures *measures)
 {
     const struct job_usage *usage = measures->usage;
-    if (usage->shares_request || usage->has_failed || measures->seconds < LEAST_WATCHED_SECONDS)
+    if (usage->shares_request || !usage->has_succeeded || measures->seconds < LEAST_WATCHED_SECONDS)
         return;
     for (int rank = 0; rank < usage->rank_count; rank++)
         if (!is_far_below_request(measures, rank, NULL))
@@ -94,9 +101,9 @@ static void find_far_below_request(struct findings *findings, const struct measu
     struct finding *finding =
         findings_add(findings, "memory", measures, is_far_below_request, NULL);
     const struct host_usage *host = fullest_host(finding, usage);
-    AUTO_FREE char *peak = format_size(peak_of(host));
+    AUTO_FREE char *peak = format_size(MIB * ceil(need_of(host) / MIB));
     AUTO_FREE char *requested = format_size((double)host->requested_memory);
-    AUTO_FREE char *request = request_for(peak_of(host));
+    AUTO_FREE char *request = request_for(need_of(host));
     finding->text = xasprintf("the job asked for %s of memory on each host, and needed at most %s",
                               requested, peak);
     finding->key = "batch.memory";
@@ -128,7 +135,7 @@ static void find_growth(struct findings *findings, const struct measures *measur
     AUTO_FREE char *subject = finding_subject(finding, measures);
     AUTO_FREE char *growth = format_size(rate * (is_gradual ? 3600 : 60));
     AUTO_FREE char *time_left = duration_describe(round(fmin(1e9, room / rates[fastest])));
-    AUTO_FREE char *request = request_for(peak_of(host) + rates[fastest] * measures->seconds);
+    AUTO_FREE char *request = request_for(need_of(host) + rates[fastest] * measures->seconds);
     finding->text = xasprintf(
         "the memory of %s grows steadily, by %s %s; %s would reach its limit in another %s",
         subject, growth, is_gradual ? "an hour" : "a minute", host->name, time_left);

@@ -132,7 +132,8 @@ void report_render_text(FILE *out, const json_t *report)
     if (json_array_size(findings) == 0 && json_is_true(json_object_get(report, "judged")))
         fputs("No findings.\n", out);
     else if (json_array_size(findings) == 0)
-        fprintf(out, "No findings: judging the ranks takes %d s of their running.\n",
+        fprintf(out,
+                "No findings: the job has run for less than %d s, which is too short to judge.\n",
                 LEAST_WATCHED_SECONDS);
     json_array_foreach (json_object_get(report, "missing"), index, item) {
         AUTO_FREE char *hosts = show_list(item, "hosts");

@@ -12,7 +12,7 @@
 enum { FILE_LIMIT = 64 << 20 };
 
 /* The fields of /proc/PID/stat, as proc(5) numbers them. */
-enum { PARENT = 4, GROUP, SESSION, FLAGS = 9, BEGAN = 22, RESIDENT = 24 };
+enum { PARENT = 4, GROUP, SESSION, FLAGS = 9, MINOR_FAULTS, BEGAN = 22, RESIDENT = 24 };
 enum { USER_TIME = 14, SYSTEM_TIME, REAPED_USER_TIME, REAPED_SYSTEM_TIME };
 enum { CAUGHT_SIGNALS = 34, EXIT_STATUS = 52 };
 enum { PF_FORKNOEXEC = 0x40 };
@@ -51,6 +51,7 @@ static struct process read_stat(pid_t pid, const char *file, bool with_reaped)
     process.system_ticks = fields[SYSTEM_TIME] + (with_reaped ? fields[REAPED_SYSTEM_TIME] : 0);
     process.cpu_ticks =
         process.system_ticks + fields[USER_TIME] + (with_reaped ? fields[REAPED_USER_TIME] : 0);
+    process.page_faults = fields[MINOR_FAULTS];
     process.began = fields[BEGAN];
     process.resident_pages = fields[RESIDENT];
     return process;

@@ -20,6 +20,7 @@ struct process {
     uint64_t cpu_ticks;      /* includes those of the children that it has reaped */
     uint64_t system_ticks;   /* the part of those in the kernel */
     uint64_t began;          /* tells it from an earlier process with the same id */
+    uint64_t page_faults;    /* that needed no disk */
     uint64_t resident_pages;
     int exit_status; /* as wait() will give it; set before an exiting process closes its files */
 };

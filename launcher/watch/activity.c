@@ -152,8 +152,10 @@ void activity_note_reaped(struct reading *reading)
 static void note_crowding(struct reading *reading, const struct census *census)
 {
     float *figures = reading->figures;
-    float waited = (float)census->busy.waiting;
-    figures[FIGURE_BUSY_SECONDS] += (float)census->busy.running + waited;
+    double wanted = census->busy.running + census->busy.waiting;
+    /* A burst of many threads counts for as long as it has lasted, and not once for each thread. */
+    float waited = (float)(census->busy.waiting / fmax(1, wanted / census->interval));
+    figures[FIGURE_BUSY_SECONDS] += (float)wanted;
     figures[FIGURE_CPU_WAIT] += waited;
 
     AUTO_BITMAP own = binding_cpus_of(0);

@@ -10,7 +10,7 @@
 
 #include "util/text.h"
 
-enum { STACK_WORDS = 128, SCRIPT_DEPTH = 4 };
+enum { STACK_WORDS = 128, SCRIPT_DEPTH = 4, MOST_DESCRIPTORS = 256 };
 
 /* How much of the recent counts is left after each look. */
 static const double FADING = 0.9;
@@ -18,8 +18,8 @@ static const double FADING = 0.9;
 /* These bound how much time in the kernel a sign of MPI or of I/O can account for. */
 static const double KERNEL_PER_RUNTIME = 30, SLOWEST_COPY = 200e6, SLOWEST_CALL = 50e-6;
 
-/* A thread that sleeps for less than this share of the time is not worth a glance. */
-static const double SLEEPY_SHARE = 0.02;
+/* Less of the time than this is not worth a closer look. */
+static const double NOTABLE_SHARE = 0.03;
 
 static const double BRIEF_SLEEP = 1e-3, SMALLEST_BLOCK = 512;
 
@@ -87,17 +87,33 @@ static bool is_one_of(long number, const long *numbers)
     return *numbers >= 0;
 }
 
+static bool is_file(pid_t pid, int fd)
+{
+    AUTO_FREE char *name = xasprintf("fd/%d", fd);
+    AUTO_FREE char *path = proc_read_link(pid, name);
+    bool is_special = text_matches_any(path, NAMES("/dev/*", "/proc/*", "/sys/*", "/memfd:*"));
+    return *path == '/' && (!is_special || text_starts_with(path, "/dev/shm/"));
+}
+
+static bool has_file_open(const struct activity *activity)
+{
+    FOR_EACH (process, activity->processes, activity->process_count) {
+        int count;
+        AUTO_FREE int *descriptors = proc_descriptors(process->pid, &count);
+        for (int i = 0; i < count && i < MOST_DESCRIPTORS; i++)
+            if (is_file(process->pid, descriptors[i]))
+                return true;
+    }
+    return false;
+}
+
 static bool is_on_file(pid_t pid, const struct system_call *call)
 {
     static const long transfers[] = {SYS_read,  SYS_write,     SYS_pread64,  SYS_pwrite64,
                                      SYS_readv, SYS_writev,    SYS_preadv,   SYS_pwritev,
                                      SYS_fsync, SYS_fdatasync, SYS_sendfile, SYS_copy_file_range,
                                      -1};
-    if (!is_one_of(call->number, transfers))
-        return false;
-    AUTO_FREE char *name = xasprintf("fd/%d", (int)call->first_argument);
-    AUTO_FREE char *path = proc_read_link(pid, name);
-    return *path == '/' && !text_starts_with(path, "/dev/");
+    return is_one_of(call->number, transfers) && is_file(pid, (int)call->first_argument);
 }
 
 /* A script that waits for its command is doing what that command does. Most local disks are waited
@@ -163,7 +179,7 @@ static void count_sleep(struct main_thread *thread, const struct activity *activ
 {
     double seconds = sleeps > 0 || awake < interval / 2 ? fmax(0, interval - awake) : 0;
     thread->asleep += seconds;
-    bool is_sleepy = seconds > SLEEPY_SHARE * interval;
+    bool is_sleepy = seconds > NOTABLE_SHARE * interval;
     thread->wants_glances = is_sleepy || (thread->map.traits & TRAIT_USES_COLLECTIVES);
     /* A fast disk answers before a glance has got going. Such sleeps show in their number, and in
      * the bytes that come with them. */
@@ -210,9 +226,9 @@ static double count_running_in_mpi(struct main_thread *thread, double awake, dou
     return in_kernel;
 }
 
-/* Copying to and from the page cache is time in the kernel, and no sleep. A library's own reads and
- * writes of sockets must not count, so only bytes of storage do where those cannot be told apart.
- */
+/* Copying to and from the page cache is time in the kernel, and no sleep. The kernel counts the
+ * bytes of sockets and pipes with those, so only the bytes of storage count where no file is open,
+ * or where a library may be using sockets unseen. */
 static void count_running_in_io(struct main_thread *thread, const struct activity *activity,
                                 double interval, double kernel_for_mpi)
 {
@@ -221,10 +237,12 @@ static void count_running_in_io(struct main_thread *thread, const struct activit
     bool hides_sockets = (thread->map.traits & TRAIT_USES_COLLECTIVES) ||
                          ((thread->map.traits & TRAIT_USES_MPI) && !thread->profile);
     double most = (now.stored_bytes - before.stored_bytes) / SLOWEST_COPY;
-    if (!hides_sockets)
+    double in_kernel = now.system_seconds - before.system_seconds - kernel_for_mpi;
+    if (!hides_sockets && in_kernel > fmax(most, NOTABLE_SHARE * interval) &&
+        has_file_open(activity))
         most += (now.moved_bytes - before.moved_bytes) / SLOWEST_COPY +
                 (now.calls - before.calls) * SLOWEST_CALL;
-    double seconds = fmin(most, now.system_seconds - before.system_seconds - kernel_for_mpi);
+    double seconds = fmin(most, in_kernel);
     thread->running_for_io += fmax(0, fmin(interval, seconds / fmax(1, activity->cores_used)));
 }
 

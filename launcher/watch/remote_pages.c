@@ -98,8 +98,7 @@ void remote_pages_look(pid_t pid, const struct address_map *map,
                        hwloc_const_bitmap_t remote_domains, struct reading *reading)
 {
     double resident = (double)proc_read(pid).resident_pages * (double)sysconf(_SC_PAGESIZE);
-    double private =
-        resident - reading->figures[FIGURE_MAPPED_FILES] - reading->figures[FIGURE_SHARED_MEMORY];
+    double private = fmin(resident, reading->figures[FIGURE_PRIVATE_MEMORY]);
     struct page_count pages = count_sample(pid, map, remote_domains, private);
     if (pages.all == 0 && resident <= LARGEST_WALK)
         pages = count_all(pid, remote_domains);

@@ -107,6 +107,20 @@ SCRIPT
   done
 }
 
+@test "a short burst of processes is no crowding, and reading a device is no I/O" {
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --cpus-per-rank 1 -- sh -c \
+    'for _ in $(seq 30); do timeout 0.3 sh -c "while :; do :; done" & done; wait; timeout 3.5 cat /dev/urandom >/dev/null || :'
+  assert_success
+  assert_findings
+}
+
+@test "shared memory counts for each rank that has its own" {
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --set batch.memory=450M -- python3 -c \
+    'import mmap, time; pages = mmap.mmap(-1, 200 << 20); pages[::4096] = bytes(51200); time.sleep(1.5)'
+  assert_findings "memory 0-1"
+  assert_contains "$output" "came near the memory limit"
+}
+
 @test "memory that grows steadily is found" {
   plant 2 1 5 0 leak 20
   assert_findings "memory 0"

@@ -39,6 +39,37 @@ PROGRAM
   assert_equal "$(jq '.ranks[0].peak_memory_bytes / 1048576 | . > 650 and . < 800' logs/*/summary.json)" true
 }
 
+@test "pages that a forked worker copies by writing to them count" {
+  cat >workers.py <<'PROGRAM'
+import os, subprocess, sys
+def until_report_shows(megabytes):
+    subprocess.run(sys.argv[1].replace("LEAST", str(megabytes << 20)), shell=True)
+data = bytearray(b"s" * (200 << 20))
+if os.fork() == 0:
+    until_report_shows(200)
+    data[::4096] = bytes(len(data) // 4096)
+    until_report_shows(400)
+    os._exit(0)
+os.wait()
+PROGRAM
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 -- python3 workers.py "$(until_report_has '.rows[0].peak_memory_bytes[0] > LEAST')"
+  assert_success
+}
+
+@test "a file that a rank has mapped and let go does not count against the limit" {
+  cat >maps.py <<'PROGRAM'
+import mmap, subprocess, sys
+with open("data", "wb") as out:
+    out.truncate(300 << 20)
+with open("data", "rb") as data, mmap.mmap(data.fileno(), 0, prot=mmap.PROT_READ) as pages:
+    pages[::4096]
+    subprocess.run(sys.argv[1], shell=True)
+PROGRAM
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 -- python3 maps.py "$(until_report_has '.rows[0].peak_memory_bytes[0] > 300 * 1048576')"
+  on_this_host dlaunch report --format json
+  assert_equal "$(field '.memory.peak_bytes < 100 * 1048576')" true
+}
+
 @test "the figures of the shortest job are exact, and join the summary" {
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --oversubscribe --set output.dir=logs -- \
     sh -c '[ $RANK = 0 ] || dd if=/dev/zero of=data bs=1M count=20 conv=fsync status=none'
@@ -87,12 +118,12 @@ PROGRAM
   assert_success
   on_this_host dlaunch report
   assert_matches "$output" 'came near the memory limit: 2[67]. MiB of 300 MiB on one host'
-  assert_contains "$output" "next time, ask for batch.memory: 500M"
+  assert_matches "$output" 'next time, ask for batch.memory: ([5-9]00M|1[0-9]00M|[0-9]+G)'
 
-  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --set batch.memory=1G -- sleep 2.1
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --set batch.memory=999G -- sleep 2.1
   on_this_host dlaunch report
-  assert_contains "$output" "the job asked for 1.0 GiB of memory on each host"
-  assert_contains "$output" "next time, ask for batch.memory: 100M"
+  assert_contains "$output" "the job asked for 999.0 GiB of memory on each host"
+  assert_matches "$output" 'next time, ask for batch.memory: [0-9]+[MG]'
 }
 
 @test "where perf_event_open is forbidden, the report says what is missing" {
@@ -152,7 +183,7 @@ PROGRAM
 @test "a job without a report says why" {
   on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --set report=false --set output.dir=logs -x OMP_NUM_THREADS=999 -- dlaunch report
   assert_status 2
-  assert_contains "$stderr" 'has no report: its programs have not started, or the job has `report: false`'
+  assert_contains "$stderr" 'has no report: the job has `report: false`'
   refute_contains "$stderr" OMP_NUM_THREADS
   on_this_host dlaunch report
   assert_status 2

@@ -24,6 +24,7 @@ static struct job_usage *healthy_job(int hosts, int ranks_per_host, int cores)
 {
     struct job_usage *usage = job_usage_create(hosts * ranks_per_host, hosts);
     AUTO_FREE int *ranks = xcalloc((size_t)ranks_per_host, sizeof(int));
+    usage->has_succeeded = true;
     SCOPED(strlist) cpus = {0};
     for (int i = 0; i < ranks_per_host; i++)
         strlist_addf(&cpus, "%d-%d", i * cores, (i + 1) * cores - 1);
@@ -115,7 +116,8 @@ static void the_rank_that_waits_least_holds_up_the_job(void **state)
     assert_findings(usage, "slow_rank 5;",
                     "dlaunch: rank 5 (node1) holds up the job: the others wait in MPI 34% of the "
                     "time, and it waits 0%\n");
-    usage->ranks[5].is_daemon = true;
+    for (int rank = 5; rank < usage->rank_count; rank++)
+        usage->ranks[rank].role = rank;
     assert_findings(usage, "", "No findings");
 }
 
@@ -125,6 +127,17 @@ static void workers_do_not_hold_up_a_master_that_only_waits(void **state)
     AUTO(job_usage) *usage = healthy_job(1, 4, 1);
     figures(usage, 0)[FIGURE_PEER_WAIT] = 99;
     assert_findings(usage, "", "No findings");
+}
+
+static void a_busy_rank_that_ends_long_after_the_others_holds_up_the_job(void **state)
+{
+    (void)state;
+    AUTO(job_usage) *usage = healthy_job(1, 4, 1);
+    figures(usage, 2)[FIGURE_SECONDS] = 3 * SECONDS;
+    assert_findings(usage, "", "No findings");
+    figures(usage, 2)[FIGURE_CPU_SECONDS] = 3 * SECONDS;
+    assert_findings(usage, "slow_rank 2;",
+                    "the others were done after 1 min 40 s, and it after 5 min");
 }
 
 static void a_long_start_does_not_hide_a_slow_rank(void **state)
@@ -163,7 +176,8 @@ static void crowding_is_told_by_its_cause_and_not_as_slowness(void **state)
     set_all(usage, FIGURE_PEER_WAIT, 50);
     float *crowded = figures(usage, 2);
     crowded[FIGURE_PEER_WAIT] = 0;
-    crowded[FIGURE_CPU_SECONDS] = crowded[FIGURE_CPU_WAIT] = SECONDS;
+    crowded[FIGURE_CPU_SECONDS] = SECONDS;
+    crowded[FIGURE_CPU_WAIT] = 50;
     assert_findings(usage, "crowded_cpus 2;", "waits for a CPU 50% of the time: another process");
     crowded[FIGURE_SELF_BOUND_WAIT] = SECONDS;
     crowded[FIGURE_SELF_BOUND_CPUS] = 1;
@@ -186,9 +200,9 @@ static void idle_cores_are_named_only_where_more_threads_could_help(void **state
     figures(usage, 5)[FIGURE_CPU_SECONDS] = 1;
     assert_findings(usage, "idle_cpus 0-1,3;",
                     "each use 1.0 of their 8 cores, with 1 busy thread\n");
-    assert_findings(usage, "idle_cpus 0-1,3;", "Not measured on node0: GPUs");
+    assert_findings(usage, "idle_cpus 0-1,3;", "Not measured on node0: the use of GPUs");
     set_all(usage, FIGURE_WATCHED_SECONDS, 1);
-    assert_findings(usage, "", "judging the ranks takes 2 s");
+    assert_findings(usage, "", "less than 2 s");
 }
 
 static void io_explains_a_slow_and_idle_rank(void **state)
@@ -221,9 +235,12 @@ static void a_request_is_too_large_only_if_no_host_needs_it(void **state)
     usage->hosts[0].requested_memory = usage->hosts[1].requested_memory = UINT64_C(32) << 30;
     assert_findings(usage, "memory 0-3;",
                     "needed at most 200 MiB\n  next time, ask for batch.memory: 400M");
-    usage->has_failed = true;
+    usage->has_succeeded = false;
     assert_findings(usage, "", "No findings");
-    usage->has_failed = false;
+    usage->has_succeeded = true;
+    usage->hosts[1].figures.loose_memory = UINT64_C(16) << 30;
+    assert_findings(usage, "", "No findings");
+    usage->hosts[1].figures.loose_memory = 0;
     set_memory(&usage->hosts[1], 16 * GIB);
     assert_findings(usage, "", "No findings");
 }
@@ -365,6 +382,7 @@ int main(void)
         cmocka_unit_test(alike_ranks_share_a_row),
         cmocka_unit_test(the_rank_that_waits_least_holds_up_the_job),
         cmocka_unit_test(workers_do_not_hold_up_a_master_that_only_waits),
+        cmocka_unit_test(a_busy_rank_that_ends_long_after_the_others_holds_up_the_job),
         cmocka_unit_test(a_long_start_does_not_hide_a_slow_rank),
         cmocka_unit_test(chance_singles_out_no_rank_of_a_large_job),
         cmocka_unit_test(crowding_is_told_by_its_cause_and_not_as_slowness),

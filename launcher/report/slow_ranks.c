@@ -1,0 +1,153 @@
+/* The finding about ranks that hold up the others. Only ranks of one role are compared, since roles
+ * may have nothing to do with each other. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "report/findings.h"
+#include "util/duration.h"
+#include "util/statistics.h"
+
+/* A slow rank works at least this many times as long as the typical one. */
+static const double SLOW_FACTOR = 1.12;
+
+/* Of ranks that do not wait for each other, a late one runs this many times as long. */
+static const double LATE_FACTOR = 1.5;
+
+struct comparison {
+    int first, end; /* the role's ranks */
+    double usual;   /* the typical rank's share of waiting, or its seconds */
+    double bound;   /* that a slow rank is past */
+    double usual_cpu_wait;
+};
+
+static bool shows_waiting(const struct measures *measures, int rank)
+{
+    return rank_is_judged(measures, rank) && !isnan(measures->values[MEASURE_PEER_WAIT][rank]);
+}
+
+/* Where I/O or crowding accounts for a rank's being slow, that cause is the finding. */
+static bool is_slow(const struct measures *measures, int rank, const void *context)
+{
+    const struct comparison *role = context;
+    if (rank < role->first || rank >= role->end || !shows_waiting(measures, rank))
+        return false;
+    double wait = measures->values[MEASURE_PEER_WAIT][rank];
+    if (rank_is_crowded(measures, rank))
+        wait += fmax(0, measures->values[MEASURE_CPU_WAIT][rank] - role->usual_cpu_wait);
+    return wait <= role->bound && !rank_waits_for_io(measures, rank, NULL);
+}
+
+/* The shares rest on samples. Of many equal ranks, one always seems to wait less by chance. */
+static double reach_of_chance(double share, double samples, int rank_count)
+{
+    double deviation = sqrt(share * (1 - share) / fmax(1, samples));
+    return deviation * (1.5 + sqrt(2 * log(rank_count)));
+}
+
+static void advise(struct finding *finding, const struct measures *measures, double lost_share)
+{
+    double io = finding_measure(finding, measures, MEASURE_IO_WAIT);
+    if (io > lost_share / 2) {
+        finding->key = "host_setup";
+        finding->advice = xasprintf("I/O takes %.0f%% of the time there: copy the input to the "
+                                    "host's own disk in host_setup, or let all ranks share the I/O",
+                                    100 * io);
+    } else {
+        finding->key = "hosts";
+        finding->advice = xasprintf("divide the work more evenly; if %s is slow with other ranks "
+                                    "too, leave that host out of hosts",
+                                    measures->hosts[finding->ranks[0]]);
+    }
+}
+
+/* All ranks run equally long, so the one that waits least is the one that the others wait for. */
+static bool find_by_waiting(struct findings *findings, const struct measures *measures,
+                            struct comparison role)
+{
+    AUTO_FREE double *waits = xcalloc((size_t)(role.end - role.first), sizeof(*waits));
+    AUTO_FREE double *cpu_waits = xcalloc((size_t)(role.end - role.first), sizeof(*cpu_waits));
+    int count = 0;
+    double samples = 0;
+    for (int rank = role.first; rank < role.end; rank++) {
+        if (!shows_waiting(measures, rank))
+            continue;
+        cpu_waits[count] = measures->values[MEASURE_CPU_WAIT][rank];
+        waits[count++] = measures->values[MEASURE_PEER_WAIT][rank];
+        samples += measures->usage->ranks[rank].reading.figures[FIGURE_PEER_SAMPLES];
+    }
+    if (count < 2)
+        return false;
+    role.usual = upper_median(waits, count);
+    role.usual_cpu_wait = lower_median(cpu_waits, count);
+    double least_gap = fmax((SLOW_FACTOR - 1) * fmax(1 - role.usual, 0.5),
+                            reach_of_chance(role.usual, samples / count, count));
+    role.bound = role.usual - fmax(least_gap, (role.usual - waits[0]) / 2);
+    struct finding *finding = findings_add(findings, "slow_rank", measures, is_slow, &role);
+    if (!finding)
+        return false;
+
+    double own = finding_measure(finding, measures, MEASURE_PEER_WAIT);
+    bool has_collectives =
+        measures->usage->ranks[finding->ranks[0]].reading.traits & TRAIT_USES_COLLECTIVES;
+    AUTO_FREE char *subject = finding_subject(finding, measures);
+    finding->text = xasprintf(
+        "%s %s up the job: the others wait in %s %.0f%% of the time, and %s %.0f%%", subject,
+        finding_verb(finding, "holds", "hold"), has_collectives ? "collectives" : "MPI",
+        100 * role.usual, finding_verb(finding, "it waits", "they wait"), 100 * own);
+    advise(finding, measures, role.usual - own);
+    finding->waste = (role.usual - own) * count / measures->usage->rank_count;
+    return true;
+}
+
+static bool is_late(const struct measures *measures, int rank, const void *context)
+{
+    const struct comparison *role = context;
+    return rank >= role->first && rank < role->end &&
+           measures->usage->ranks[rank].reading.figures[FIGURE_SECONDS] > role->bound &&
+           measures->values[MEASURE_CORES_USED][rank] >= 0.5 && !rank_is_crowded(measures, rank);
+}
+
+/* Ranks that do not wait for each other simply exit, and leave their cores idle. */
+static bool find_by_exits(struct findings *findings, const struct measures *measures,
+                          struct comparison role)
+{
+    int count = role.end - role.first;
+    AUTO_FREE double *seconds = xcalloc((size_t)count, sizeof(*seconds));
+    for (int i = 0; i < count; i++)
+        seconds[i] = measures->usage->ranks[role.first + i].reading.figures[FIGURE_SECONDS];
+    role.usual = lower_median(seconds, count);
+    role.bound = fmax(LATE_FACTOR * role.usual, role.usual + LEAST_WATCHED_SECONDS);
+    struct finding *finding = seconds[count - 1] > role.bound
+                                  ? findings_add(findings, "slow_rank", measures, is_late, &role)
+                                  : NULL;
+    if (!finding)
+        return false;
+
+    double own = finding_figure(finding, measures, FIGURE_SECONDS);
+    AUTO_FREE char *subject = finding_subject(finding, measures);
+    AUTO_FREE char *own_time = duration_describe(own);
+    AUTO_FREE char *usual_time = duration_describe(role.usual);
+    finding->text = xasprintf("%s %s up the job: the others were done after %s, and %s after %s",
+                              subject, finding_verb(finding, "holds", "hold"), usual_time,
+                              finding_verb(finding, "it", "they"), own_time);
+    advise(finding, measures, 1 - role.usual / own);
+    finding->waste = (own - role.usual) / measures->seconds * (count - finding->rank_count) /
+                     measures->usage->rank_count;
+    return true;
+}
+
+/* The first role with a slow rank has the finding, so that the report stays short. */
+void findings_add_of_slow_ranks(struct findings *findings, const struct measures *measures)
+{
+    const struct job_usage *usage = measures->usage;
+    for (struct comparison role = {0}; role.first < usage->rank_count; role.first = role.end) {
+        while (role.end < usage->rank_count &&
+               usage->ranks[role.end].role == usage->ranks[role.first].role)
+            role.end++;
+        if (usage->ranks[role.first].is_daemon)
+            continue;
+        if (find_by_waiting(findings, measures, role) ||
+            (usage->has_succeeded && find_by_exits(findings, measures, role)))
+            return;
+    }
+}

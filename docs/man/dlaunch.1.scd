@@ -160,7 +160,7 @@ also takes *--record*, *--report-bindings* and *--resume*, as *run* does.
 
 *--tune*
 	Queue *tune* for the job, on whole hosts. *--output*, *--best*, *--budget*, *--all* and *--scaling* are
-	handed on to it.
+	handed on to it, but *--format* and *--verbose* are not available. *--budget* must be shorter than *batch.time*.
 
 ## tune
 

@@ -432,8 +432,11 @@ char *batch_script_write(const struct batch_script *script, struct error *error)
 {
     struct batch_request request;
     SCOPED(buffer) out = {0};
-    if (batch_request_derive(&request, script->job, error) < 0 ||
-        check_script(script, &request, error) < 0 ||
+    if (batch_request_derive(&request, script->job, error) < 0)
+        return NULL;
+    /* Another job on the same hosts would disturb a tuning's measurements. */
+    request.whole_hosts |= script->tunes && !job_uses_gpus(script->job);
+    if (check_script(script, &request, error) < 0 ||
         add_directives(&out, script, &request, error) < 0)
         return NULL;
     add_preamble(&out, script);

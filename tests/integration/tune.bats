@@ -114,7 +114,7 @@ row_of() {
   refused "needs two hosts or more" tune job.yaml --scaling
   refused "has a sweep" tune job.yaml --set 'sweep.env.A=[1, 2]'
   refused "goes only with --tune" submit job.yaml --scaling
-  refused "set nodes" submit --tune job.yaml --dry-run
+  refused "batch.time ends the job after" submit --tune job.yaml --dry-run --budget 2h --set batch.time=10m
   assert_equal "$(echo *)" "job.yaml model"
 
   on_this_host dlaunch tune job.yaml --output late.yaml
@@ -175,6 +175,32 @@ SCRIPT
   assert_output_contains "More hosts stop paying after 2"
   run python3 -c 'import xml.etree.ElementTree as x; print(*x.parse("best.svg").getroot().itertext())'
   assert_matches "$output" 'How a<b scales.*91%'
+}
+
+@test "each batch system is asked for whole hosts in a way that it accepts" {
+  write_job 'command: ./model'
+  asks() {
+    on_this_host dlaunch submit --tune job.yaml --dry-run --set "batch.system=$1" "${@:3}"
+    assert_success
+    assert_matches "$output" "$2"
+  }
+  local sized=(--set nodes=2 --set ranks_per_node=4)
+  asks slurm $'--nodes=2\n#SBATCH --exclusive' "${sized[@]}"
+  asks flux '--nodes=2.*--exclusive.*--nslots=2' "${sized[@]}"
+  asks pbs 'select=2:ncpus=4:mpiprocs=4.*place=scatter:excl' "${sized[@]}"
+  asks lsf '-n 8.*ptile=4.*#BSUB -x' "${sized[@]}"
+  asks gridengine '-pe [^ ]+ 8' "${sized[@]}"
+
+  asks slurm $'--nodes=1\n#SBATCH --exclusive' -n 4
+  assert_stderr_contains "one host for all 4 ranks"
+  asks flux '--nodes=1.*--exclusive' -n 4
+  asks pbs 'select=1:ncpus=4:mpiprocs=4.*place=scatter:excl' -n 4
+  asks lsf '-n 4.*ptile=4.*#BSUB -x' -n 4
+  asks gridengine '-pe [^ ]+ 4' -n 4
+
+  on_this_host dlaunch submit --tune job.yaml --dry-run --set batch.system=pbs --set nodes=2
+  assert_status 2
+  assert_stderr_contains "how many cores the tuning needs"
 }
 
 @test "a submitted tuning takes whole hosts, and its winner runs in another allocation" {

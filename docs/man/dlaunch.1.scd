@@ -178,7 +178,8 @@ another, prints a table, and writes the winner as a job file. What the job state
 	End after this long, with the best candidate so far.
 
 *--all*
-	Also run the candidates that look unable to win.
+	Also run the candidates that look unable to win. Each runs at least twice, unless it fails or takes more than
+	5 times the leader's wall time plus 10 seconds.
 
 *--scaling*
 	Then run the winner on 1, 2, 4... hosts, and give its speed-up as a table and as an SVG picture.

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "environment/variables.h"
@@ -135,18 +136,28 @@ static void announce(const struct tuning *tuning)
 static struct measurement measure(struct tuning *tuning, struct next_run run, double deadline)
 {
     struct measurement got = trials_run(&tuning->trials, run.candidate, run.time_limit, deadline);
+    AUTO_FREE char *layout = candidate_describe(&tuning->candidates.items[run.candidate]);
     if (got.end == RUN_CUT_SHORT) {
-        tuning->is_out_of_time |= !tuning->trials.stop_signal;
+        if (!tuning->trials.stop_signal) {
+            tuning->is_out_of_time = true;
+            tell_user("candidate %d (%s): the budget ended before its run did", run.candidate,
+                      layout);
+        }
         return got;
     }
     struct samples one = {0};
     samples_add(&one, got);
     AUTO_FREE char *value = samples_describe_value(&one, tuning->options.judge);
-    AUTO_FREE char *layout = candidate_describe(&tuning->candidates.items[run.candidate]);
-
     tell_user("candidate %d (%s): %s%s", run.candidate, layout,
               got.end == RUN_FAILED ? "failed" : value, got.end == RUN_TOO_SLOW ? ", stopped" : "");
     return got;
+}
+
+/* If the very first run succeeds without a result, the pattern is wrong for every layout. */
+static bool has_wrong_pattern(const struct tuning *tuning)
+{
+    const char *cause = tuning->trials.record->variants[AS_WRITTEN].cause;
+    return !tuning->search.is_warm && cause && strcmp(cause, NO_RESULT_CAUSE) == 0;
 }
 
 /* No other layout will find a command that this one could not. */
@@ -186,7 +197,8 @@ static void run_search(struct tuning *tuning)
         }
         struct measurement measurement = measure(tuning, run, deadline);
         search_note(search, run.candidate, measurement);
-        if (measurement.end == RUN_CUT_SHORT || cannot_run_at_all(tuning, run.candidate))
+        if (measurement.end == RUN_CUT_SHORT || cannot_run_at_all(tuning, run.candidate) ||
+            has_wrong_pattern(tuning))
             return;
     }
 }
@@ -304,6 +316,13 @@ static void print_text(const struct tuning *tuning, const struct conclusion *con
 
 static void explain_lack_of_winner(const struct tuning *tuning, struct error *result)
 {
+    if (has_wrong_pattern(tuning)) {
+        fail(result, EXIT_FAILURE,
+             "the job as written succeeded, but printed no number that matches `result`: %s\n"
+             "  correct the pattern, or give --best time",
+             tuning->job->result);
+        return;
+    }
     for (int i = 0; i < tuning->search.count; i++) {
         const struct variant *entry = &tuning->trials.record->variants[i];
         if (tuning->search.samples[i].end != RUN_FAILED)

@@ -13,6 +13,13 @@ enum { FEW_CANDIDATES = 12 };
 static const double HOPELESS_RATIO = 1.25;
 static const double LAUNCH_JITTER = 0.5;
 
+/* A run that takes this many times as long as expected, and these seconds more, probably hangs. */
+static const double HANGING_RATIO = 5, HANGING_SECONDS = 10;
+
+/* A stopped candidate runs again once the limit has grown by this factor. Noise alone moves the
+ * limit by less. The factor is below HOPELESS_RATIO, so a candidate that stays stopped has lost. */
+static const double RETRY_RATIO = 1.2;
+
 /* All the rest are differences of cost, so 0.1 stands for about 10%. */
 static const double CLEARLY_WORSE = 0.25;
 static const double WITHIN_REACH = 0.05;
@@ -40,11 +47,16 @@ static bool has_finished(const struct search *search, int candidate)
     return search->samples[candidate].end == RUN_FINISHED;
 }
 
-/* For a candidate that was stopped, this is the least that it could have cost. */
+static bool was_stopped(const struct search *search, int candidate)
+{
+    return search->samples[candidate].end == RUN_TOO_SLOW;
+}
+
+/* Where wall time judges, a stopped candidate gets the least that it could have cost. */
 static double cost_of(const struct search *search, int candidate)
 {
     const struct samples *samples = &search->samples[candidate];
-    if (samples->end == RUN_TOO_SLOW)
+    if (was_stopped(search, candidate) && search->judge == BY_WALL_TIME)
         return cost_of_value(search, samples->seconds);
     return samples->end == RUN_FINISHED ? cost_of_value(search, samples_median(samples)) : INFINITY;
 }
@@ -97,7 +109,7 @@ static bool is_beyond_hope(const struct search *search, int step)
     for (int i = 0; best != NO_CANDIDATE && i < search->count; i++) {
         int own_step = search->candidates[i].step;
         bool is_between = own_step > search->candidates[best].step && own_step < step;
-        if (is_between && has_finished(search, i))
+        if (is_between && (has_finished(search, i) || was_stopped(search, i)))
             worse_steps += cost_of(search, i) > cost_of(search, best) + CLEARLY_WORSE;
     }
     return worse_steps >= 2;
@@ -210,14 +222,24 @@ static bool is_close(const struct search *search, int candidate, int leader)
     return behind + TIE_MARGIN < doubt_between(search, candidate, leader);
 }
 
+/* With --all, no candidate is judged by its first run alone, which may have filled a cache that
+ * only this layout uses. */
+static bool deserves_repeat(const struct search *search, int candidate, int leader)
+{
+    int runs = search->samples[candidate].count;
+    if (search->tries_all && runs == 1)
+        return true;
+    return runs < MOST_RUNS && is_close(search, candidate, leader) &&
+           count_more_hopeful(search, candidate) < FIELD_AFTER_RUNS[runs];
+}
+
 /* The close candidates take turns, so that a slow spell of the machine hits them alike. */
 static int choose_repeat(const struct search *search, int leader)
 {
     int chosen = NO_CANDIDATE;
     for (int i = 0; i < search->count; i++) {
         int runs = search->samples[i].count;
-        if (i == leader || !has_finished(search, i) || runs == MOST_RUNS ||
-            !is_close(search, i, leader) || count_more_hopeful(search, i) >= FIELD_AFTER_RUNS[runs])
+        if (i == leader || !has_finished(search, i) || !deserves_repeat(search, i, leader))
             continue;
         if (chosen == NO_CANDIDATE || runs < search->samples[chosen].count)
             chosen = i;
@@ -228,12 +250,33 @@ static int choose_repeat(const struct search *search, int leader)
     return runs <= search->samples[chosen].count ? leader : chosen;
 }
 
+double search_generous_limit(double seconds)
+{
+    return HANGING_RATIO * seconds + HANGING_SECONDS;
+}
+
 static double limit_for_first_run(const struct search *search, int leader)
 {
-    if (search->judge != BY_WALL_TIME)
+    if (leader == NO_CANDIDATE)
         return NEVER;
+    if (search->judge != BY_WALL_TIME || search->tries_all)
+        return search_generous_limit(search->samples[leader].seconds);
     double ratio = HOPELESS_RATIO + 3 * estimate_noise(search);
     return ratio * samples_median(&search->samples[leader]) + LAUNCH_JITTER;
+}
+
+/* A candidate may have been stopped against a leader that has since failed or fallen back. */
+static int choose_stopped_too_soon(const struct search *search, double limit)
+{
+    for (int i = 0; i < search->count; i++)
+        if (was_stopped(search, i) && RETRY_RATIO * search->samples[i].seconds < limit)
+            return i;
+    return NO_CANDIDATE;
+}
+
+static struct next_run repeat_of(const struct search *search, int candidate)
+{
+    return (struct next_run){candidate, search_generous_limit(search->samples[candidate].seconds)};
 }
 
 static bool has_rival(const struct search *search, int leader)
@@ -247,17 +290,20 @@ static bool has_rival(const struct search *search, int leader)
 struct next_run search_next(const struct search *search, bool is_time_short)
 {
     if (search->has_cold_value)
-        return (struct next_run){search->cold_candidate, NEVER};
+        return repeat_of(search, search->cold_candidate);
     int leader = find_leader(search), untried = choose_untried_basic(search);
+    double limit = limit_for_first_run(search, leader);
+    if (untried == NO_CANDIDATE)
+        untried = choose_stopped_too_soon(search, limit);
     if (untried == NO_CANDIDATE)
         untried = choose_untried_variation(search, leader);
     if (leader == NO_CANDIDATE)
-        return (struct next_run){untried, NEVER};
+        return (struct next_run){untried, limit};
     bool repeats = untried == NO_CANDIDATE || (is_time_short && has_rival(search, leader));
     int repeat = repeats ? choose_repeat(search, leader) : NO_CANDIDATE;
     if (repeat != NO_CANDIDATE)
-        return (struct next_run){repeat, NEVER};
-    return (struct next_run){untried, limit_for_first_run(search, leader)};
+        return repeat_of(search, repeat);
+    return (struct next_run){untried, limit};
 }
 
 /* The first run to finish has found cold caches. Its value counts only until it is run again. */

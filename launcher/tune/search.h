@@ -32,6 +32,9 @@ struct next_run {
 struct next_run search_next(const struct search *search, bool is_time_short);
 void search_note(struct search *search, int candidate, struct measurement measurement);
 
+/* The time limit for a run that is expected to take these seconds, and must only not hang. */
+double search_generous_limit(double seconds);
+
 /* The best candidate, or NO_CANDIDATE if none has finished. The job as written wins if no other
  * is better by TIE_MARGIN. */
 int search_winner(const struct search *search);

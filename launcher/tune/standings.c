@@ -143,6 +143,8 @@ static char *describe_gain(const struct search *search)
 {
     if (search_winner(search) == AS_WRITTEN)
         return xstrdup("That is the job as written.");
+    if (search->samples[AS_WRITTEN].end == RUN_TOO_SLOW)
+        return xstrdup("The job as written was stopped, since a run took too long.");
     if (search->samples[AS_WRITTEN].end != RUN_FINISHED)
         return xstrdup("The job as written has failed.");
     if (search_is_tie(search, AS_WRITTEN))
@@ -167,6 +169,7 @@ void standings_list_findings(struct strlist *lines, const struct search *search)
             strlist_addf(&ties, "%d", i);
     AUTO_FREE char *list = strlist_join(&ties, ", ");
     if (ties.count > 0)
-        strlist_addf(lines, "It is a tie: the runs cannot tell it from candidate%s %s.",
-                     plural(ties.count), list);
+        strlist_addf(lines,
+                     "Candidate %d ties with candidate%s %s: the difference is within the noise.",
+                     winner, plural(ties.count), list);
 }

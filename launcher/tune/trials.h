@@ -8,6 +8,9 @@
 #include "tune/candidate.h"
 #include "tune/samples.h"
 
+/* The record's cause for a run that exits with 0, but has no line that matches `result`. */
+#define NO_RESULT_CAUSE "it printed no result"
+
 struct trials {
     /* The owner fills these in. */
     const struct tuning_site *site;

@@ -62,7 +62,7 @@ row_of() {
   on_this_host dlaunch tune job.yaml --set 'command=echo 5 ns/day' --set 'result=(\d+) ns/day' --cpus-per-rank 2
   assert_stderr_contains "assuming that a higher result is better"
   assert_output_contains "That is the job as written."
-  assert_output_contains "It is a tie"
+  assert_output_contains "Candidate 0 ties with candidate"
   assert_output_contains "Its job file is job-tuned-2.yaml"
 }
 
@@ -96,6 +96,21 @@ row_of() {
   assert_success
   assert_matches "${lines[1]}" '^0 as written +2 +2 .* best$'
   assert_matches "${lines[2]}" '^1 +2 +1 .* > [0-9.]+ s +- +stopped$'
+}
+
+@test "by a result, a candidate that hangs is stopped" {
+  write_job 'command: if [ $OMP_NUM_THREADS = 1 ]; then sleep 600; fi; echo cost 5' 'ranks: 2' 'placement: {bind_to: none}'
+  TIME_LIMIT=120 on_this_host dlaunch tune job.yaml --best lowest
+  assert_success
+  assert_matches "${lines[2]}" '^1 +2 +1 .* > [0-9.]+ s +- +stopped$'
+}
+
+@test "a pattern that matches nothing ends the tuning after one run" {
+  write_job 'command: ./model'
+  on_this_host dlaunch tune job.yaml --set 'result=price (\d+)'
+  assert_status 1
+  assert_stderr_contains 'printed no number that matches `result`: price'
+  assert_equal "$(cat runs)" "4 x 1"
 }
 
 @test "no file is overwritten, and a wrong request is refused before any run" {
@@ -139,6 +154,7 @@ SCRIPT
   on_this_host dlaunch tune job.yaml -n 1 --budget 1s --output none.yaml
   assert_status 124
   assert_stderr_contains "no run has finished within the budget"
+  assert_matches "$stderr" 'candidate 0 \(1 rank .*\): the budget ended before its run did'
   on_this_host dlaunch tune job.yaml --budget 5s --format json
   assert_success
   assert_equal "$(jq -c '[.complete, .file]' <<<"$output")" '[false,"job-tuned.yaml"]'

@@ -381,6 +381,58 @@ TEST(when_time_is_short_a_close_race_is_settled_first)
     assert_int_equal(search_next(&search, true).candidate, 0);
 }
 
+/* Each of three candidates has the seconds of its first run, and those of all its later runs. */
+static int winner_of(struct search search, const double seconds[3][2], struct samples samples[3])
+{
+    struct candidate candidates[3] = {{.step = 0}};
+    int runs[3] = {0};
+    search.candidates = candidates;
+    search.samples = memset(samples, 0, 3 * sizeof(*samples));
+    search.count = 3;
+    search.is_warm = true;
+    for (struct next_run run; (run = search_next(&search, false)).candidate != NO_CANDIDATE;) {
+        double time = seconds[run.candidate][runs[run.candidate]++ > 0];
+        struct measurement got = {isinf(time) ? RUN_FAILED : RUN_FINISHED, time, time};
+        if (isfinite(time) && time > run.time_limit)
+            got = (struct measurement){.end = RUN_TOO_SLOW, .seconds = run.time_limit};
+        search_note(&search, run.candidate, got);
+    }
+    return search_winner(&search);
+}
+
+TEST(a_candidate_that_lost_to_a_failed_leader_runs_again)
+{
+    struct samples samples[3];
+    struct search by_time = {.judge = BY_WALL_TIME};
+    assert_int_equal(
+        winner_of(by_time, (const double[][2]){{30, 30}, {10, INFINITY}, {20, 20}}, samples), 2);
+    assert_int_equal(
+        winner_of(by_time, (const double[][2]){{10, INFINITY}, {30, 30}, {20, 20}}, samples), 2);
+    assert_int_equal(winner_of(by_time, (const double[][2]){{30, 30}, {10, 40}, {20, 20}}, samples),
+                     2);
+}
+
+TEST(a_run_that_hangs_is_stopped_whatever_judges)
+{
+    struct samples samples[3];
+    struct search by_result = {.judge = BY_LOWEST_RESULT};
+    assert_int_equal(
+        winner_of(by_result, (const double[][2]){{10, 10}, {1e6, 1e6}, {9, 1e6}}, samples), 0);
+    assert_true(samples[1].end == RUN_TOO_SLOW && samples[1].seconds == 60);
+    assert_true(samples[2].end == RUN_TOO_SLOW && samples[2].seconds == 55);
+}
+
+TEST(with_all_a_slow_first_run_does_not_decide)
+{
+    struct samples samples[3];
+    const double seconds[][2] = {{10, 10}, {40, 5}, {12, 12}};
+    assert_int_equal(
+        winner_of((struct search){.judge = BY_WALL_TIME, .tries_all = true}, seconds, samples), 1);
+    assert_int_equal(
+        winner_of((struct search){.judge = BY_LOWEST_RESULT, .tries_all = true}, seconds, samples),
+        1);
+}
+
 /* The seconds are for 1, 2, 4 and 6 hosts. */
 static char *scale(const char *yaml, const double *seconds)
 {
@@ -428,6 +480,9 @@ int main(void)
         cmocka_unit_test(the_first_run_counts_only_until_it_is_repeated),
         cmocka_unit_test(when_time_is_short_a_close_race_is_settled_first),
         cmocka_unit_test(scaling_says_where_more_hosts_stop_paying),
+        cmocka_unit_test(a_candidate_that_lost_to_a_failed_leader_runs_again),
+        cmocka_unit_test(a_run_that_hangs_is_stopped_whatever_judges),
+        cmocka_unit_test(with_all_a_slow_first_run_does_not_decide),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -215,11 +215,17 @@ static void run_scaling(struct tuning *tuning, int winner)
         return;
     }
     for (struct scaling_point *point; (point = scaling_next(&tuning->scaling));) {
-        struct measurement measurement = measure(tuning, (struct next_run){point->candidate, NEVER},
-                                                 tuning->began_at + tuning->options.budget);
+        /* Fewer hosts share the same work, so each run is expected to take that much longer. */
+        double expected = tuning->search.samples[winner].seconds *
+                          tuning->candidates.items[winner].hosts / point->hosts;
+        struct next_run run = {point->candidate, search_generous_limit(expected)};
+        struct measurement measurement =
+            measure(tuning, run, tuning->began_at + tuning->options.budget);
         if (measurement.end == RUN_CUT_SHORT)
             return;
         samples_add(&point->samples, measurement);
+        if (measurement.end == RUN_FAILED)
+            point->cause = tuning->trials.record->variants[point->candidate].cause;
     }
 }
 

@@ -19,6 +19,16 @@ void samples_add(struct samples *samples, struct measurement measurement)
     samples->values[place] = measurement.value;
 }
 
+bool samples_have_lost(const struct samples *samples)
+{
+    return samples->end == RUN_FAILED || samples->end == RUN_TOO_SLOW;
+}
+
+int samples_count_runs(const struct samples *samples)
+{
+    return samples->count + samples_have_lost(samples);
+}
+
 double samples_median(const struct samples *samples)
 {
     return samples->values[(samples->count - 1) / 2] / 2 + samples->values[samples->count / 2] / 2;

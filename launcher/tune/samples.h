@@ -31,6 +31,10 @@ struct samples {
 
 void samples_add(struct samples *samples, struct measurement measurement);
 
+/* Whether the last run has failed or was stopped. Such a run has no value, but counts as a run. */
+bool samples_have_lost(const struct samples *samples);
+int samples_count_runs(const struct samples *samples);
+
 /* These two need at least one value. The spread is half of the range, as a part of the median. */
 double samples_median(const struct samples *samples);
 double samples_spread(const struct samples *samples);

@@ -30,27 +30,38 @@ int scaling_check_job(const struct job *job, struct error *error)
     return 0;
 }
 
+static void add_point(struct scaling *scaling, struct candidates *candidates, int winner, int hosts,
+                      const struct tuning_site *site)
+{
+    const struct candidate *best = &candidates->items[winner];
+    struct candidate resized = {.keys = strlist_copy(best->keys.items)};
+    env_setf(&resized.keys, "nodes", "%d", hosts);
+    if (site->job->ranks)
+        env_setf(&resized.keys, "ranks", "%d", hosts * best->ranks_per_host);
+    struct error why;
+    if (candidate_place(&resized, site, &why) < 0) {
+        warn_user("the winner cannot run on %d host%s: %s", hosts, plural(hosts), why.text);
+        candidate_clear(&resized);
+        return;
+    }
+    *ARRAY_ADD(scaling->points, scaling->count) = (struct scaling_point){
+        .hosts = hosts, .ranks = resized.share->rank_count, .candidate = candidates->count};
+    *ARRAY_ADD(candidates->items, candidates->count) = resized;
+}
+
 void scaling_plan(struct scaling *scaling, struct candidates *candidates, int winner,
                   const struct samples *samples, const struct tuning_site *site)
 {
     struct candidate best = candidates->items[winner];
-    for (int hosts = 1; hosts < best.hosts; hosts *= 2) {
-        struct candidate smaller = {.keys = strlist_copy(best.keys.items)};
-        env_setf(&smaller.keys, "nodes", "%d", hosts);
-        if (site->job->ranks)
-            env_setf(&smaller.keys, "ranks", "%d", hosts * best.ranks_per_host);
-        struct error why;
-        if (candidate_place(&smaller, site, &why) < 0) {
-            warn_user("the winner cannot run on %d host%s: %s", hosts, plural(hosts), why.text);
-            candidate_clear(&smaller);
-            continue;
-        }
+    for (int hosts = 1; hosts < best.hosts; hosts *= 2)
+        add_point(scaling, candidates, winner, hosts, site);
+    /* A winner whose ranks do not divide evenly would make its last hosts look useless. */
+    int ranks = best.share->rank_count;
+    if (site->job->ranks && ranks != best.hosts * best.ranks_per_host)
+        add_point(scaling, candidates, winner, best.hosts, site);
+    else
         *ARRAY_ADD(scaling->points, scaling->count) = (struct scaling_point){
-            .hosts = hosts, .ranks = smaller.share->rank_count, .candidate = candidates->count};
-        *ARRAY_ADD(candidates->items, candidates->count) = smaller;
-    }
-    *ARRAY_ADD(scaling->points, scaling->count) =
-        (struct scaling_point){best.hosts, best.share->rank_count, winner, *samples};
+            .hosts = best.hosts, .ranks = ranks, .candidate = winner, .samples = *samples};
 }
 
 /* Every point gets one run before any gets a second. The quick ones, on many hosts, go first. */
@@ -58,7 +69,7 @@ struct scaling_point *scaling_next(const struct scaling *scaling)
 {
     struct scaling_point *next = NULL;
     FOR_EACH (point, scaling->points, scaling->count) {
-        bool is_due = point->samples.end != RUN_FAILED && point->samples.count < RUNS_OF_POINT;
+        bool is_due = !samples_have_lost(&point->samples) && point->samples.count < RUNS_OF_POINT;
         if (is_due && (!next || point->samples.count <= next->samples.count))
             next = point;
     }
@@ -139,7 +150,7 @@ void scaling_write_text(struct buffer *out, const struct scaling *scaling)
     FOR_EACH (point, scaling->points, scaling->count) {
         strlist_addf(&cells, "%d", point->hosts);
         strlist_addf(&cells, "%d", point->ranks);
-        strlist_addf(&cells, "%d", point->samples.count);
+        strlist_addf(&cells, "%d", samples_count_runs(&point->samples));
         if (point->samples.end == RUN_FAILED)
             strlist_add(&cells, "failed");
         else
@@ -153,6 +164,10 @@ void scaling_write_text(struct buffer *out, const struct scaling *scaling)
         strlist_addf(&cells, "%.0f%%", 100 * efficiency_of(scaling, point));
     }
     format_table(out, &cells, width);
+    FOR_EACH (point, scaling->points, scaling->count)
+        if (point->cause)
+            buffer_printf(out, "The run on %d host%s failed: %s\n", point->hosts,
+                          plural(point->hosts), point->cause);
     AUTO_FREE char *limit = describe_limit(scaling);
     buffer_printf(out, "\n%s\n", limit);
 }
@@ -166,12 +181,13 @@ json_t *scaling_to_json(const struct scaling *scaling)
         bool has_value = samples->end == RUN_FINISHED;
         json_array_append_new(
             points,
-            json_pack("{si si si so? so? so? so?}", "hosts", point->hosts, "ranks", point->ranks,
-                      "runs", samples->count, "value",
+            json_pack("{si si si so? so? so? so? so}", "hosts", point->hosts, "ranks", point->ranks,
+                      "runs", samples_count_runs(samples), "value",
                       has_value ? json_real(samples_median(samples)) : NULL, "spread",
                       has_value && samples->count > 1 ? json_real(samples_spread(samples)) : NULL,
                       "speed_up", json_real(speed_up_of(scaling, point)), "efficiency",
-                      json_real(efficiency_of(scaling, point))));
+                      json_real(efficiency_of(scaling, point)), "cause",
+                      format_json_text(point->cause)));
     }
     const struct scaling_point *last = find_limit(scaling).last_paying;
     return json_pack("{so so?}", "points", points, "pays_up_to",

@@ -11,6 +11,7 @@ struct scaling_point {
     int hosts, ranks;
     int candidate;
     struct samples samples;
+    const char *cause; /* of a failure, or NULL; it is borrowed */
 };
 
 /* The points are in the order of their hosts. Speed-up counts from the first that has finished. */
@@ -26,7 +27,8 @@ void scaling_clear(struct scaling *scaling);
 int scaling_check_job(const struct job *job, struct error *error);
 
 /* Adds a point and a candidate for each number of hosts below the winner's. Each host keeps the
- * winner's layout. The last point is the winner itself, with the samples that it has. */
+ * winner's layout. The last point is the winner itself, with the samples that it has, unless its
+ * ranks do not divide evenly among its hosts. */
 void scaling_plan(struct scaling *scaling, struct candidates *candidates, int winner,
                   const struct samples *samples, const struct tuning_site *site);
 

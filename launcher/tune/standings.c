@@ -106,7 +106,7 @@ void standings_write_text(struct buffer *out, const struct search *search,
             continue;
         }
         add_layout_cells(&cells, &search->candidates[*number], *number);
-        strlist_addf(&cells, "%d", samples->count + (samples->end != RUN_FINISHED));
+        strlist_addf(&cells, "%d", samples_count_runs(samples));
         strlist_add_owned(&cells, samples_describe_value(samples, search->judge));
         strlist_add_owned(&cells, samples_describe_spread(samples));
         strlist_add_owned(&cells, describe_verdict(search, record, *number));
@@ -129,8 +129,8 @@ json_t *standings_to_json(const struct search *search, const struct sweep_record
         json_t *row = layout_to_json(&search->candidates[*number], *number);
         json_auto_t *measured =
             json_pack("{ss si so? so? so}", "verdict", name_verdict(search, *number), "runs",
-                      samples->count + (samples->end == RUN_TOO_SLOW || samples->end == RUN_FAILED),
-                      "value", has_value ? json_real(samples_median(samples)) : NULL, "spread",
+                      samples_count_runs(samples), "value",
+                      has_value ? json_real(samples_median(samples)) : NULL, "spread",
                       has_spread ? json_real(samples_spread(samples)) : NULL, "cause",
                       format_json_text(cause));
         json_object_update(row, measured);

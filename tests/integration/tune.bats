@@ -193,6 +193,16 @@ SCRIPT
   assert_matches "$output" 'How a<b scales.*91%'
 }
 
+@test "--scaling fills every host alike, and says why a size has failed" {
+  use_launcher mpich5
+  printf '%s\n' 'command: test $NNODES != 1 || exit 5; echo cost $((1200 / WORLD_SIZE))' 'result: cost (\d+)' \
+    "launcher: $LAUNCHER" 'hosts: node[0-2]' 'ranks: 4' 'placement: {cpus_per_rank: 2, bind_to: core}' >job.yaml
+  TIME_LIMIT=120 on_hosts 3 dlaunch tune job.yaml --best lowest --scaling
+  assert_success
+  assert_matches "$output" $'\n1 +2 +1 +failed[ -]+\n2 +4 +3 +300 .*\n3 +6 +3 +200 +0.0% +1.50 +100%\n'
+  assert_matches "$output" 'The run on 1 host failed: .*exited with code 5'
+}
+
 @test "each batch system is asked for whole hosts in a way that it accepts" {
   write_job 'command: ./model'
   asks() {

@@ -458,8 +458,12 @@ TEST(scaling_says_where_more_hosts_stop_paying)
     assert_contains(bends, "stop paying after 2: on 4, the speed-up is 2.40");
 
     AUTO_FREE char *too_large = scale("hosts: 'n[1-6]'", (double[]){INFINITY, 60, 30, 25});
-    assert_contains(too_large, "1      16     0     failed");
+    assert_contains(too_large, "1      16     1     failed");
     assert_contains(too_large, "still pay at 6, the most that were tried: the efficiency is 80%");
+
+    AUTO_FREE char *uneven = scale("hosts: 'n[1-6]', ranks: 7", (double[]){120, 60, 30, 20});
+    assert_contains(uneven, "4      8      3");
+    assert_contains(uneven, "6      12     3");
 
     AUTO_FREE char *fits_caches = scale("hosts: 'n[1-6]'", (double[]){120, 50, 15, 16});
     assert_contains(fits_caches, "stop paying after 4");

@@ -7,11 +7,11 @@
 
 #include "cli/planned_hosts.h"
 #include "inspect/format.h"
-#include "run/prepare/job_setup.h"
 #include "run/prepare/masked_job.h"
 #include "spec/spelling.h"
 #include "sweep/checks.h"
 #include "tune/choices.h"
+#include "tune/openmp.h"
 #include "tune/scaling.h"
 #include "tune/standings.h"
 #include "tune/trials.h"
@@ -104,8 +104,8 @@ int plan_tuning(const struct invocation *invocation, struct error *error)
         if (!role->script && role->args.count == 0)
             strlist_add(&role->args, "true");
     AUTO_FREE char *job_text = trials_describe_job(job, error);
-    if (!job_text || (!topology && (refuse_masked_job(job, error) < 0 ||
-                                    job_setup_apply_for_report(job, error) < 0)))
+    if (!job_text ||
+        (!topology && (refuse_masked_job(job, error) < 0 || openmp_apply_setup(job, error) < 0)))
         return -1;
     SCOPED(strlist) env = strlist_copy(environ);
     AUTO(inventory) *pool = find_inventory(job, topology, &env, error);

@@ -80,25 +80,39 @@ static struct inventory *find_hosts(struct job *job, const struct tuning_site *s
     return TAKE(inventory);
 }
 
-bool inherits_threads(const struct tuning_site *site)
+const char *inherited_value(const struct tuning_site *site, const char *name)
 {
-    const char *value = env_get(site->env, THREADS_VARIABLE);
-    return value && *value &&
-           text_matches_any(THREADS_VARIABLE, (const char *const *)site->job->forward_env.items);
+    const char *value = env_get(site->env, name);
+    bool is_forwarded = text_matches_any(name, (const char *const *)site->job->forward_env.items);
+    return value && *value && is_forwarded ? value : NULL;
 }
 
-static int count_threads(const struct job *job, const struct layout *layout,
-                         const struct tuning_site *site)
+/* The OpenMP variables as the program of rank 0 sees them. */
+static struct strlist find_openmp_variables(const struct job *job, const struct layout *layout,
+                                            const struct tuning_site *site)
 {
+    const char *const *names = NAMES(THREADS_VARIABLE, PLACES_VARIABLE, BIND_VARIABLE);
     SCOPED(strlist) env = strlist_copy(site->env->items);
-    if (!inherits_threads(site))
-        env_unset(&env, THREADS_VARIABLE);
-    SCOPED(strlist) variables = {0};
-    preview_variables(job, layout, 0, &env, &variables, &(struct error){0});
-    bool is_inherited = inherits_threads(site) && !env_get(&job->roles->env, THREADS_VARIABLE);
-    const char *value = env_get(is_inherited ? &env : &variables, THREADS_VARIABLE);
-    int threads;
-    return text_to_int(value, 1, INT_MAX, &threads) ? threads : 0;
+    for (const char *const *name = names; *name; name++)
+        if (!inherited_value(site, *name))
+            env_unset(&env, *name);
+    SCOPED(strlist) own = {0};
+    preview_variables(job, layout, 0, &env, &own, &(struct error){0});
+    struct strlist variables = {0};
+    for (const char *const *name = names; *name; name++) {
+        AUTO_FREE char *in_command = openmp_value_in_command(job->roles, *name);
+        const char *value = in_command ? in_command : env_get(&own, *name);
+        if (value || (value = env_get(&env, *name)))
+            env_set(&variables, *name, value);
+    }
+    return variables;
+}
+
+static bool pins_threads(const struct strlist *variables)
+{
+    const char *places = env_get(variables, PLACES_VARIABLE);
+    const char *bind = env_get(variables, BIND_VARIABLE);
+    return bind && *bind ? strcasecmp(bind, "false") != 0 : places && *places;
 }
 
 /* An unbound rank may run on all that the job is allowed. */
@@ -138,7 +152,7 @@ static char *describe_binding(const struct candidate *candidate, const struct jo
         strlist_add(&words, 2 * threads + 1 >= cores ? "half-filled" : "part-filled");
     if (candidate->variation == PACKED)
         strlist_add(&words, "packed");
-    if (job->placement.omp_places)
+    if (candidate->is_pinned)
         strlist_add(&words, "threads pinned");
     return strlist_join(&words, ", ");
 }
@@ -171,7 +185,10 @@ int candidate_place(struct candidate *candidate, const struct tuning_site *site,
     candidate->hosts = layout->node_count;
     FOR_EACH (node, layout->nodes, layout->node_count)
         candidate->ranks_per_host = MAX(candidate->ranks_per_host, node->rank_count);
-    candidate->threads = count_threads(job, layout, site);
+    SCOPED(strlist) variables = find_openmp_variables(job, layout, site);
+    if (!text_to_int(env_get(&variables, THREADS_VARIABLE), 1, INT_MAX, &candidate->threads))
+        candidate->threads = 0;
+    candidate->is_pinned = pins_threads(&variables);
     candidate->is_bound = layout->ranks->seat->pus != NULL;
     candidate->has_warning = layout->warning != NULL;
 

@@ -4,8 +4,7 @@
 
 #include "layout/layout.h"
 #include "sharing/room.h"
-
-#define THREADS_VARIABLE "OMP_NUM_THREADS"
+#include "tune/openmp.h"
 
 enum { NO_CANDIDATE = -1, AS_WRITTEN = 0 };
 
@@ -17,8 +16,8 @@ struct tuning_site {
     const struct strlist *env;    /* the caller's */
 };
 
-/* Whether the ranks get the caller's OMP_NUM_THREADS, unless the job has its own. */
-bool inherits_threads(const struct tuning_site *site);
+/* The caller's value of the variable, which the ranks get unless the job has its own; or NULL. */
+const char *inherited_value(const struct tuning_site *site, const char *name);
 
 /* The one thing in which a candidate differs from its parent. */
 enum variation {
@@ -45,6 +44,7 @@ struct candidate {
     char *binding;             /* in words */
     char *identity;            /* the same for candidates whose ranks get just the same */
     bool is_bound;
+    bool is_pinned;   /* its threads, by OpenMP */
     bool has_warning; /* from the planner */
 };
 

@@ -45,13 +45,15 @@ static void chooser_clear(struct chooser *chooser)
  */
 static bool states_variable(const struct job *job, const char *name)
 {
-    FOR_EACH (role, job->roles, job->role_count)
-        if (env_get(&role->env, name))
+    FOR_EACH (role, job->roles, job->role_count) {
+        AUTO_FREE char *in_command = openmp_value_in_command(role, name);
+        if (in_command || env_get(&role->env, name))
             return true;
+    }
     return strlist_find(&job->setup_exports, name) >= 0;
 }
 
-static struct freedom find_freedom(const struct job *job)
+static struct freedom find_freedom(const struct job *job, const struct tuning_site *site)
 {
     const struct placement *placement = &job->placement;
     const struct map_policy *map = &placement->map_by;
@@ -65,8 +67,11 @@ static struct freedom find_freedom(const struct job *job)
                        placement->omp_threads == OMP_THREADS_INHERIT;
     bool has_mapping = map->kind != MAP_AUTO || map->hwtcpus || map->nolocal ||
                        placement->rank_by.kind != RANK_DEFAULT;
-    bool has_pinning = placement->omp_places || placement->omp_proc_bind ||
-                       states_variable(job, "OMP_PLACES") || states_variable(job, "OMP_PROC_BIND");
+    bool has_places = placement->omp_places || states_variable(job, PLACES_VARIABLE);
+    bool has_proc_bind = placement->omp_proc_bind || states_variable(job, BIND_VARIABLE);
+    bool inherits_pinning =
+        inherited_value(site, PLACES_VARIABLE) || inherited_value(site, BIND_VARIABLE);
+    bool has_pinning = has_places || has_proc_bind || inherits_pinning;
     bool has_binding = has_seats || placement->bind_to.kind != BIND_DEFAULT;
     /* The GPUs decide how many ranks there are, and near which cores they sit. */
     bool is_placed = has_seats || job_uses_gpus(job) || job_confines_ranks(job);
@@ -321,6 +326,17 @@ static void vary_binding(struct chooser *chooser, int parent)
                   NAMES("placement.bind_to=numa"));
 }
 
+/* Every run gets the shell's value, so the winner's file needs it to run alike from any shell. */
+static void keep_shell_value(const struct chooser *chooser, const struct job *job, const char *name,
+                             const char *key)
+{
+    const char *value = inherited_value(chooser->site, name);
+    if (!value || states_variable(job, name))
+        return;
+    FOR_EACH (candidate, chooser->candidates->items, chooser->candidates->count)
+        env_set(&candidate->keys, key, value);
+}
+
 int choices_list(struct candidates *candidates, const struct tuning_site *site, struct error *error)
 {
     if (candidate_place(ARRAY_ADD(candidates->items, candidates->count), site, error) < 0)
@@ -331,12 +347,12 @@ int choices_list(struct candidates *candidates, const struct tuning_site *site, 
         return -1;
     strlist_extend(&written->setup_exports, site->job->setup_exports.items);
     SCOPED(chooser)
-    chooser = {.site = site, .candidates = candidates, .may_change = find_freedom(written)};
+    chooser = {.site = site, .candidates = candidates, .may_change = find_freedom(written, site)};
     measure_hosts(&chooser);
     add_fillings(&chooser);
     /* The winner's file must give the same threads from any shell. */
     struct candidate *first = &candidates->items[AS_WRITTEN];
-    if (chooser.may_change.threads && inherits_threads(site) && first->threads)
+    if (chooser.may_change.threads && inherited_value(site, THREADS_VARIABLE) && first->threads)
         env_setf(&first->keys, "env." THREADS_VARIABLE, "%d", first->threads);
 
     for (int parent = 0, count = candidates->count; parent < count; parent++)
@@ -345,5 +361,9 @@ int choices_list(struct candidates *candidates, const struct tuning_site *site, 
         if (chooser.may_change.mapping && leaves_cores_idle(&chooser, *filling))
             add_variation(&chooser, filling->candidate, PACKED, keys_for(&chooser, *filling),
                           NAMES("placement.map_by=slot"));
+    if (!written->placement.omp_places)
+        keep_shell_value(&chooser, written, PLACES_VARIABLE, "placement.omp_places");
+    if (!written->placement.omp_proc_bind)
+        keep_shell_value(&chooser, written, BIND_VARIABLE, "placement.omp_proc_bind");
     return 0;
 }

@@ -12,9 +12,9 @@
 #include "run/observers/observers.h"
 #include "run/prepare/context.h"
 #include "run/prepare/job_hosts.h"
-#include "run/prepare/job_setup.h"
 #include "spec/load.h"
 #include "tune/choices.h"
+#include "tune/openmp.h"
 #include "tune/scaling.h"
 #include "tune/standings.h"
 #include "tune/trials.h"
@@ -94,7 +94,7 @@ static int find_candidates(struct tuning *tuning, struct error *error)
 {
     struct job *job = tuning->job;
     struct sweep_setting *setting = &tuning->setting;
-    if (job_setup_apply_for_report(job, error) < 0)
+    if (openmp_apply_setup(job, error) < 0)
         return -1;
     /* A script of setup_shell also gives the ranks their arguments, so each run needs it again. */
     setting->has_run_setup = job->setup_shell.count == 0;

@@ -8,7 +8,7 @@ load helpers/slurm
 # ./model notes each run, and prints a cost that is lowest with two ranks a host of two threads.
 setup() {
   sharing_setup
-  unset OMP_NUM_THREADS
+  unset OMP_NUM_THREADS OMP_PLACES OMP_PROC_BIND
   pretend_hardware "package:2 core:2 pu:1"
   cat >model <<'SCRIPT'
 #!/bin/bash
@@ -173,6 +173,46 @@ wait
 jq '[.candidates[].cause] | unique[]' table
 SCRIPT
   assert_output null
+}
+
+@test "threads that the setup or the command sets stay fixed" {
+  threads_are() {
+    write_job "${@:2}"
+    OMP_NUM_THREADS=1 on_this_host dlaunch plan --tune job.yaml --format json
+    assert_equal "$(jq -c '[.candidates[].threads] | unique' <<<"$output")" "$1"
+  }
+  echo 'export OMP_NUM_THREADS=1' >site.sh
+  threads_are '[1]' 'command: ./model' 'setup: . ./site.sh'
+  threads_are '[2]' 'command: OMP_NUM_THREADS=2 ./model'
+  threads_are '[2]' 'command: cd . && export OMP_NUM_THREADS="2"; ./model'
+  threads_are '[2]' 'command: [env, OMP_NUM_THREADS=2, ./model]'
+  threads_are '[null]' 'command: OMP_NUM_THREADS=$N ./model'
+  threads_are '[1,2,4]' 'command: echo OMP_NUM_THREADS=2; env OMP_NUM_THREADS=$OMP_NUM_THREADS ./model'
+  threads_are '[1,2,4]' 'command: ./model' 'setup: test $OMP_NUM_THREADS = 1'
+  threads_are '[1]' 'command: ./model' 'setup: export OMP_NUM_THREADS=1'
+  OMP_NUM_THREADS=1 on_this_host dlaunch tune job.yaml --best lowest
+  assert_success
+  assert_equal "$(cut -d' ' -f3 runs | sort -u)" 1
+
+  write_job 'command: gmx mdrun -ntomp 2'
+  on_this_host dlaunch plan --tune job.yaml --format json
+  assert_equal "$(jq -c '[.candidates[].keys["env.OMP_NUM_THREADS"]] | unique' <<<"$output")" '[null]'
+}
+
+@test "the shell's pinning is shown, and goes into the winner's file" {
+  write_job 'command: ./model' 'ranks: 2' 'setup: export OMP_PROC_BIND=spread'
+  OMP_PLACES='{0,1},{2:2}' OMP_PROC_BIND=spread on_this_host dlaunch tune job.yaml --best lowest --format json
+  assert_success
+  assert_equal "$(jq -c '[.candidates[].binding | endswith("threads pinned")] | unique' <<<"$output")" '[true]'
+  refute_contains "$(cat job-tuned.yaml)" omp_proc_bind
+  on_this_host dlaunch job-tuned.yaml
+  assert_output_contains "0 0-1 2 {0,1},{2:2}"
+
+  write_job 'command: ./model' 'setup: unset OMP_PLACES'
+  OMP_PLACES=cores OMP_PROC_BIND=false on_this_host dlaunch plan --tune job.yaml --format json
+  assert_equal "$(jq -c '[.candidates[].keys | [.["placement.omp_places", "placement.omp_proc_bind"]]] | unique' <<<"$output")" \
+    '[[null,"false"]]'
+  refute_contains "$output" pinned
 }
 
 @test "plan lists the candidates of a described machine" {

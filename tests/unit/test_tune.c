@@ -118,7 +118,12 @@ TEST(what_the_job_states_stays_fixed)
                               threads == 2 && job->roles->cpus_per_rank == 2);
     assert_for_each_candidate(machine, "placement: {bind_to: none}", !layout->ranks->seat->pus);
     assert_for_each_candidate(machine, "placement: {bind_memory: true}",
-                              job->placement.bind_memory);
+                              layout->ranks->seat->pus &&
+                                  job->placement.bind_to.kind == BIND_DEFAULT);
+    assert_for_each_candidate(machine, "placement: {omp_threads: inherit}", threads == 0);
+    assert_for_each_candidate(machine, "placement: {rank_by: node}",
+                              job->placement.map_by.kind == MAP_AUTO &&
+                                  !job->placement.map_by.hwtcpus);
     assert_for_each_candidate(machine, "placement: {map_by: numa}",
                               job->placement.map_by.kind == MAP_OBJECT);
     assert_for_each_candidate(machine, "placement: {map_by: 'ppr:1:l3cache'}",

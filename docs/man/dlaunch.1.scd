@@ -93,7 +93,8 @@ many fit at once.
 	Print the launcher's command line instead, as *run* does.
 
 *--tune*
-	List the candidates of *tune* instead, as a table or as JSON.
+	List the candidates of *tune* instead, as a table or as JSON. This runs the job's *setup*, unless *--topology*
+	is given.
 
 ## diff
 
@@ -167,6 +168,8 @@ also takes *--record*, *--report-bindings* and *--resume*, as *run* does.
 Finds the ranks, threads and binding with which a job runs best. It runs the job many times, one run after
 another, prints a table, and writes the winner as a job file. What the job states stays fixed. The job's
 *result* judges, or else the wall time.
+
+Each run overwrites the program's output files, so move any results that you need out of the job's folder first.
 
 *--output* _FILE_
 	The winner's job file, in place of _NAME-tuned.yaml_. A file that exists is refused.

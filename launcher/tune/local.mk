@@ -1,7 +1,7 @@
 libfrontend_a_SOURCES += %D%/candidate.c %D%/candidate.h
 libfrontend_a_SOURCES += %D%/choices.c %D%/choices.h
-libfrontend_a_SOURCES += %D%/openmp.c %D%/openmp.h \
-	%D%/run_tune.c %D%/run_tune.h
+libfrontend_a_SOURCES += %D%/openmp.c %D%/openmp.h
+libfrontend_a_SOURCES += %D%/run_tune.c %D%/run_tune.h
 libfrontend_a_SOURCES += %D%/samples.c %D%/samples.h
 libfrontend_a_SOURCES += %D%/scaling.c %D%/scaling.h
 libfrontend_a_SOURCES += %D%/search.c %D%/search.h

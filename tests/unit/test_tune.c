@@ -267,8 +267,8 @@ static struct tuning tune(const struct stage *stage, const double *truth, enum j
          (run = search_next(&tuning.search, false)).candidate != NO_CANDIDATE;) {
         double seconds = truth[run.candidate];
         seconds = seed ? disturb(seconds, !tuning.search.is_warm, state) : seconds;
-        struct measurement got = {RUN_FINISHED,
-                                  judge == BY_HIGHEST_RESULT ? 1000 / seconds : seconds, seconds};
+        struct measurement got = {
+            RUN_FINISHED, judge == BY_HIGHEST_RESULT ? 1000 / seconds : seconds, fabs(seconds)};
         if (isinf(seconds))
             got = (struct measurement){.end = RUN_FAILED, .seconds = SECONDS_TO_FAIL};
         else if (seconds > run.time_limit)

@@ -68,7 +68,7 @@ row_of() {
 
 @test "a candidate that fails, or prints no result, is shown and loses" {
   write_job 'command: ./job.sh' 'restarts: 3' 'output: {file: precious, dir: logs}'
-  printf '%s\n' '#!/bin/bash' 'case $WORLD_SIZE in 4) echo cost 1; echo no memory >&2; exit 9 ;; 1) exit ;; esac' ./model >job.sh
+  printf '%s\n' '#!/bin/bash' 'case $WORLD_SIZE in 4) ((RANK == 0)) || exit 0; echo cost 1; echo no memory >&2; exit 9 ;; 1) exit ;; esac' ./model >job.sh
   chmod +x job.sh
   echo kept >precious
   on_this_host dlaunch tune job.yaml --best lowest --format json

@@ -45,9 +45,11 @@ struct job *candidate_load(const struct candidate *candidate, const char *job_te
     SCOPED(job_request) request = {0};
     if (job_request_set_file(&request, "the job", job_text, strlen(job_text), error) < 0)
         return NULL;
-    for (int i = 0; i < candidate->keys.count; i++)
-        if (job_request_assign(&request, candidate->keys.items[i], error) < 0)
-            return NULL;
+    /* The values are text, since YAML would take an OMP_PLACES of {0,1} for a mapping. */
+    for (int i = 0; i < candidate->keys.count; i++) {
+        AUTO_FREE char *key = env_name(candidate->keys.items[i]);
+        job_request_set(&request, "tune", key, node_of_text(env_get(&candidate->keys, key)));
+    }
     struct job *job = job_load(&request, error);
     if (job && env_get(&candidate->keys, "env." THREADS_VARIABLE))
         FOR_EACH (role, job->roles, job->role_count)

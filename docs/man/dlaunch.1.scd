@@ -93,7 +93,8 @@ many fit at once.
 	Print the launcher's command line instead, as *run* does.
 
 *--tune*
-	List the candidates of *tune* instead, as a table or as JSON.
+	List the candidates of *tune* instead, as a table or as JSON. This runs the job's *setup*, unless *--topology*
+	is given.
 
 ## diff
 
@@ -160,13 +161,15 @@ also takes *--record*, *--report-bindings* and *--resume*, as *run* does.
 
 *--tune*
 	Queue *tune* for the job, on whole hosts. *--output*, *--best*, *--budget*, *--all* and *--scaling* are
-	handed on to it.
+	handed on to it, but *--format* and *--verbose* are not available. *--budget* must be shorter than *batch.time*.
 
 ## tune
 
 Finds the ranks, threads and binding with which a job runs best. It runs the job many times, one run after
 another, prints a table, and writes the winner as a job file. What the job states stays fixed. The job's
 *result* judges, or else the wall time.
+
+Each run overwrites the program's output files, so move any results that you need out of the job's folder first.
 
 *--output* _FILE_
 	The winner's job file, in place of _NAME-tuned.yaml_. A file that exists is refused.
@@ -178,7 +181,8 @@ another, prints a table, and writes the winner as a job file. What the job state
 	End after this long, with the best candidate so far.
 
 *--all*
-	Also run the candidates that look unable to win.
+	Also run the candidates that look unable to win. Each runs at least twice, unless it fails or takes more than
+	5 times the leader's wall time plus 10 seconds.
 
 *--scaling*
 	Then run the winner on 1, 2, 4... hosts, and give its speed-up as a table and as an SVG picture.

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "environment/variables.h"
@@ -11,9 +12,9 @@
 #include "run/observers/observers.h"
 #include "run/prepare/context.h"
 #include "run/prepare/job_hosts.h"
-#include "run/prepare/job_setup.h"
 #include "spec/load.h"
 #include "tune/choices.h"
+#include "tune/openmp.h"
 #include "tune/scaling.h"
 #include "tune/standings.h"
 #include "tune/trials.h"
@@ -93,7 +94,7 @@ static int find_candidates(struct tuning *tuning, struct error *error)
 {
     struct job *job = tuning->job;
     struct sweep_setting *setting = &tuning->setting;
-    if (job_setup_apply_for_report(job, error) < 0)
+    if (openmp_apply_setup(job, error) < 0)
         return -1;
     /* A script of setup_shell also gives the ranks their arguments, so each run needs it again. */
     setting->has_run_setup = job->setup_shell.count == 0;
@@ -135,18 +136,28 @@ static void announce(const struct tuning *tuning)
 static struct measurement measure(struct tuning *tuning, struct next_run run, double deadline)
 {
     struct measurement got = trials_run(&tuning->trials, run.candidate, run.time_limit, deadline);
+    AUTO_FREE char *layout = candidate_describe(&tuning->candidates.items[run.candidate]);
     if (got.end == RUN_CUT_SHORT) {
-        tuning->is_out_of_time |= !tuning->trials.stop_signal;
+        if (!tuning->trials.stop_signal) {
+            tuning->is_out_of_time = true;
+            tell_user("candidate %d (%s): the budget ended before its run did", run.candidate,
+                      layout);
+        }
         return got;
     }
     struct samples one = {0};
     samples_add(&one, got);
     AUTO_FREE char *value = samples_describe_value(&one, tuning->options.judge);
-    AUTO_FREE char *layout = candidate_describe(&tuning->candidates.items[run.candidate]);
-
     tell_user("candidate %d (%s): %s%s", run.candidate, layout,
               got.end == RUN_FAILED ? "failed" : value, got.end == RUN_TOO_SLOW ? ", stopped" : "");
     return got;
+}
+
+/* If the very first run succeeds without a result, the pattern is wrong for every layout. */
+static bool has_wrong_pattern(const struct tuning *tuning)
+{
+    const char *cause = tuning->trials.record->variants[AS_WRITTEN].cause;
+    return !tuning->search.is_warm && cause && strcmp(cause, NO_RESULT_CAUSE) == 0;
 }
 
 /* No other layout will find a command that this one could not. */
@@ -186,7 +197,8 @@ static void run_search(struct tuning *tuning)
         }
         struct measurement measurement = measure(tuning, run, deadline);
         search_note(search, run.candidate, measurement);
-        if (measurement.end == RUN_CUT_SHORT || cannot_run_at_all(tuning, run.candidate))
+        if (measurement.end == RUN_CUT_SHORT || cannot_run_at_all(tuning, run.candidate) ||
+            has_wrong_pattern(tuning))
             return;
     }
 }
@@ -203,11 +215,17 @@ static void run_scaling(struct tuning *tuning, int winner)
         return;
     }
     for (struct scaling_point *point; (point = scaling_next(&tuning->scaling));) {
-        struct measurement measurement = measure(tuning, (struct next_run){point->candidate, NEVER},
-                                                 tuning->began_at + tuning->options.budget);
+        /* Fewer hosts share the same work, so each run is expected to take that much longer. */
+        double expected = tuning->search.samples[winner].seconds *
+                          tuning->candidates.items[winner].hosts / point->hosts;
+        struct next_run run = {point->candidate, search_generous_limit(expected)};
+        struct measurement measurement =
+            measure(tuning, run, tuning->began_at + tuning->options.budget);
         if (measurement.end == RUN_CUT_SHORT)
             return;
         samples_add(&point->samples, measurement);
+        if (measurement.end == RUN_FAILED)
+            point->cause = tuning->trials.record->variants[point->candidate].cause;
     }
 }
 
@@ -304,6 +322,13 @@ static void print_text(const struct tuning *tuning, const struct conclusion *con
 
 static void explain_lack_of_winner(const struct tuning *tuning, struct error *result)
 {
+    if (has_wrong_pattern(tuning)) {
+        fail(result, EXIT_FAILURE,
+             "the job as written succeeded, but printed no number that matches `result`: %s\n"
+             "  correct the pattern, or give --best time",
+             tuning->job->result);
+        return;
+    }
     for (int i = 0; i < tuning->search.count; i++) {
         const struct variant *entry = &tuning->trials.record->variants[i];
         if (tuning->search.samples[i].end != RUN_FAILED)

@@ -106,7 +106,7 @@ void standings_write_text(struct buffer *out, const struct search *search,
             continue;
         }
         add_layout_cells(&cells, &search->candidates[*number], *number);
-        strlist_addf(&cells, "%d", samples->count + (samples->end != RUN_FINISHED));
+        strlist_addf(&cells, "%d", samples_count_runs(samples));
         strlist_add_owned(&cells, samples_describe_value(samples, search->judge));
         strlist_add_owned(&cells, samples_describe_spread(samples));
         strlist_add_owned(&cells, describe_verdict(search, record, *number));
@@ -129,8 +129,8 @@ json_t *standings_to_json(const struct search *search, const struct sweep_record
         json_t *row = layout_to_json(&search->candidates[*number], *number);
         json_auto_t *measured =
             json_pack("{ss si so? so? so}", "verdict", name_verdict(search, *number), "runs",
-                      samples->count + (samples->end == RUN_TOO_SLOW || samples->end == RUN_FAILED),
-                      "value", has_value ? json_real(samples_median(samples)) : NULL, "spread",
+                      samples_count_runs(samples), "value",
+                      has_value ? json_real(samples_median(samples)) : NULL, "spread",
                       has_spread ? json_real(samples_spread(samples)) : NULL, "cause",
                       format_json_text(cause));
         json_object_update(row, measured);
@@ -143,6 +143,8 @@ static char *describe_gain(const struct search *search)
 {
     if (search_winner(search) == AS_WRITTEN)
         return xstrdup("That is the job as written.");
+    if (search->samples[AS_WRITTEN].end == RUN_TOO_SLOW)
+        return xstrdup("The job as written was stopped, since a run took too long.");
     if (search->samples[AS_WRITTEN].end != RUN_FINISHED)
         return xstrdup("The job as written has failed.");
     if (search_is_tie(search, AS_WRITTEN))
@@ -167,6 +169,7 @@ void standings_list_findings(struct strlist *lines, const struct search *search)
             strlist_addf(&ties, "%d", i);
     AUTO_FREE char *list = strlist_join(&ties, ", ");
     if (ties.count > 0)
-        strlist_addf(lines, "It is a tie: the runs cannot tell it from candidate%s %s.",
-                     plural(ties.count), list);
+        strlist_addf(lines,
+                     "Candidate %d ties with candidate%s %s: the difference is within the noise.",
+                     winner, plural(ties.count), list);
 }

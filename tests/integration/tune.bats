@@ -8,7 +8,7 @@ load helpers/slurm
 # ./model notes each run, and prints a cost that is lowest with two ranks a host of two threads.
 setup() {
   sharing_setup
-  unset OMP_NUM_THREADS
+  unset OMP_NUM_THREADS OMP_PLACES OMP_PROC_BIND
   pretend_hardware "package:2 core:2 pu:1"
   cat >model <<'SCRIPT'
 #!/bin/bash
@@ -62,13 +62,13 @@ row_of() {
   on_this_host dlaunch tune job.yaml --set 'command=echo 5 ns/day' --set 'result=(\d+) ns/day' --cpus-per-rank 2
   assert_stderr_contains "assuming that a higher result is better"
   assert_output_contains "That is the job as written."
-  assert_output_contains "It is a tie"
+  assert_output_contains "Candidate 0 ties with candidate"
   assert_output_contains "Its job file is job-tuned-2.yaml"
 }
 
 @test "a candidate that fails, or prints no result, is shown and loses" {
   write_job 'command: ./job.sh' 'restarts: 3' 'output: {file: precious, dir: logs}'
-  printf '%s\n' '#!/bin/bash' 'case $WORLD_SIZE in 4) echo cost 1; echo no memory >&2; exit 9 ;; 1) exit ;; esac' ./model >job.sh
+  printf '%s\n' '#!/bin/bash' 'case $WORLD_SIZE in 4) ((RANK == 0)) || exit 0; echo cost 1; echo no memory >&2; exit 9 ;; 1) exit ;; esac' ./model >job.sh
   chmod +x job.sh
   echo kept >precious
   on_this_host dlaunch tune job.yaml --best lowest --format json
@@ -98,6 +98,21 @@ row_of() {
   assert_matches "${lines[2]}" '^1 +2 +1 .* > [0-9.]+ s +- +stopped$'
 }
 
+@test "by a result, a candidate that hangs is stopped" {
+  write_job 'command: if [ $OMP_NUM_THREADS = 1 ]; then sleep 600; fi; echo cost 5' 'ranks: 2' 'placement: {bind_to: none}'
+  TIME_LIMIT=120 on_this_host dlaunch tune job.yaml --best lowest
+  assert_success
+  assert_matches "${lines[2]}" '^1 +2 +1 .* > [0-9.]+ s +- +stopped$'
+}
+
+@test "a pattern that matches nothing ends the tuning after one run" {
+  write_job 'command: ./model'
+  on_this_host dlaunch tune job.yaml --set 'result=price (\d+)'
+  assert_status 1
+  assert_stderr_contains 'printed no number that matches `result`: price'
+  assert_equal "$(cat runs)" "4 x 1"
+}
+
 @test "no file is overwritten, and a wrong request is refused before any run" {
   write_job 'command: ./model && echo theirs >late.yaml.$RANK && mv late.yaml.$RANK late.yaml' 'ranks: 1' 'env: {OMP_NUM_THREADS: 1}'
   refused() {
@@ -114,7 +129,7 @@ row_of() {
   refused "needs two hosts or more" tune job.yaml --scaling
   refused "has a sweep" tune job.yaml --set 'sweep.env.A=[1, 2]'
   refused "goes only with --tune" submit job.yaml --scaling
-  refused "set nodes" submit --tune job.yaml --dry-run
+  refused "batch.time ends the job after" submit --tune job.yaml --dry-run --budget 2h --set batch.time=10m
   assert_equal "$(echo *)" "job.yaml model"
 
   on_this_host dlaunch tune job.yaml --output late.yaml
@@ -139,6 +154,7 @@ SCRIPT
   on_this_host dlaunch tune job.yaml -n 1 --budget 1s --output none.yaml
   assert_status 124
   assert_stderr_contains "no run has finished within the budget"
+  assert_matches "$stderr" 'candidate 0 \(1 rank .*\): the budget ended before its run did'
   on_this_host dlaunch tune job.yaml --budget 5s --format json
   assert_success
   assert_equal "$(jq -c '[.complete, .file]' <<<"$output")" '[false,"job-tuned.yaml"]'
@@ -159,6 +175,46 @@ SCRIPT
   assert_output null
 }
 
+@test "threads that the setup or the command sets stay fixed" {
+  threads_are() {
+    write_job "${@:2}"
+    OMP_NUM_THREADS=1 on_this_host dlaunch plan --tune job.yaml --format json
+    assert_equal "$(jq -c '[.candidates[].threads] | unique' <<<"$output")" "$1"
+  }
+  echo 'export OMP_NUM_THREADS=1' >site.sh
+  threads_are '[1]' 'command: ./model' 'setup: . ./site.sh'
+  threads_are '[2]' 'command: OMP_NUM_THREADS=2 ./model'
+  threads_are '[2]' 'command: cd . && export OMP_NUM_THREADS="2"; ./model'
+  threads_are '[2]' 'command: [env, OMP_NUM_THREADS=2, ./model]'
+  threads_are '[null]' 'command: OMP_NUM_THREADS=$N ./model'
+  threads_are '[1,2,4]' 'command: echo OMP_NUM_THREADS=2; env OMP_NUM_THREADS=$OMP_NUM_THREADS ./model'
+  threads_are '[1,2,4]' 'command: ./model' 'setup: test $OMP_NUM_THREADS = 1'
+  threads_are '[1]' 'command: ./model' 'setup: export OMP_NUM_THREADS=1'
+  OMP_NUM_THREADS=1 on_this_host dlaunch tune job.yaml --best lowest
+  assert_success
+  assert_equal "$(cut -d' ' -f3 runs | sort -u)" 1
+
+  write_job 'command: gmx mdrun -ntomp 2'
+  on_this_host dlaunch plan --tune job.yaml --format json
+  assert_equal "$(jq -c '[.candidates[].keys["env.OMP_NUM_THREADS"]] | unique' <<<"$output")" '[null]'
+}
+
+@test "the shell's pinning is shown, and goes into the winner's file" {
+  write_job 'command: ./model' 'ranks: 2' 'setup: export OMP_PROC_BIND=spread'
+  OMP_PLACES='{0,1},{2:2}' OMP_PROC_BIND=spread on_this_host dlaunch tune job.yaml --best lowest --format json
+  assert_success
+  assert_equal "$(jq -c '[.candidates[].binding | endswith("threads pinned")] | unique' <<<"$output")" '[true]'
+  refute_contains "$(cat job-tuned.yaml)" omp_proc_bind
+  on_this_host dlaunch job-tuned.yaml
+  assert_output_contains "0 0-1 2 {0,1},{2:2}"
+
+  write_job 'command: ./model' 'setup: unset OMP_PLACES'
+  OMP_PLACES=cores OMP_PROC_BIND=false on_this_host dlaunch plan --tune job.yaml --format json
+  assert_equal "$(jq -c '[.candidates[].keys | [.["placement.omp_places", "placement.omp_proc_bind"]]] | unique' <<<"$output")" \
+    '[[null,"false"]]'
+  refute_contains "$output" pinned
+}
+
 @test "plan lists the candidates of a described machine" {
   on_this_host dlaunch plan --tune -N 2 --topology "package:2 l3:2 core:4 pu:2" --format json
   assert_equal "$(row_of 8 4 '1 l3cache' keys | jq -c .)" \
@@ -175,6 +231,42 @@ SCRIPT
   assert_output_contains "More hosts stop paying after 2"
   run python3 -c 'import xml.etree.ElementTree as x; print(*x.parse("best.svg").getroot().itertext())'
   assert_matches "$output" 'How a<b scales.*91%'
+}
+
+@test "--scaling fills every host alike, and says why a size has failed" {
+  use_launcher mpich5
+  printf '%s\n' 'command: test $NNODES != 1 || exit 5; echo cost $((1200 / WORLD_SIZE))' 'result: cost (\d+)' \
+    "launcher: $LAUNCHER" 'hosts: node[0-2]' 'ranks: 4' 'placement: {cpus_per_rank: 2, bind_to: core}' >job.yaml
+  TIME_LIMIT=120 on_hosts 3 dlaunch tune job.yaml --best lowest --scaling
+  assert_success
+  assert_matches "$output" $'\n1 +2 +1 +failed[ -]+\n2 +4 +3 +300 .*\n3 +6 +3 +200 +0.0% +1.50 +100%\n'
+  assert_matches "$output" 'The run on 1 host failed: .*exited with code 5'
+}
+
+@test "each batch system is asked for whole hosts in a way that it accepts" {
+  write_job 'command: ./model'
+  asks() {
+    on_this_host dlaunch submit --tune job.yaml --dry-run --set "batch.system=$1" "${@:3}"
+    assert_success
+    assert_matches "$output" "$2"
+  }
+  local sized=(--set nodes=2 --set ranks_per_node=4)
+  asks slurm $'--nodes=2\n#SBATCH --exclusive' "${sized[@]}"
+  asks flux '--nodes=2.*--exclusive.*--nslots=2' "${sized[@]}"
+  asks pbs 'select=2:ncpus=4:mpiprocs=4.*place=scatter:excl' "${sized[@]}"
+  asks lsf '-n 8.*ptile=4.*#BSUB -x' "${sized[@]}"
+  asks gridengine '-pe [^ ]+ 8' "${sized[@]}"
+
+  asks slurm $'--nodes=1\n#SBATCH --exclusive' -n 4
+  assert_stderr_contains "one host for all 4 ranks"
+  asks flux '--nodes=1.*--exclusive' -n 4
+  asks pbs 'select=1:ncpus=4:mpiprocs=4.*place=scatter:excl' -n 4
+  asks lsf '-n 4.*ptile=4.*#BSUB -x' -n 4
+  asks gridengine '-pe [^ ]+ 4' -n 4
+
+  on_this_host dlaunch submit --tune job.yaml --dry-run --set batch.system=pbs --set nodes=2
+  assert_status 2
+  assert_stderr_contains "how many cores the tuning needs"
 }
 
 @test "a submitted tuning takes whole hosts, and its winner runs in another allocation" {

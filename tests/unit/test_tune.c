@@ -118,7 +118,12 @@ TEST(what_the_job_states_stays_fixed)
                               threads == 2 && job->roles->cpus_per_rank == 2);
     assert_for_each_candidate(machine, "placement: {bind_to: none}", !layout->ranks->seat->pus);
     assert_for_each_candidate(machine, "placement: {bind_memory: true}",
-                              job->placement.bind_memory);
+                              layout->ranks->seat->pus &&
+                                  job->placement.bind_to.kind == BIND_DEFAULT);
+    assert_for_each_candidate(machine, "placement: {omp_threads: inherit}", threads == 0);
+    assert_for_each_candidate(machine, "placement: {rank_by: node}",
+                              job->placement.map_by.kind == MAP_AUTO &&
+                                  !job->placement.map_by.hwtcpus);
     assert_for_each_candidate(machine, "placement: {map_by: numa}",
                               job->placement.map_by.kind == MAP_OBJECT);
     assert_for_each_candidate(machine, "placement: {map_by: 'ppr:1:l3cache'}",
@@ -262,8 +267,8 @@ static struct tuning tune(const struct stage *stage, const double *truth, enum j
          (run = search_next(&tuning.search, false)).candidate != NO_CANDIDATE;) {
         double seconds = truth[run.candidate];
         seconds = seed ? disturb(seconds, !tuning.search.is_warm, state) : seconds;
-        struct measurement got = {RUN_FINISHED,
-                                  judge == BY_HIGHEST_RESULT ? 1000 / seconds : seconds, seconds};
+        struct measurement got = {
+            RUN_FINISHED, judge == BY_HIGHEST_RESULT ? 1000 / seconds : seconds, fabs(seconds)};
         if (isinf(seconds))
             got = (struct measurement){.end = RUN_FAILED, .seconds = SECONDS_TO_FAIL};
         else if (seconds > run.time_limit)
@@ -381,6 +386,58 @@ TEST(when_time_is_short_a_close_race_is_settled_first)
     assert_int_equal(search_next(&search, true).candidate, 0);
 }
 
+/* Each of three candidates has the seconds of its first run, and those of all its later runs. */
+static int winner_of(struct search search, const double seconds[3][2], struct samples samples[3])
+{
+    struct candidate candidates[3] = {{.step = 0}};
+    int runs[3] = {0};
+    search.candidates = candidates;
+    search.samples = memset(samples, 0, 3 * sizeof(*samples));
+    search.count = 3;
+    search.is_warm = true;
+    for (struct next_run run; (run = search_next(&search, false)).candidate != NO_CANDIDATE;) {
+        double time = seconds[run.candidate][runs[run.candidate]++ > 0];
+        struct measurement got = {isinf(time) ? RUN_FAILED : RUN_FINISHED, time, time};
+        if (isfinite(time) && time > run.time_limit)
+            got = (struct measurement){.end = RUN_TOO_SLOW, .seconds = run.time_limit};
+        search_note(&search, run.candidate, got);
+    }
+    return search_winner(&search);
+}
+
+TEST(a_candidate_that_lost_to_a_failed_leader_runs_again)
+{
+    struct samples samples[3];
+    struct search by_time = {.judge = BY_WALL_TIME};
+    assert_int_equal(
+        winner_of(by_time, (const double[][2]){{30, 30}, {10, INFINITY}, {20, 20}}, samples), 2);
+    assert_int_equal(
+        winner_of(by_time, (const double[][2]){{10, INFINITY}, {30, 30}, {20, 20}}, samples), 2);
+    assert_int_equal(winner_of(by_time, (const double[][2]){{30, 30}, {10, 40}, {20, 20}}, samples),
+                     2);
+}
+
+TEST(a_run_that_hangs_is_stopped_whatever_judges)
+{
+    struct samples samples[3];
+    struct search by_result = {.judge = BY_LOWEST_RESULT};
+    assert_int_equal(
+        winner_of(by_result, (const double[][2]){{10, 10}, {1e6, 1e6}, {9, 1e6}}, samples), 0);
+    assert_true(samples[1].end == RUN_TOO_SLOW && samples[1].seconds == 60);
+    assert_true(samples[2].end == RUN_TOO_SLOW && samples[2].seconds == 55);
+}
+
+TEST(with_all_a_slow_first_run_does_not_decide)
+{
+    struct samples samples[3];
+    const double seconds[][2] = {{10, 10}, {40, 5}, {12, 12}};
+    assert_int_equal(
+        winner_of((struct search){.judge = BY_WALL_TIME, .tries_all = true}, seconds, samples), 1);
+    assert_int_equal(
+        winner_of((struct search){.judge = BY_LOWEST_RESULT, .tries_all = true}, seconds, samples),
+        1);
+}
+
 /* The seconds are for 1, 2, 4 and 6 hosts. */
 static char *scale(const char *yaml, const double *seconds)
 {
@@ -406,8 +463,12 @@ TEST(scaling_says_where_more_hosts_stop_paying)
     assert_contains(bends, "stop paying after 2: on 4, the speed-up is 2.40");
 
     AUTO_FREE char *too_large = scale("hosts: 'n[1-6]'", (double[]){INFINITY, 60, 30, 25});
-    assert_contains(too_large, "1      16     0     failed");
+    assert_contains(too_large, "1      16     1     failed");
     assert_contains(too_large, "still pay at 6, the most that were tried: the efficiency is 80%");
+
+    AUTO_FREE char *uneven = scale("hosts: 'n[1-6]', ranks: 7", (double[]){120, 60, 30, 20});
+    assert_contains(uneven, "4      8      3");
+    assert_contains(uneven, "6      12     3");
 
     AUTO_FREE char *fits_caches = scale("hosts: 'n[1-6]'", (double[]){120, 50, 15, 16});
     assert_contains(fits_caches, "stop paying after 4");
@@ -428,6 +489,9 @@ int main(void)
         cmocka_unit_test(the_first_run_counts_only_until_it_is_repeated),
         cmocka_unit_test(when_time_is_short_a_close_race_is_settled_first),
         cmocka_unit_test(scaling_says_where_more_hosts_stop_paying),
+        cmocka_unit_test(a_candidate_that_lost_to_a_failed_leader_runs_again),
+        cmocka_unit_test(a_run_that_hangs_is_stopped_whatever_judges),
+        cmocka_unit_test(with_all_a_slow_first_run_does_not_decide),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -105,8 +105,9 @@ squeue --noheader --states=all --format=%T | sort -u
 SCRIPT
   assert_success
   assert_output COMPLETED
-  # A job of one host may get either. srun's own messages are left out.
-  sed -i 's/host=node[01]/host=HOST/; /^srun: /d' ./*.bare ./*.imported
+  # A job of one host may get either. srun's own messages are left out, and so is the true warning
+  # for a script whose threads outnumber their CPUs.
+  sed -i 's/host=node[01]/host=HOST/; /^srun: /d; /^dlaunch: warning: OMP_NUM_THREADS is/d' ./*.bare ./*.imported
   for name in *.bare; do
     assert_equal "$name: $(sort "${name%.bare}.imported")" "$name: $(sort "$name")"
   done

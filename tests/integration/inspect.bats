@@ -59,6 +59,7 @@ SCRIPT
   scene 1 <<'SCRIPT'
 start 4 -n 4 -- bash -c 'sleep 60 & echo $! >pid$RANK; until grep -q sleep /proc/$!/comm; do :; done; echo up; wait'
 kill -STOP "$(<pid2)"
+until grep -q "^State:.T" "/proc/$(<pid2)/status"; do sleep 0.01; done
 dlaunch status
 dlaunch stacks >stacks
 dlaunch status --format json >status.json

@@ -19,12 +19,19 @@ static void transfer_amount(struct wire *wire, double *amount)
     *amount = *amount > 0 ? fmin(*amount, LARGEST_FIGURE) : 0;
 }
 
+/* A large job has millions of figures, so each travels as the four bytes of a float. Those of a
+ * float that is not negative rise with its value, which gives the range. */
 void reading_transfer(struct wire *wire, struct reading *reading)
 {
+    const union float_bits {
+        float number;
+        int bits;
+    } largest = {(float)LARGEST_FIGURE};
     for (int i = 0; i < FIGURE_COUNT; i++) {
-        double amount = reading->figures[i];
-        transfer_amount(wire, &amount);
-        reading->figures[i] = (float)amount;
+        union float_bits figure = {
+            reading->figures[i] > 0 ? fminf(reading->figures[i], largest.number) : 0};
+        wire_int(wire, &figure.bits, 0, largest.bits);
+        reading->figures[i] = figure.number;
     }
     wire_int(wire, &reading->traits, 0, INT_MAX);
 }

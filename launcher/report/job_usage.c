@@ -51,12 +51,15 @@ static const char *keep(struct job_usage *usage, const char *text)
 void job_usage_seat_host(struct job_usage *usage, int *ranks, int count)
 {
     usage->hosts[usage->ranks[ranks[0]].host].rank_count = count;
+    const char *numa = NULL;
     qsort_r(ranks, (size_t)count, sizeof(*ranks), by_cpus, usage->ranks);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && by_cpus(&ranks[first], &ranks[end], usage->ranks) == 0)
             end++;
         const char *cpus = keep(usage, usage->ranks[ranks[first]].cpus);
-        const char *numa = keep(usage, usage->ranks[ranks[first]].numa);
+        const char *its_numa = usage->ranks[ranks[first]].numa;
+        if (!numa || !its_numa || strcmp(numa, its_numa) != 0)
+            numa = keep(usage, its_numa);
         AUTO_BITMAP set = bitmap_parse(cpus);
         for (int i = first; i < end; i++) {
             struct rank_usage *rank = &usage->ranks[ranks[i]];

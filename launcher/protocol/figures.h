@@ -22,7 +22,6 @@ enum figure {
     FIGURE_SELF_BOUND_WAIT,  /* the part in which they had bound themselves to too few of them */
     FIGURE_SELF_BOUND_CPUS,  /* how many those were */
     FIGURE_PEER_WAIT,        /* the main thread's time in MPI or in a collective */
-    FIGURE_PEER_WAIT_BEGAN,  /* when the first of it was seen */
     FIGURE_PEER_SAMPLES,     /* that the estimate of it rests on */
     FIGURE_IO_WAIT,
     FIGURE_PRIVATE_MEMORY,

@@ -10,7 +10,7 @@
 #include "report/findings.h"
 #include "util/statistics.h"
 
-enum { MOST_ROWS = 7, MOST_HOSTS_DRAWN = 6 };
+enum { MOST_ROWS = 7, MOST_HOSTS_DRAWN = 6, MEDIAN_SAMPLE = 2000 };
 
 /* A rank stands out when it is further from the median than `margin`, and `factor` times as large
  * or as small. */
@@ -77,11 +77,12 @@ static json_t *describe_findings(const struct findings *findings, const struct m
     return list;
 }
 
+/* An even sample of a large job does. */
 static double median_of(const float *values, int count)
 {
     AUTO_FREE double *known = xcalloc((size_t)count, sizeof(*known));
     int known_count = 0;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i += count / MEDIAN_SAMPLE | 1)
         if (!isnan(values[i]))
             known[known_count++] = values[i];
     return upper_median(known, known_count);
@@ -226,9 +227,7 @@ static json_t *describe_memory(const struct job_usage *usage)
 /* The last slot is left out if it has hardly begun, since its rates would be wild. */
 static json_t *describe_timeline(const struct measures *measures)
 {
-    struct timeline sum = {0};
-    FOR_EACH (host, measures->usage->hosts, measures->usage->host_count)
-        timeline_add(&sum, host->figures.timeline);
+    struct timeline sum = measures->timeline;
     double length = timeline_slot_seconds(&sum);
     json_t *cores = json_array(), *waiting = json_array(), *memory = json_array();
     for (int i = 0; i < sum.count && (i == 0 || measures->seconds > (i + 0.5) * length); i++) {

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "hardware/bitmap.h"
-#include "util/statistics.h"
 
 const char *const measure_names[MEASURE_COUNT] = {
     "cores_held",    "cores_used",        "busy_threads", "cpu_wait_share", "mpi_wait_share",
@@ -88,19 +87,7 @@ static bool shows_peer_wait(const struct rank_usage *rank)
     return shows_mpi || shows_collectives;
 }
 
-/* A program that spends long on loading has no peers yet, and that time would hide how unevenly the
- * ranks work afterwards. So waiting counts from when the typical rank first waited. */
-static double start_of_exchange(const struct job_usage *usage)
-{
-    AUTO_FREE double *times = xcalloc((size_t)usage->rank_count, sizeof(*times));
-    int count = 0;
-    FOR_EACH (rank, usage->ranks, usage->rank_count)
-        if (rank->reading.figures[FIGURE_PEER_WAIT] > 0)
-            times[count++] = rank->reading.figures[FIGURE_PEER_WAIT_BEGAN];
-    return lower_median(times, count);
-}
-
-static void measure_rank(struct measures *measures, int index, double exchange_began)
+static void measure_rank(struct measures *measures, int index)
 {
     const struct job_usage *usage = measures->usage;
     const struct rank_usage *rank = &usage->ranks[index];
@@ -121,8 +108,7 @@ static void measure_rank(struct measures *measures, int index, double exchange_b
         values[MEASURE_CPU_WAIT] = figures[FIGURE_CPU_WAIT] / watched;
         values[MEASURE_IO_WAIT] = fmin(1, figures[FIGURE_IO_WAIT] / watched);
         if (usage->rank_count > 1 && shows_peer_wait(rank))
-            values[MEASURE_PEER_WAIT] =
-                fmin(1, figures[FIGURE_PEER_WAIT] / fmax(watched - exchange_began, watched / 2));
+            values[MEASURE_PEER_WAIT] = fmin(1, figures[FIGURE_PEER_WAIT] / watched);
     }
     for (int i = 0; i < MEASURE_COUNT; i++)
         measures->values[i][index] = (float)values[i];
@@ -136,9 +122,10 @@ struct measures measures_of(const struct job_usage *usage)
     struct measures measures = {usage, .hosts = xcalloc(count, sizeof(char *))};
     for (int i = 0; i < MEASURE_COUNT; i++)
         measures.values[i] = xcalloc(count, sizeof(float));
-    double exchange_began = start_of_exchange(usage);
+    FOR_EACH (host, usage->hosts, usage->host_count)
+        timeline_add(&measures.timeline, host->figures.timeline);
     for (int rank = 0; rank < usage->rank_count; rank++)
-        measure_rank(&measures, rank, exchange_began);
+        measure_rank(&measures, rank);
     return measures;
 }
 

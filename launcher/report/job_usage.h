@@ -63,6 +63,7 @@ struct measures {
     const struct job_usage *usage;
     const char **hosts;           /* for each rank */
     float *values[MEASURE_COUNT]; /* the same */
+    struct timeline timeline;     /* of the whole job */
     double seconds;               /* of the rank that ran longest */
 };
 struct measures measures_of(const struct job_usage *usage);

@@ -44,6 +44,19 @@ static double reach_of_chance(double share, double samples, int rank_count)
     return deviation * (1.5 + sqrt(2 * log(rank_count)));
 }
 
+/* While a program loads or saves, no rank waits, and that time would hide how unevenly they work in
+ * between. So this is the share of the run in which any waiting goes on. If that is little, the
+ * waiting is a single delay, which must be large for the whole run to count. */
+static double share_of_exchange(const struct measures *measures)
+{
+    const struct timeline *timeline = &measures->timeline;
+    double length = timeline_slot_seconds(timeline), seconds = 0;
+    FOR_EACH (slot, timeline->slots, timeline->count)
+        seconds += slot->peer_wait > 0.02 * length * measures->usage->rank_count ? length : 0;
+    double share = seconds / measures->seconds;
+    return share >= 0.4 ? fmin(1, share) : 1;
+}
+
 static void advise(struct finding *finding, const struct measures *measures, double lost_share)
 {
     double io = finding_measure(finding, measures, MEASURE_IO_WAIT);
@@ -79,8 +92,10 @@ static bool find_by_waiting(struct findings *findings, const struct measures *me
         return false;
     role.usual = upper_median(waits, count);
     role.usual_cpu_wait = lower_median(cpu_waits, count);
-    double least_gap = fmax((SLOW_FACTOR - 1) * fmax(1 - role.usual, 0.5),
-                            reach_of_chance(role.usual, samples / count, count));
+    double exchange = share_of_exchange(measures);
+    double usual_work = fmax(exchange - role.usual, exchange / 2);
+    double least_gap =
+        fmax((SLOW_FACTOR - 1) * usual_work, reach_of_chance(role.usual, samples / count, count));
     role.bound = role.usual - fmax(least_gap, (role.usual - waits[0]) / 2);
     struct finding *finding = findings_add(findings, "slow_rank", measures, is_slow, &role);
     if (!finding)

@@ -273,8 +273,6 @@ void main_thread_look(struct main_thread *thread, const struct activity *activit
     count_running_in_io(thread, activity, interval, kernel_for_mpi);
 
     float *figures = reading->figures;
-    if (figures[FIGURE_PEER_WAIT] == 0)
-        figures[FIGURE_PEER_WAIT_BEGAN] = figures[FIGURE_WATCHED_SECONDS];
     figures[FIGURE_PEER_WAIT] =
         (float)(thread->running_for_peers + asleep_for(thread, SLEEP_FOR_PEERS));
     figures[FIGURE_IO_WAIT] = (float)(thread->running_for_io + asleep_for(thread, SLEEP_FOR_IO));

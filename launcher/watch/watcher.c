@@ -120,9 +120,10 @@ static bool rest(struct lookout *lookout)
         if (pieces > 1)
             main_thread_glance(&lookout->program, piece, &lookout->reading);
     }
-    /* Whether or not the thread was found asleep, each of these is a sample. */
+    /* A glance is worth several samples: the length of the sleep is exact, and only its cause is
+     * not. */
     if (lookout->program.map.traits & TRAIT_USES_COLLECTIVES)
-        lookout->reading.figures[FIGURE_PEER_SAMPLES] += GLANCES_IN_INTERVAL;
+        lookout->reading.figures[FIGURE_PEER_SAMPLES] += 4 * GLANCES_IN_INTERVAL;
     return true;
 }
 

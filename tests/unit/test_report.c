@@ -140,15 +140,19 @@ static void a_busy_rank_that_ends_long_after_the_others_holds_up_the_job(void **
                     "the others were done after 1 min 40 s, and it after 5 min");
 }
 
-static void a_long_start_does_not_hide_a_slow_rank(void **state)
+static void a_long_start_hides_no_slow_rank_and_one_delay_makes_none(void **state)
 {
     (void)state;
     AUTO(job_usage) *usage = healthy_job(1, 2, 1);
     figures(usage, 0)[FIGURE_PEER_WAIT] = 9;
     figures(usage, 1)[FIGURE_PEER_WAIT] = 0;
     assert_findings(usage, "", "No findings");
-    figures(usage, 0)[FIGURE_PEER_WAIT_BEGAN] = 45;
-    assert_findings(usage, "slow_rank 1;", "wait in MPI 16% of the time");
+    struct timeline *timeline = &usage->hosts[0].figures.timeline, before = *timeline;
+    timeline_note(timeline, 0, 9, (struct timeline_slot){.peer_wait = 9});
+    assert_findings(usage, "", "No findings");
+    *timeline = before;
+    timeline_note(timeline, 48, SECONDS, (struct timeline_slot){.peer_wait = 9});
+    assert_findings(usage, "slow_rank 1;", "wait in MPI 9% of the time");
 }
 
 /* Each rank truly waits 30% of the time, and has 300 samples to show it. */
@@ -383,7 +387,7 @@ int main(void)
         cmocka_unit_test(the_rank_that_waits_least_holds_up_the_job),
         cmocka_unit_test(workers_do_not_hold_up_a_master_that_only_waits),
         cmocka_unit_test(a_busy_rank_that_ends_long_after_the_others_holds_up_the_job),
-        cmocka_unit_test(a_long_start_does_not_hide_a_slow_rank),
+        cmocka_unit_test(a_long_start_hides_no_slow_rank_and_one_delay_makes_none),
         cmocka_unit_test(chance_singles_out_no_rank_of_a_large_job),
         cmocka_unit_test(crowding_is_told_by_its_cause_and_not_as_slowness),
         cmocka_unit_test(idle_cores_are_named_only_where_more_threads_could_help),

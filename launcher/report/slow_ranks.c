@@ -8,7 +8,7 @@
 #include "util/statistics.h"
 
 /* A slow rank works at least this many times as long as the typical one. */
-static const double SLOW_FACTOR = 1.12;
+static const double SLOW_FACTOR = 1.1;
 
 /* Of ranks that do not wait for each other, a late one runs this many times as long. */
 static const double LATE_FACTOR = 1.5;

@@ -63,7 +63,7 @@ SCRIPT
 # Real work takes longer on a core that a virtual machine shares, so this fault is larger than the benchmark's.
 @test "a slow rank is named in PyTorch with gloo, whose ranks sleep as they wait" {
   use_python torch
-  on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --cpus-per-rank 1 -- "$PYTHON" "$ROOT/tests/integration/programs/planted.py" 100 0 60
+  on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --cpus-per-rank 1 -- "$PYTHON" "$ROOT/tests/integration/programs/planted.py" 50 0 60
   assert_success
   assert_findings "slow_rank 0"
   assert_contains "$output" "the others wait in collectives"

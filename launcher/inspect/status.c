@@ -68,9 +68,8 @@ static int *classify(const struct snapshot *snapshot)
         double usual = median(snapshot, measure);
         for (int rank = 0; rank < snapshot->rank_count; rank++) {
             double value = value_of(&snapshot->ranks[rank], measure);
-            bool odd = fabs(value - usual) > measures[measure].margin &&
-                       fmax(value, usual) > measures[measure].factor * fmin(value, usual);
-            kinds[rank] = 3 * kinds[rank] + (odd ? 1 + (value > usual) : 0);
+            kinds[rank] = 3 * kinds[rank] + (int)oddity_of(value, usual, measures[measure].margin,
+                                                           measures[measure].factor);
         }
     }
     return kinds;

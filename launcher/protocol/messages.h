@@ -25,10 +25,9 @@ enum message_type {
     MESSAGE_HOST,     /* struct host_report */
     MESSAGE_HARDWARE, /* struct hardware */
     MESSAGE_REPORT,   /* struct report */
-    MESSAGE_PROBED,
-    /* struct probed_rank: the first message of a shim in a launcher's own line */
-    MESSAGE_READING, /* struct reading, from a shim to its relay */
-    MESSAGE_FIGURES, /* struct host_figures: before a relay's last REPORT_GONE, and when asked */
+    MESSAGE_PROBED,   /* struct probed_rank: the first message of a shim in a launcher's own line */
+    MESSAGE_READING,  /* struct reading, from a shim to its relay */
+    MESSAGE_FIGURES,  /* struct host_figures: before a relay's last REPORT_GONE, and when asked */
 
     /* Towards the shims. */
     MESSAGE_SEND_HARDWARE,

@@ -433,7 +433,7 @@ static void serve(const struct briefing *briefing, int listener)
     struct relay relay = {.briefing = briefing,
                           .loop = loop_create(),
                           .cpus = hwloc_bitmap_alloc(),
-                          .tally = tally_begin(),
+                          .tally = briefing->watch ? tally_begin() : (struct tally){0},
                           .ledger.scope = briefing->scope};
     relay.setup =
         (struct host_setup){.loop = relay.loop, .changed = on_host_changed, .owner = &relay};

@@ -100,9 +100,9 @@ static uint64_t *classify(const struct measures *measures, const struct findings
         double usual = median_of(measures->values[measure], usage->rank_count);
         for (int rank = 0; rank < usage->rank_count; rank++) {
             double value = measures->values[measure][rank];
-            bool is_odd = fabs(value - usual) > unlike[measure].margin &&
-                          fmax(value, usual) > unlike[measure].factor * fmin(value, usual);
-            kinds[rank] = 4 * kinds[rank] + (isnan(value) ? 3 : is_odd ? 1 + (value > usual) : 0);
+            enum oddity oddity =
+                oddity_of(value, usual, unlike[measure].margin, unlike[measure].factor);
+            kinds[rank] = 4 * kinds[rank] + (isnan(value) ? 3 : oddity);
         }
     }
     for (int rank = 0; rank < usage->rank_count; rank++)

@@ -96,12 +96,10 @@ static void draw_seat(struct buffer *out, const json_t *seat, const json_t *perc
     at->x += width + PADDING;
 }
 
-/* A panel's height is known only once its content is drawn, but it must lie beneath that. */
 static int draw_panel(struct buffer *out, const struct buffer *content, int y, int bottom)
 {
-    svg_box(out, "panel", (struct box){MARGIN, y, WIDTH - 2 * MARGIN, bottom - y}, 9);
-    buffer_add(out, content->data, content->length);
-    return bottom;
+    return svg_frame(out, "panel", (struct box){MARGIN, y, WIDTH - 2 * MARGIN, bottom - y},
+                     content);
 }
 
 static int draw_host(struct buffer *out, const json_t *host, int y)

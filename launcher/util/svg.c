@@ -52,6 +52,13 @@ void svg_box(struct buffer *out, const char *class, struct box box, int radius)
                   class, box.x, box.y, box.width, box.height, radius);
 }
 
+int svg_frame(struct buffer *out, const char *class, struct box box, const struct buffer *content)
+{
+    svg_box(out, class, box, 9);
+    buffer_add(out, content->data, content->length);
+    return box.y + box.height;
+}
+
 void svg_write(FILE *out, int width, int height, const char *style, const struct buffer *body)
 {
     fprintf(out,

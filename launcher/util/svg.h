@@ -16,6 +16,10 @@ void svg_text(struct buffer *out, const char *class, int x, int y, const char *f
     PRINTF_LIKE(5);
 void svg_box(struct buffer *out, const char *class, struct box box, int radius);
 
+/* Draws a frame and then its content, which was drawn apart to learn its height. Returns the bottom
+ * edge. */
+int svg_frame(struct buffer *out, const char *class, struct box box, const struct buffer *content);
+
 /* Writes a whole picture. It has its own background, and so suits dark pages too. `style` is CSS,
  * and adds to the classes "title" and "caption". */
 void svg_write(FILE *out, int width, int height, const char *style, const struct buffer *body);

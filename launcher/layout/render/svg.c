@@ -155,15 +155,6 @@ static int package_width(const struct grid *grid)
     return grid->domain_columns * (grid->domain_width + PADDING) + PADDING;
 }
 
-/* A frame's height is known only once its content is drawn, but it must lie beneath that. */
-static int draw_frame(struct buffer *out, const char *class, struct box box,
-                      const struct buffer *content)
-{
-    svg_box(out, class, box, 9);
-    buffer_add(out, content->data, content->length);
-    return box.y + box.height;
-}
-
 static int draw_package(struct buffer *out, const struct sketch_domain *domains, int count,
                         const struct grid *grid, int x, int y)
 {
@@ -177,8 +168,8 @@ static int draw_package(struct buffer *out, const struct sketch_domain *domains,
         int edge = draw_domain(&content, &domains[i], grid, left, top);
         bottom = MAX(bottom, edge);
     }
-    return draw_frame(out, "package",
-                      (struct box){x, y, package_width(grid), bottom + PADDING / 2 - y}, &content);
+    return svg_frame(out, "package",
+                     (struct box){x, y, package_width(grid), bottom + PADDING / 2 - y}, &content);
 }
 
 static void draw_host_heading(struct buffer *out, const struct sketchbook *book,
@@ -223,8 +214,8 @@ static int draw_host(struct canvas *canvas, const struct sketchbook *book,
     int width = MAX(grid.package_columns * (package_width(&grid) + PADDING) + PADDING,
                     NARROWEST_PICTURE - 2 * MARGIN);
     canvas->width = MAX(canvas->width, width + 2 * MARGIN);
-    return draw_frame(&canvas->body, "host", (struct box){MARGIN, y, width, bottom + PADDING - y},
-                      &content);
+    return svg_frame(&canvas->body, "host", (struct box){MARGIN, y, width, bottom + PADDING - y},
+                     &content);
 }
 
 static void draw_title(struct buffer *out, const struct layout *layout, const struct job *job)

@@ -1,5 +1,5 @@
 /* Dealing where the job says which hosts take which ranks: by placement.per_rank, or by the hosts
- * and ranks_per_node of its roles. Both come down to a quota for each host and group of ranks. */
+ * and ranks_per_node of its roles. Both come down to a target for each host and group of ranks. */
 #include <limits.h>
 #include <sys/param.h>
 
@@ -69,7 +69,7 @@ static int deal_confined_roles(struct deal *deal, struct error *error)
         if (group->confined)
             hold_back(deal, group, room, -1);
         for (int i = 0; i < deal->candidate_count; i++)
-            deal->candidates[i].quota =
+            deal->candidates[i].target =
                 MIN(most, deal->candidates[i].host_class->plan.count + room[i]);
         int left = deal_group(deal, group, group->ranks);
         if (left)
@@ -88,7 +88,7 @@ static int deal_listed_ranks(struct deal *deal, struct error *error)
             while (count < candidate->listed_count &&
                    candidate->listed[count].rank < group->first_rank + group->ranks)
                 count++;
-            candidate->quota = count;
+            candidate->target = count;
         }
         int left = deal_group(deal, group, group->ranks);
         if (left)
@@ -99,7 +99,7 @@ static int deal_listed_ranks(struct deal *deal, struct error *error)
 
 int deal_confined(struct deal *deal, struct error *error)
 {
-    deal->quotas_hold = true;
+    deal->targets_hold = true;
     bool listed = deal->job->placement.per_rank.ranks;
     return listed ? deal_listed_ranks(deal, error) : deal_confined_roles(deal, error);
 }

@@ -100,11 +100,11 @@ static int count_ranks(struct deal *deal, struct error *error)
     const struct job *job = deal->job;
     long total = 0;
     FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
-        long quota = job->ranks_per_node ? job->ranks_per_node
+        long target = job->ranks_per_node ? job->ranks_per_node
                      : job->ranks        ? INT_MAX
                                          : natural_count(deal, candidate);
-        candidate->quota = quota > INT_MAX ? INT_MAX : (int)quota;
-        total += quota;
+        candidate->target = target > INT_MAX ? INT_MAX : (int)target;
+        total += target;
     }
     if (job->ranks)
         total = job->ranks;
@@ -113,7 +113,7 @@ static int count_ranks(struct deal *deal, struct error *error)
                     RANK_LIMIT);
     /* No host has room for even one. Trying to place one will tell why. */
     if (total == 0)
-        total = deal->candidates[0].quota = 1;
+        total = deal->candidates[0].target = 1;
     deal->rank_count = (int)total;
     if (deal->role_group_count == 1)
         deal->role_groups->ranks = deal->rank_count;

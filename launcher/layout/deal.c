@@ -13,7 +13,7 @@ enum pass {
     BEYOND_UNSTATED_SLOTS,
     BEYOND_CPUS,
     BEYOND_SLOTS,
-    BEYOND_QUOTAS
+    BEYOND_TARGETS
 };
 
 enum { NO_ROUND = INT_MAX };
@@ -43,15 +43,15 @@ void deal_clear(struct deal *deal)
 static int limit_in(enum pass pass, const struct candidate *candidate, const struct job *job,
                     const struct role_group *group)
 {
-    if (pass == BEYOND_QUOTAS)
-        return job->ranks ? INT_MAX : candidate->quota;
+    if (pass == BEYOND_TARGETS)
+        return job->ranks ? INT_MAX : candidate->target;
     if (pass == BEYOND_SLOTS || (pass > WITHIN_LIMITS && !candidate->machine->host.slots))
-        return candidate->quota;
+        return candidate->target;
     int slots = candidate_slots(candidate, job, group);
     if (pass == LEAVING_ROOM && job->ranks_per_node && job->ranks_per_node < slots)
         slots = job->ranks_per_node;
     slots -= pass == LEAVING_ROOM ? candidate->held_back : 0;
-    return slots < candidate->quota ? slots : candidate->quota;
+    return slots < candidate->target ? slots : candidate->target;
 }
 
 /* The round in which a host would take its next rank. Ranks beyond the limits go to each host in
@@ -147,7 +147,7 @@ int deal_group(struct deal *deal, const struct role_group *group, int ranks)
     const struct placement *placement = &deal->job->placement;
     AUTO_FREE struct candidate *before = copy_candidates(deal);
 
-    int left = deal->quotas_hold ? deal_pass(deal, group, LEAVING_ROOM, ranks) : ranks;
+    int left = deal->targets_hold ? deal_pass(deal, group, LEAVING_ROOM, ranks) : ranks;
     left = deal_pass(deal, group, WITHIN_LIMITS, left);
     if (left && deal->count_is_flexible && left < ranks)
         return left;
@@ -164,7 +164,7 @@ int deal_group(struct deal *deal, const struct role_group *group, int ranks)
         left = ranks;
         pass = BEYOND_SLOTS;
     }
-    for (; left && pass <= (deal->quotas_hold ? BEYOND_SLOTS : BEYOND_QUOTAS); pass++)
+    for (; left && pass <= (deal->targets_hold ? BEYOND_SLOTS : BEYOND_TARGETS); pass++)
         left = deal_pass(deal, group, pass, left);
     return left;
 }
@@ -174,8 +174,8 @@ static void allot_blocks(struct deal *deal, const struct candidate *blocks, int 
 {
     for (int i = 0; i < deal->candidate_count; i++) {
         int size = blocks[i].host_class->plan.count;
-        deal->candidates[i].quota = size < end ? size : end;
-        end -= deal->candidates[i].quota;
+        deal->candidates[i].target = size < end ? size : end;
+        end -= deal->candidates[i].target;
     }
 }
 

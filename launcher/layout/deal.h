@@ -24,7 +24,7 @@ struct listed_rank {
 struct candidate {
     const struct machine *machine;
     struct host_class *host_class;
-    int quota; /* the most that the job wants here */
+    int target; /* the most that the job wants here */
     int limit; /* the most that it may have in this pass */
     int taken; /* in this pass */
     enum shortage shortage;
@@ -45,7 +45,7 @@ struct deal {
     int rank_count;
     bool count_is_flexible; /* it was taken from the CPUs, so as many as fit will do */
     bool exceeds_slots;     /* `auto` went beyond unstated ones */
-    bool quotas_hold;       /* even in a job that oversubscribes */
+    bool targets_hold;       /* even in a job that oversubscribes */
 };
 
 /* Lists the candidates and counts the ranks. Machines of unknown hardware are taken to be

@@ -112,7 +112,7 @@ static void warn_about_host(const struct deal *deal, const struct candidate *can
     const char *host = candidate->machine->host.name;
     if (!candidate->machine->hardware)
         return;
-    if (candidate->quota == 0 && !deal->job->ranks)
+    if (candidate->target == 0 && !deal->job->ranks)
         layout_warn(layout, "%s gets no rank, as it has too few %s for one", host,
                     deal->role_groups->gpus_per_rank ? "GPUs" : "CPUs");
     if (plan->count == 0)

@@ -33,7 +33,7 @@ static struct totals add_up(const struct deal *deal, const struct role_group *re
         const struct view *view = candidate->host_class->plan.view;
         enum shortage shortage = candidate->shortage;
         if (shortage == SHORT_OF_SLOTS && !candidate->machine->host.slots &&
-            candidate->limit < candidate->quota)
+            candidate->limit < candidate->target)
             shortage = SHORT_OF_CPUS;
         totals.shortage = MAX(totals.shortage, shortage);
         totals.slots += candidate->limit;
@@ -145,11 +145,11 @@ static int refuse_slots(const struct refusal *refusal, const struct totals *tota
                     refusal->deal->candidate_count, refusal->hosts);
     for (int i = 0; !refusal->deal->job->ranks && i < refusal->deal->candidate_count; i++) {
         const struct candidate *candidate = &refusal->deal->candidates[i];
-        if (candidate->limit < candidate->quota)
+        if (candidate->limit < candidate->target)
             return fail(refusal->error, EXIT_USAGE,
                         "%s puts %d ranks on %s, but it has %d slot%s\n"
                         "  lower that, give the host more slots, or set placement.oversubscribe",
-                        per_node ? "ranks_per_node" : "placement.map_by", candidate->quota,
+                        per_node ? "ranks_per_node" : "placement.map_by", candidate->target,
                         candidate->machine->host.name, candidate->limit, plural(candidate->limit));
     }
     struct refusal whole_job = *refusal;
@@ -215,7 +215,7 @@ int refuse_confined(const struct deal *deal, const struct role_group *group, int
     if (check_local_limit(deal, error) < 0)
         return -1;
     const struct candidate *full = deal->candidates, *end = full + deal->candidate_count;
-    while (full < end && full->host_class->plan.count >= full->quota)
+    while (full < end && full->host_class->plan.count >= full->target)
         full++;
     if (full == end)
         return fail(error, EXIT_USAGE,

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "hardware/gpu_access.h"
+#include "util/cgroup.h"
 
 static void topology_destroy_on_return(hwloc_topology_t *topology)
 {
@@ -52,6 +53,7 @@ static int read_topology(struct discovery *found, hwloc_topology_t topology, boo
     *found = (struct discovery){.hardware = hardware_from_topology(topology, error)};
     if (!found->hardware)
         return -1;
+    found->hardware->cpu_quota = is_real ? cgroup_cpu_quota() : 0;
     SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
     if (is_real)
         gpu_access_drop_withheld(&gpus, "");

@@ -1,5 +1,6 @@
 #include "hardware/hardware.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "hardware/bitmap.h"
@@ -38,6 +39,7 @@ static void transfer_locality(struct wire *wire, struct locality *locality, int 
 static void transfer(struct wire *wire, struct hardware *hardware)
 {
     wire_bool(wire, &hardware->restricted);
+    wire_int(wire, &hardware->cpu_quota, 0, INT_MAX);
     WIRE_ARRAY(wire, hardware->pus, hardware->pu_count, BITMAP_LIMIT);
     wire->failed |= hardware->pu_count == 0;
     for (int i = 0; i < hardware->pu_count; i++)
@@ -82,6 +84,11 @@ hwloc_bitmap_t hardware_pus_of(const struct hardware *hardware, hwloc_const_bitm
         if (hwloc_bitmap_isset(cpus, (unsigned)hardware->pus[pu].os_index))
             hwloc_bitmap_set(pus, (unsigned)pu);
     return pus;
+}
+
+int hardware_quota_on(const struct hardware *hardware, hwloc_const_bitmap_t cpus)
+{
+    return hardware->cpu_quota < hwloc_bitmap_weight(cpus) ? hardware->cpu_quota : 0;
 }
 
 hwloc_bitmap_t hardware_objects_of(const struct hardware *hardware, hwloc_const_bitmap_t pus,

@@ -35,6 +35,7 @@ struct hardware {
     struct pu *pus; /* of the whole machine, disallowed ones included */
     int pu_count;
     bool restricted; /* a cgroup withholds some, so other tools number the rest differently */
+    int cpu_quota;   /* how many CPUs a cgroup lets the job keep busy; 0 for all */
     enum gpu_vendor gpu_vendor;
     struct gpu *gpus; /* as their runtime numbers them: in PCI order, but for ROCm */
     int gpu_count;
@@ -52,6 +53,10 @@ struct hardware *hardware_unpack(struct wire *in);
 /* Between logical PUs and the operating system's numbers. The caller frees the results. */
 hwloc_bitmap_t hardware_cpus_of(const struct hardware *hardware, hwloc_const_bitmap_t pus);
 hwloc_bitmap_t hardware_pus_of(const struct hardware *hardware, hwloc_const_bitmap_t cpus);
+
+/* The CPU quota, if it is less than these CPUs could do, and else 0. The job is then most likely
+ * one of several that run on them. */
+int hardware_quota_on(const struct hardware *hardware, hwloc_const_bitmap_t cpus);
 
 /* The logical numbers of the objects that `pus` touch. The caller frees the result. */
 hwloc_bitmap_t hardware_objects_of(const struct hardware *hardware, hwloc_const_bitmap_t pus,

@@ -55,7 +55,7 @@ bool layout_needs_survey(const struct job *job, const struct inventory *inventor
 }
 
 int candidate_slots(const struct candidate *candidate, const struct job *job,
-                    const struct role_group *group)
+                    const struct role_group *group, bool within_cpu_quota)
 {
     const struct host_plan *plan = &candidate->host_class->plan;
     int slots = candidate->machine->host.slots, listed = stated_list_length(&job->placement);
@@ -67,9 +67,9 @@ int candidate_slots(const struct candidate *candidate, const struct job *job,
         return job->ranks_per_node ? job->ranks_per_node : listed;
     if (!plan->view)
         return INT_MAX;
-    long cpus = MIN(plan->view->granted_cpus, plan->view->cpu_count);
-    FOR_EACH (process, plan->processes, plan->count)
-        cpus -= group_cpus(process->group);
+    long cpus = within_cpu_quota ? view_usable_cpus(plan->view)
+                                 : MIN(plan->view->granted_cpus, plan->view->cpu_count);
+    cpus -= host_plan_cpus_asked(plan);
     return plan->count + (cpus > 0 ? (int)(cpus / group_cpus(group)) : 0);
 }
 
@@ -89,7 +89,7 @@ static long natural_count(struct deal *deal, const struct candidate *candidate)
         return stated_slots && stated_slots < served ? stated_slots : served;
     }
     deal->count_is_flexible |= !stated_slots;
-    int slots = candidate_slots(candidate, deal->job, deal->role_groups);
+    int slots = candidate_slots(candidate, deal->job, deal->role_groups, true);
     if (view && view->narrowed && slots > view->cpu_count / group_cpus(deal->role_groups))
         return view->cpu_count / group_cpus(deal->role_groups);
     return slots == INT_MAX ? 1 : slots;
@@ -101,8 +101,8 @@ static int count_ranks(struct deal *deal, struct error *error)
     long total = 0;
     FOR_EACH (candidate, deal->candidates, deal->candidate_count) {
         long target = job->ranks_per_node ? job->ranks_per_node
-                     : job->ranks        ? INT_MAX
-                                         : natural_count(deal, candidate);
+                      : job->ranks        ? INT_MAX
+                                          : natural_count(deal, candidate);
         candidate->target = target > INT_MAX ? INT_MAX : (int)target;
         total += target;
     }

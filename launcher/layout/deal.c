@@ -10,6 +10,7 @@
 enum pass {
     LEAVING_ROOM,
     WITHIN_LIMITS,
+    BEYOND_CPU_QUOTA,
     BEYOND_UNSTATED_SLOTS,
     BEYOND_CPUS,
     BEYOND_SLOTS,
@@ -45,9 +46,9 @@ static int limit_in(enum pass pass, const struct candidate *candidate, const str
 {
     if (pass == BEYOND_TARGETS)
         return job->ranks ? INT_MAX : candidate->target;
-    if (pass == BEYOND_SLOTS || (pass > WITHIN_LIMITS && !candidate->machine->host.slots))
+    if (pass == BEYOND_SLOTS || (pass > BEYOND_CPU_QUOTA && !candidate->machine->host.slots))
         return candidate->target;
-    int slots = candidate_slots(candidate, job, group);
+    int slots = candidate_slots(candidate, job, group, pass < BEYOND_CPU_QUOTA);
     if (pass == LEAVING_ROOM && job->ranks_per_node && job->ranks_per_node < slots)
         slots = job->ranks_per_node;
     slots -= pass == LEAVING_ROOM ? candidate->held_back : 0;
@@ -151,6 +152,9 @@ int deal_group(struct deal *deal, const struct role_group *group, int ranks)
     left = deal_pass(deal, group, WITHIN_LIMITS, left);
     if (left && deal->count_is_flexible && left < ranks)
         return left;
+    /* A CPU quota only slows ranks down, so it is no reason to refuse them. */
+    if (left)
+        left = deal_pass(deal, group, BEYOND_CPU_QUOTA, left);
     if (left && (placement->map_by.kind == MAP_AUTO || placement->per_rank.ranks)) {
         int beyond = left;
         left = deal_pass(deal, group, BEYOND_UNSTATED_SLOTS, left);

@@ -25,8 +25,8 @@ struct candidate {
     const struct machine *machine;
     struct host_class *host_class;
     int target; /* the most that the job wants here */
-    int limit; /* the most that it may have in this pass */
-    int taken; /* in this pass */
+    int limit;  /* the most that it may have in this pass */
+    int taken;  /* in this pass */
     enum shortage shortage;
     int held_back;              /* slots that later roles will need */
     struct listed_rank *listed; /* by local rank */
@@ -45,7 +45,7 @@ struct deal {
     int rank_count;
     bool count_is_flexible; /* it was taken from the CPUs, so as many as fit will do */
     bool exceeds_slots;     /* `auto` went beyond unstated ones */
-    bool targets_hold;       /* even in a job that oversubscribes */
+    bool targets_hold;      /* even in a job that oversubscribes */
 };
 
 /* Lists the candidates and counts the ranks. Machines of unknown hardware are taken to be
@@ -65,7 +65,7 @@ struct host_class *deal_add_class(struct deal *deal, struct host_plan plan);
 
 /* The most ranks that a host's slots allow, stated or not, once it is dealt ranks of `group`. */
 int candidate_slots(const struct candidate *candidate, const struct job *job,
-                    const struct role_group *group);
+                    const struct role_group *group, bool within_cpu_quota);
 
 /* stated.c: the candidate that each of `hosts` stands for, or NULL if some host is none. `owner` is
  * what names them, for the message. The caller frees the result. */

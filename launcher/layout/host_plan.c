@@ -43,6 +43,14 @@ int group_cpus(const struct role_group *group)
     return group->cpus_per_rank > 0 ? group->cpus_per_rank : 1;
 }
 
+long host_plan_cpus_asked(const struct host_plan *plan)
+{
+    long cpus = 0;
+    FOR_EACH (process, plan->processes, plan->count)
+        cpus += group_cpus(process->group);
+    return cpus;
+}
+
 bool policies_bind(const struct placement *placement)
 {
     return placement->bind_to.kind != BIND_NONE && !placement_states_cpus(placement);

@@ -49,6 +49,9 @@ hwloc_const_bitmap_t mapped_pus(const struct host_plan *plan, const struct place
 /* How many CPUs one rank of the group asks for: one, unless it says. */
 int group_cpus(const struct role_group *group);
 
+/* The same for all of a host's processes together. */
+long host_plan_cpus_asked(const struct host_plan *plan);
+
 /* False when ranks are unbound, or the job lists their CPUs. */
 bool policies_bind(const struct placement *placement);
 

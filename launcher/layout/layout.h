@@ -13,11 +13,13 @@ enum { LOCAL_RANK_LIMIT = 1 << 16 };
 enum binding {
     BINDING_GIVEN, /* by a layout file or a launcher */
     BINDING_UNWANTED,
-    BINDING_OUTNUMBERED, /* none, as the ranks outnumber the CPUs */
+    BINDING_OUTNUMBERED, /* none, as the ranks outnumber the hardware threads */
     BINDING_NOT_GRANTED, /* none, as some of the CPUs in sight belong to other jobs */
+    BINDING_UNDER_QUOTA, /* none, as a CPU quota is all that parts the job from others */
     BINDING_FIRST_FREE,
     BINDING_SHARE,
-    BINDING_STATED, /* by a list in the job */
+    BINDING_SHARED_CORE, /* the ranks outnumber the cores, but each has a hardware thread */
+    BINDING_STATED,      /* by a list in the job */
 };
 
 /* What one rank has on its host. Sets are lists such as "0-3,8". Alike ranks share a seat. */

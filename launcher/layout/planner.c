@@ -121,12 +121,20 @@ static void warn_about_host(const struct deal *deal, const struct candidate *can
     bool binding_asked = placement->bind_to.kind == BIND_OBJECT;
     bool unexpected =
         deal->exceeds_slots && !candidate->machine->host.slots && !placement->oversubscribe;
+    enum binding binding = plan->processes->binding;
+    long cpus_asked = host_plan_cpus_asked(plan);
+    if (plan->view->cpu_quota && cpus_asked > plan->view->cpu_quota && !placement->oversubscribe)
+        layout_warn(layout,
+                    "the ranks on %s need %ld CPUs, but a CPU quota gives them the time of %d\n"
+                    "  to run at full speed, raise the quota or ask for less",
+                    host, cpus_asked, plan->view->cpu_quota);
     if (plan->count > plan->view->cpu_count && !placement_states_cpus(placement) &&
-        (unexpected || (binding_asked && plan->processes->binding == BINDING_OUTNUMBERED)))
-        layout_warn(layout, "%d ranks outnumber the %d %s%s of %s, so they run unbound",
-                    plan->count, plan->view->cpu_count, object_name(plan->view->cpu_type),
-                    plural(plan->view->cpu_count), host);
-    if (binding_asked && plan->processes->binding == BINDING_NOT_GRANTED)
+        (unexpected || (binding_asked && binding == BINDING_OUTNUMBERED)))
+        layout_warn(layout, "%d ranks outnumber the %d %s%s of %s, so they %s", plan->count,
+                    plan->view->cpu_count, object_name(plan->view->cpu_type),
+                    plural(plan->view->cpu_count), host,
+                    binding == BINDING_SHARED_CORE ? "share cores" : "run unbound");
+    if (binding_asked && binding == BINDING_NOT_GRANTED)
         layout_warn(layout,
                     "the ranks on %s run unbound: the allocation grants %d of its %d CPUs, but "
                     "does not say which",

@@ -9,6 +9,7 @@
 struct host_usage {
     const struct host_plan *plan;
     const struct hardware *hardware;
+    long cpus_asked;
     int *core_users;
     int *nic_users;
     int *gpu_order; /* every allowed GPU, by the local rank that has it; NULL if none has any */
@@ -46,6 +47,7 @@ static struct host_usage usage_of(const struct host_plan *plan)
     struct host_usage usage = {
         .plan = plan,
         .hardware = hardware,
+        .cpus_asked = host_plan_cpus_asked(plan),
         .core_users = xcalloc(BITMAP_LIMIT + 1, sizeof(int)),
         .nic_users = xcalloc((size_t)hardware->nic_count, sizeof(int)),
         .gpu_order = order_gpus(plan),
@@ -60,18 +62,28 @@ static struct host_usage usage_of(const struct host_plan *plan)
     return usage;
 }
 
+/* Ranks divide the quota as they ask for CPUs. */
+static double part_of_quota(const struct host_usage *usage, const struct placed_process *process)
+{
+    return (double)usage->plan->view->cpu_quota * group_cpus(process->group) /
+           (double)usage->cpus_asked;
+}
+
 static int core_share_of(const struct host_usage *usage, const struct placed_process *process)
 {
     const struct view *view = usage->plan->view;
-    double share = 1e-6; /* so that three thirds make a whole */
+    double share = 0;
     if (process->pus) {
         AUTO_BITMAP cores = hardware_objects_of(view->hardware, process->pus, OBJECT_CORE);
         FOR_EACH_BIT (core, cores)
             share += 1.0 / usage->core_users[core];
     } else {
         int usable = MIN(view->granted_cpus, view->objects[OBJECT_CORE].count);
-        share += (double)usable / usage->plan->count;
+        share = (double)usable / usage->plan->count;
     }
+    if (view->cpu_quota)
+        share = MIN(share, part_of_quota(usage, process));
+    share += 1e-6; /* so that three thirds make a whole */
     int asked = process->group->cpus_per_rank ? process->group->cpus_per_rank : view->largest_share;
     if (asked > 0 && share > asked)
         return asked;

@@ -1,6 +1,7 @@
 /* `auto`'s binding: the processes that belong on the same CPUs divide them. A process belongs on
  * the cores next to its GPUs, else on the object that it is mapped to. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "layout/host_plan.h"
 
@@ -147,21 +148,67 @@ static struct sharing gather_claims(struct host_plan *plan, const struct placeme
     return sharing;
 }
 
-static void share_whole_host(struct sharing *sharing)
+/* An allocation counts either cores or their threads. Any other number leaves some to other jobs.
+ */
+static bool has_every_thread(const struct view *view)
+{
+    return view->granted_cpus == view->cpu_count ||
+           view->granted_cpus >= hwloc_bitmap_weight(view->pus);
+}
+
+static enum binding binding_for(const struct sharing *sharing, const struct placement *placement)
 {
     const struct view *view = sharing->view;
-    int available = hwloc_bitmap_weight(sharing->cpus);
-    enum binding binding = sharing->count > available             ? BINDING_OUTNUMBERED
-                           : view->granted_cpus < view->cpu_count ? BINDING_NOT_GRANTED
-                                                                  : BINDING_SHARE;
-    bool sizes_fit = least_needed(sharing->claims, sharing->count) <= available;
+    bool is_asked_for = placement->bind_to.kind == BIND_OBJECT || placement->bind_memory;
+    if (view->cpu_quota && !is_asked_for)
+        return BINDING_UNDER_QUOTA;
+    if (sharing->count <= hwloc_bitmap_weight(sharing->cpus))
+        return view->granted_cpus < view->cpu_count ? BINDING_NOT_GRANTED : BINDING_SHARE;
+    AUTO_BITMAP threads = view_cover(view, sharing->cpus, view->cpu_type);
+    bool each_has_one = sharing->count <= hwloc_bitmap_weight(threads) && has_every_thread(view);
+    return each_has_one ? BINDING_SHARED_CORE : BINDING_OUTNUMBERED;
+}
+
+/* Adds further threads of the cores, until each claim has one. No core gives its third thread
+ * before all have given their second. */
+static void add_threads(struct sharing *sharing)
+{
+    const struct view *view = sharing->view;
+    const struct object_list *cores = &view->objects[OBJECT_CORE];
+    AUTO_BITMAP spare = view_cover(view, sharing->cpus, OBJECT_CORE);
+    hwloc_bitmap_andnot(spare, spare, sharing->cpus);
+    for (int missing; (missing = sharing->count - hwloc_bitmap_weight(sharing->cpus)) > 0;) {
+        AUTO_BITMAP next = hwloc_bitmap_alloc();
+        FOR_EACH (core, cores->items, cores->count) {
+            AUTO_BITMAP thread = bitmap_take(spare, core->pus, 1);
+            hwloc_bitmap_or(next, next, thread);
+        }
+        int count = MIN(missing, hwloc_bitmap_weight(next));
+        AUTO_FREE hwloc_bitmap_t *threads = xcalloc((size_t)count, sizeof(hwloc_bitmap_t));
+        divide_by_size(view, next, 1, threads, count);
+        for (int i = 0; i < count; i++) {
+            hwloc_bitmap_or(sharing->cpus, sharing->cpus, threads[i]);
+            hwloc_bitmap_free(threads[i]);
+        }
+    }
+}
+
+static void share_whole_host(struct sharing *sharing, const struct placement *placement)
+{
+    enum binding binding = binding_for(sharing, placement);
+    bool sizes_fit =
+        least_needed(sharing->claims, sharing->count) <= hwloc_bitmap_weight(sharing->cpus);
     for (int i = 0; i < sharing->count; i++) {
         sharing->claims[i].process->binding = binding;
         if (!sizes_fit)
             sharing->claims[i].size = 0;
     }
+    if (binding == BINDING_SHARED_CORE)
+        add_threads(sharing);
+    else if (binding != BINDING_SHARE)
+        return;
     AUTO_BITMAP free_cpus = hwloc_bitmap_dup(sharing->cpus);
-    if (binding == BINDING_SHARE && !serve_at_home(sharing, free_cpus, view->largest_share))
+    if (!serve_at_home(sharing, free_cpus, sharing->view->largest_share))
         serve_further_afield(sharing);
 }
 
@@ -182,7 +229,7 @@ void share_host(struct host_plan *plan, const struct placement *placement)
     if (sharing.count == 0)
         return;
     if (placement->map_by.object == OBJECT_NODE)
-        share_whole_host(&sharing);
+        share_whole_host(&sharing, placement);
     else
         share_objects(&sharing);
 }

@@ -33,6 +33,12 @@ hwloc_bitmap_t view_cover(const struct view *view, hwloc_const_bitmap_t pus, enu
     return cover;
 }
 
+int view_usable_cpus(const struct view *view)
+{
+    int cpus = MIN(view->granted_cpus, view->cpu_count);
+    return view->cpu_quota ? MIN(cpus, view->cpu_quota) : cpus;
+}
+
 static void list_objects(struct view *view, enum object_type type)
 {
     struct object_list *list = &view->objects[type];
@@ -80,6 +86,7 @@ static struct view *view_create(const struct machine *machine, const struct view
     view->cpu_count = cpus->count;
     int granted = machine->given_cpus ? 0 : machine->host.granted_cpus;
     view->granted_cpus = granted ? MAX(1, granted - forgone) : cpus->count;
+    view->cpu_quota = hardware_quota_on(machine->hardware, machine->allowed_cpus);
     view->largest_share = machine->host.cpus_per_slot ? machine->host.cpus_per_slot : cpus->count;
 
     view->gpus = hwloc_bitmap_dup(machine->allowed_gpus);

@@ -25,6 +25,7 @@ struct view {
     hwloc_bitmap_t cpus;       /* a set of CPUs holds the first PU of each */
     int cpu_count;
     int granted_cpus;  /* cpu_count, unless an allocation says otherwise */
+    int cpu_quota;     /* what a cgroup lets the job keep busy; 0 if that is all of its PUs */
     int largest_share; /* what an allocation grants each slot, if it says */
     hwloc_bitmap_t gpus;
     int gpu_count;
@@ -36,6 +37,9 @@ hwloc_bitmap_t view_cover(const struct view *view, hwloc_const_bitmap_t pus, enu
 /* The allowed PUs of the objects with these logical numbers. The caller frees the result. */
 hwloc_bitmap_t view_pus_of(const struct view *view, hwloc_const_bitmap_t numbers,
                            enum object_type type);
+
+/* How many CPUs the job can keep busy, under its allocation and its CPU quota. */
+int view_usable_cpus(const struct view *view);
 
 /* The position in its list of the object around `pu`, or -1. */
 int view_position(const struct view *view, int pu, enum object_type type);

@@ -7,7 +7,7 @@
 #include "util/address.h"
 
 /* Goes up with each release that changes a message or the briefing. */
-#define PROTOCOL_VERSION "6"
+#define PROTOCOL_VERSION "7"
 
 /* With this option the shim starts no rank, and prints these words and the number of each signal
  * that it gets. */

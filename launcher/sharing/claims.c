@@ -74,7 +74,7 @@ static void add_list(hwloc_bitmap_t set, const char *list)
 static bool holds_its_mask(const struct seat *seat, const struct machine *machine)
 {
     bool is_unbound = seat->binding == BINDING_UNWANTED || seat->binding == BINDING_OUTNUMBERED ||
-                      seat->binding == BINDING_NOT_GRANTED;
+                      seat->binding == BINDING_NOT_GRANTED || seat->binding == BINDING_UNDER_QUOTA;
     return !is_unbound || machine->given_cpus;
 }
 

@@ -35,8 +35,10 @@ int room_total_cpus(const struct machine *machine, bool *is_only_counted)
     AUTO_BITMAP cores = cores_of(machine->hardware, machine->allowed_cpus);
     int granted = machine->host.granted_cpus, core_count = hwloc_bitmap_weight(cores);
     *is_only_counted = granted && (granted < core_count || granted > machine->hardware->pu_count);
-    *is_only_counted |= machine->counted_cpus > 0;
-    return machine->counted_cpus ? machine->counted_cpus : *is_only_counted ? granted : core_count;
+    int cpus = *is_only_counted ? granted : core_count;
+    int quota = hardware_quota_on(machine->hardware, machine->allowed_cpus);
+    *is_only_counted |= quota > 0 || machine->counted_cpus > 0;
+    return machine->counted_cpus ? machine->counted_cpus : quota ? MIN(quota, cpus) : cpus;
 }
 
 static struct host_room empty_host(const struct machine *machine)
@@ -195,7 +197,8 @@ static void offer_host(struct inventory *offer, const struct host_room *host,
 static bool is_crowded(const struct layout *layout)
 {
     for (int i = 0; i < layout->seat_count; i++)
-        if (layout->seats[i]->binding == BINDING_OUTNUMBERED)
+        if (layout->seats[i]->binding == BINDING_OUTNUMBERED ||
+            layout->seats[i]->binding == BINDING_SHARED_CORE)
             return true;
     return false;
 }

@@ -145,7 +145,7 @@ static char *describe_binding(const struct candidate *candidate, const struct jo
     SCOPED(strlist) words = {0};
     strlist_add_owned(&words, seat->pus ? describe_pus(view, pus) : xstrdup("unbound"));
     long threads = (long)layout->nodes->rank_count * candidate->threads;
-    int cores = MIN(view->objects[OBJECT_CORE].count, view->granted_cpus);
+    int cores = MIN(view->objects[OBJECT_CORE].count, view_usable_cpus(view));
     if (threads > hwloc_bitmap_weight(view->pus))
         strlist_add(&words, "overfilled");
     else if (threads > cores)

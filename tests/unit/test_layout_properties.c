@@ -182,11 +182,20 @@ static void check_seats(const struct scene *scene, int node)
     AUTO_BITMAP cpus = hwloc_bitmap_alloc();
     AUTO_BITMAP gpus = hwloc_bitmap_alloc();
     AUTO_BITMAP places = hwloc_bitmap_alloc();
+    AUTO_BITMAP pus = hardware_pus_of(machine->hardware, machine->allowed_cpus);
+    AUTO_BITMAP cores = hardware_objects_of(machine->hardware, pus, OBJECT_CORE);
+    bool outnumber_cores = scene->layout->nodes[node].rank_count > hwloc_bitmap_weight(cores);
     for (int i = 0; i < scene->layout->rank_count; i++) {
         const struct layout_rank *rank = &scene->layout->ranks[i];
         if (rank->node != node)
             continue;
-        check_claim(rank->seat->cpus, machine->allowed_cpus, cpus, promises_own_pus(job));
+        bool shares_core = rank->seat->binding == BINDING_SHARED_CORE;
+        /* With roles, some may have taken several cores each. */
+        CHECK(!shares_core || outnumber_cores || job->role_count > 1);
+        const struct bind_policy *bind = &job->placement.bind_to;
+        bool has_thread = bind->kind == BIND_OBJECT && bind->object == OBJECT_HWTHREAD;
+        check_claim(rank->seat->cpus, machine->allowed_cpus, cpus,
+                    promises_own_pus(job) && (!shares_core || has_thread));
         check_claim(rank->seat->gpus, machine->allowed_gpus, gpus, !job->placement.oversubscribe);
         check_gpu_mask(rank->seat, rank->local_rank,
                        role_of_rank(job->roles, job->role_count, i)->gpus_per_rank);

@@ -64,6 +64,67 @@ TEST(an_allocation_bounds_the_shares)
     assert_string_equal(scene_plan(&scene), "a:0-1 a:4-5");
 }
 
+TEST(ranks_that_outnumber_the_cores_are_spread_over_their_threads)
+{
+    const char *machine = "package:2 [numa] core:2 pu:2";
+    assert_plan(machine, "hosts: 'a:8'", "a:0-1 a:0-1 a:2-3 a:2-3 a:4-5 a:4-5 a:6-7 a:6-7");
+    assert_plan(machine, "hosts: 'a:6'", "a:0-1 a:0-1 a:2-3 a:4-5 a:4-5 a:6-7");
+    assert_plan(machine, "hosts: 'a:6', placement: {bind_to: hwthread}", "a:0 a:1 a:2 a:4 a:5 a:6");
+    assert_plan("core:2 pu:4", "hosts: 'a:4', placement: {bind_to: hwthread}", "a:0 a:1 a:4 a:5");
+    assert_plan("core:1 pu:2", "hosts: 'a:3'", "a:- a:- a:-");
+
+    SCOPED(scene) scene = scene_of("core:2 pu:2", "ranks: 3");
+    assert_string_equal(scene_plan(&scene), "a:0-1 a:0-1 a:2-3");
+    assert_string_equal(scene.layout->warning,
+                        "3 ranks outnumber the 2 cores of a, so they share cores");
+    assert_int_equal(scene.layout->ranks[0].seat->core_share, 1);
+    scene.inventory->machines[0].host.granted_cpus = 4;
+    assert_string_equal(scene_plan(&scene), "a:0-1 a:0-1 a:2-3");
+    scene.inventory->machines[0].host.granted_cpus = 3;
+    assert_string_equal(scene_plan(&scene), "a:- a:- a:-");
+}
+
+/* The layout, each rank's threads, and the warning. */
+static void assert_under_quota(int quota, const char *yaml, const char *expected)
+{
+    SCOPED(scene) scene = scene_of("package:2 [numa] core:4 pu:2", yaml);
+    scene.inventory->kinds[0]->cpu_quota = quota;
+    SCOPED(buffer) seen = {0};
+    buffer_printf(&seen, "%s x", scene_plan(&scene));
+    assert_non_null(scene.layout);
+    FOR_EACH (rank, scene.layout->ranks, scene.layout->rank_count)
+        buffer_printf(&seen, " %d", rank->seat->core_share);
+    if (scene.layout->warning)
+        buffer_printf(&seen, "; %.*s", (int)strcspn(scene.layout->warning, "\n"),
+                      scene.layout->warning);
+    assert_string_equal(seen.data, expected);
+}
+
+TEST(counts_and_threads_follow_a_cpu_quota)
+{
+    assert_under_quota(2, "name: x", "a:- a:- x 1 1");
+    assert_under_quota(4, "ranks: 2", "a:- a:- x 2 2");
+    assert_under_quota(5, "placement: {cpus_per_rank: 2}", "a:- a:- x 2 2");
+    assert_under_quota(4, "roles: {a: {ranks: 1, placement: {cpus_per_rank: 3}}, b: {ranks: 1}}",
+                       "a:- a:- x 3 1");
+    assert_under_quota(12, "ranks: 2", "a:- a:- x 4 4");
+    assert_under_quota(16, "ranks: 2", "a:0-7 a:8-15 x 4 4");
+    assert_under_quota(2, "hosts: 'a,b', ranks: 4, placement: {map_by: slot}",
+                       "a:- a:- b:- b:- x 1 1 1 1");
+}
+
+TEST(a_cpu_quota_neither_refuses_nor_unbinds_what_the_job_states)
+{
+    assert_under_quota(2, "placement: {map_by: package}", "a:0-7 a:8-15 x 1 1");
+    assert_under_quota(2, "placement: {bind_to: core}", "a:0-1 a:8-9 x 1 1");
+    assert_under_quota(2, "ranks: 3, placement: {map_by: core}",
+                       "a:0-1 a:2-3 a:4-5 x 1 1 1; the ranks on a need 3 CPUs, but a CPU quota "
+                       "gives them the time of 2");
+    assert_under_quota(
+        2, "ranks: 1, placement: {cpus_per_rank: 4}",
+        "a:- x 2; the ranks on a need 4 CPUs, but a CPU quota gives them the time of 2");
+}
+
 TEST(nothing_is_bound_outside_the_allowed_cpus)
 {
     SCOPED(scene) scene = scene_of(TWO_BY_4, "ranks: 2, placement: {map_by: package}");
@@ -253,6 +314,9 @@ int main(void)
         cmocka_unit_test(the_count_comes_from_ppr_or_the_slots),
         cmocka_unit_test(auto_exceeds_unstated_slots_with_a_warning),
         cmocka_unit_test(an_allocation_bounds_the_shares),
+        cmocka_unit_test(ranks_that_outnumber_the_cores_are_spread_over_their_threads),
+        cmocka_unit_test(counts_and_threads_follow_a_cpu_quota),
+        cmocka_unit_test(a_cpu_quota_neither_refuses_nor_unbinds_what_the_job_states),
         cmocka_unit_test(nothing_is_bound_outside_the_allowed_cpus),
         cmocka_unit_test(hosts_may_differ),
         cmocka_unit_test(domains_on_the_same_cores_count_once),

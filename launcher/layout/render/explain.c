@@ -175,6 +175,16 @@ static void tell_binding(struct story *story)
     else if (binding == BINDING_OUTNUMBERED)
         SAY(story, "It is unbound, as the host's %d processes are too many for its %d %s%s.",
             story->node->rank_count, view->cpu_count, cpu, plural(view->cpu_count));
+    else if (binding == BINDING_SHARED_CORE)
+        SAY(story,
+            "The host's %d processes outnumber its %d core%s, so they are spread evenly over the "
+            "cores' hardware threads.",
+            story->node->rank_count, view->cpu_count, plural(view->cpu_count));
+    else if (binding == BINDING_UNDER_QUOTA)
+        SAY(story,
+            "It is unbound, as a CPU quota gives the job the time of %d CPU%s, and no cores of its "
+            "own.",
+            view->cpu_quota, plural(view->cpu_quota));
     else if (binding == BINDING_NOT_GRANTED)
         SAY(story,
             "It is unbound, as the allocation grants %d of the host's %d %ss without saying which.",

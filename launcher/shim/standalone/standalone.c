@@ -12,12 +12,14 @@
 
 #include "environment/own_threads.h"
 #include "frameworks/framework.h"
+#include "hardware/discovery.h"
 #include "lib/taskmap.h"
 #include "libraries/library.h"
 #include "protocol/messages.h"
 #include "shim/preparation.h"
 #include "shim/standalone/exchange.h"
 #include "shim/standalone/program_parent.h"
+#include "util/cgroup.h"
 #include "util/duration.h"
 #include "util/env.h"
 #include "util/siphash.h"
@@ -151,7 +153,9 @@ static int share_of_cores(int neighbours)
         for (hwloc_obj_t core = NULL; (core = hwloc_get_next_obj_covering_cpuset_by_type(
                                            topology, own, HWLOC_OBJ_CORE, core));)
             bound++;
-        share = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) / (neighbours + 1);
+        int cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
+        int quota = discovery_is_real() ? cgroup_cpu_quota() : 0;
+        share = (quota && quota < cores ? quota : cores) / (neighbours + 1);
     }
     hwloc_topology_destroy(topology);
     hwloc_bitmap_free(own);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "launchers/launcher.h"
@@ -10,6 +11,8 @@
 #include "util/env.h"
 
 enum { RULE_LENGTH = 50 };
+
+#define PRRTE_AGENT "PRTE_MCA_prte_launch_agent"
 
 static bool has_prrte(int major)
 {
@@ -61,8 +64,8 @@ static const char *obstacle_to_rankfile(const struct launch_request *request)
     const struct allocation *allocation = request->allocation;
     for (int node = 0, granted = 0; node < layout->node_count; node++) {
         const struct machine *machine = &request->inventory->machines[layout->nodes[node].machine];
-        if (machine->hardware->restricted)
-            return "it numbers the CPUs of a cgroup in its own way";
+        if (machine->hardware->restricted && getenv(PRRTE_AGENT))
+            return "it numbers a cgroup's CPUs in its own way when " PRRTE_AGENT " is set";
         const char *name = machine->host.name;
         if (isdigit((unsigned char)*name) && name[strspn(name, "0123456789.")])
             return "its rankfile takes no host name that starts with a digit";
@@ -75,8 +78,23 @@ static const char *obstacle_to_rankfile(const struct launch_request *request)
     return NULL;
 }
 
+/* In a cgroup, version 5 would number only the CPUs that it may use, and take all hosts to have the
+ * same ones. So hwloc is told to show it whole hosts. ssh passes no variable on, hence the agent.
+ */
+static void show_whole_hosts(const struct layout *layout, struct launch_command *command)
+{
+    FOR_EACH (rank, layout->ranks, layout->rank_count) {
+        if (rank->seat->restricted) {
+            launch_command_set_private(command, "HWLOC_ALLOW", "all");
+            launch_command_set_private(command, PRRTE_AGENT, "env HWLOC_ALLOW=all prted");
+            return;
+        }
+    }
+}
+
 static void add_rankfile(const struct launch_request *request, struct launch_command *command)
 {
+    show_whole_hosts(request->layout, command);
     bool by_core = rank_map_has_whole_cores(request->layout);
     const char *path = launch_command_add_file(command, rank_map_rankfile(request->layout));
     struct strlist *argv = &command->argv;
@@ -220,8 +238,8 @@ static void block_term(const struct launch_request *request, struct launch_comma
     AUTO_FREE char *agent =
         xasprintf("%s " BLOCK_SIGNALS_OPTION " %s", request->shim, prrte ? "prted" : "orted");
     if (!strchr(request->shim, ' '))
-        launch_command_set_private(
-            command, prrte ? "PRTE_MCA_prte_launch_agent" : "OMPI_MCA_orte_launch_agent", agent);
+        launch_command_set_private(command, prrte ? PRRTE_AGENT : "OMPI_MCA_orte_launch_agent",
+                                   agent);
 }
 
 /* The dot at which Open MPI cuts a name, or NULL. It leaves addresses whole. */

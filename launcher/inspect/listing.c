@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "inspect/submission.h"
@@ -9,8 +12,50 @@
 #include "run/prepare/context.h"
 #include "schedulers/scheduler.h"
 #include "util/address.h"
+#include "util/clock.h"
 #include "util/file.h"
+#include "util/process.h"
 #include "util/text.h"
+
+static const double WRITE_PATIENCE = 2;
+
+struct writing {
+    bool (*write)(const struct listing *listing);
+    const struct listing *listing;
+};
+
+static int become_writer(const void *context, int socket)
+{
+    const struct writing *writing = context;
+    prctl(PR_SET_NAME, "dlaunch-writer");
+    /* If this process gets stuck, it must not keep the reader of dlaunch's output waiting. */
+    process_drop_descriptors(socket);
+    return writing->write(writing->listing) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* The list is in the home folder, whose server may hang. So a child writes to it. One that is late
+ * is taken to succeed, and may go on until the next starts, even after dlaunch has exited. */
+static bool write_in_time(struct listing *listing, bool (*write)(const struct listing *listing))
+{
+    /* A sweep starts thousands of variants, and can kill one that hangs. */
+    if (listing->entry.sweep)
+        return write(listing);
+    struct child *writer = &listing->writer;
+    if (writer->pid && child_wait(writer, NULL, 0) != CHILD_ENDED)
+        child_kill(writer);
+    struct child_spec spec = {.function = become_writer,
+                              .context = &(struct writing){write, listing},
+                              .socket_type = SOCK_STREAM,
+                              .grouping = CHILD_IN_NEW_SESSION,
+                              .time_limit = WRITE_PATIENCE};
+    if (child_start(writer, &spec, &(struct error){0}) < 0)
+        return write(listing);
+    AUTO_CLOSE int socket = take_fd(&writer->socket);
+    if (poll(&(struct pollfd){socket, POLLIN, 0}, 1, clock_poll_timeout(writer->deadline)) <= 0)
+        return true;
+    writer->ended = true;
+    return waitpid(writer->pid, &writer->status, 0) > 0 && writer->status == 0;
+}
 
 /* Neither the ranks nor a dlaunch that they start must take it for their own. */
 static char *take_variable(const char *name)
@@ -103,10 +148,15 @@ void listing_begin_variant(struct listing *listing, const struct job *job, const
     listing->entry.sweep = xstrdup(sweep_id);
 }
 
+static bool write_entry(const struct listing *listing)
+{
+    return registry_write(&listing->entry);
+}
+
 bool listing_publish(struct listing *listing)
 {
     const struct job_entry *entry = &listing->entry;
-    listing->listed |= registry_write(entry);
+    listing->listed |= write_in_time(listing, write_entry);
     if (listing->listed)
         close_on_return(&listing->unlisted_mark);
     else if (listing->unlisted_mark < 0 && !entry->sweep)
@@ -129,6 +179,18 @@ bool listing_may_run_again(const struct listing *listing)
            listing->entry.exit_code >= EXIT_INTERNAL;
 }
 
+static bool write_end(const struct listing *listing)
+{
+    const struct job_entry *entry = &listing->entry;
+    if (listing->listed)
+        registry_write_report(entry->id, listing->report);
+    bool is_written = registry_write(entry);
+    if (!listing_may_run_again(listing))
+        submission_note_end(entry);
+    registry_prune();
+    return is_written;
+}
+
 void listing_end(struct listing *listing, const struct error *failure)
 {
     struct job_entry *entry = &listing->entry;
@@ -144,10 +206,7 @@ void listing_end(struct listing *listing, const struct error *failure)
         entry->cause = error_first_line(failure);
     else if (entry->warned)
         entry->cause = xstrdup("warned that time was short");
-    registry_write(entry);
-    if (!listing_may_run_again(listing))
-        submission_note_end(entry);
-    registry_prune();
+    write_in_time(listing, write_end);
 }
 
 char *listing_explain_last_round(const struct listing *listing)

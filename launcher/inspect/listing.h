@@ -2,10 +2,13 @@
 #pragma once
 
 #include "inspect/setup_service.h"
+#include "util/child.h"
 
 struct listing {
     struct job_entry entry;
     struct setup_service *setup_service; /* NULL once the run itself answers */
+    struct child writer;                 /* the latest process that was to write the entry */
+    json_t *report;                      /* borrowed, to be stored at the end; or NULL */
     bool listed;
     bool is_extra_copy; /* of several that a scheduler has started; only the first runs the job */
     int unlisted_mark;  /* held while it is not listed; else -1 */

@@ -109,7 +109,7 @@ static void end(void *self, struct run *run, struct error *result)
     if (listed.exit_code == 0 && obstacle && listing->entry.warned)
         fail(&listed, EXIT_INTERNAL, "out of time: %s", obstacle);
     if (listing->listed && !listing->entry.sweep)
-        registry_write_report(listing->entry.id, gathering_report(run));
+        listing->report = gathering_report(run);
     listing_end(listing, listed.exit_code ? &listed : NULL);
     listener_destroy(registration->listener);
     service_destroy(registration->service);

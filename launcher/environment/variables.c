@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "environment/identity.h"
 #include "hardware/gpu_mask.h"
@@ -22,6 +23,11 @@ static void set_if_given(struct strlist *env, const char *name, const char *valu
         env_set(env, name, value);
 }
 
+static bool has_gpu_mask(const struct seat *seat)
+{
+    return seat && seat->visible_gpus && seat->gpu_vendor != GPU_NONE;
+}
+
 static void add_seat(struct strlist *env, const struct seat *seat, bool inherits_threads)
 {
     const char *threads = env_get(env, "OMP_NUM_THREADS");
@@ -33,7 +39,7 @@ static void add_seat(struct strlist *env, const struct seat *seat, bool inherits
         return;
     set_if_given(env, "DLAUNCH_GPUS", seat->gpus);
     set_if_given(env, "DLAUNCH_NIC", seat->nic);
-    if (seat->visible_gpus && seat->gpu_vendor != GPU_NONE)
+    if (has_gpu_mask(seat))
         gpu_mask_set(env, seat->gpu_vendor, seat->visible_gpus);
 }
 
@@ -128,6 +134,8 @@ int variables_add_rank(struct strlist *env, const struct strlist *job_env,
     env_set_default(env, "PYTHONUNBUFFERED", "1");
     if (add_frameworks(env, world, &identity, error) < 0 || add_job_env(env, job_env, error) < 0)
         return -1;
+    if (has_gpu_mask(seat))
+        gpu_mask_follow_job_env(env, seat->gpu_vendor, job_env);
     add_frameworks_defaults(env, world, &identity);
     /* The default is removed this late because the job's `env` may use its value. */
     if (identity.role->states_own_threads && strlist_find(&open_choices, "OMP_NUM_THREADS") >= 0)
@@ -197,10 +205,11 @@ static void warn_of_replaced_gpu_mask(const struct job *job)
 
 static int check_gpu_numbering(const struct job *job, struct error *error)
 {
-    const char *counted = getenv(INTEL_HIERARCHY);
+    SCOPED(strlist) callers = strlist_copy(environ);
+    const char *counted = gpu_mask_intel_hierarchy(&callers);
     for (int i = 0; job_uses_gpus(job) && i < job->role_count; i++) {
         const char *wanted = env_get(&job->roles[i].env, INTEL_HIERARCHY);
-        if (wanted && strcmp(wanted, counted && *counted ? counted : "COMPOSITE") != 0)
+        if (wanted && strcmp(wanted, counted) != 0)
             return fail(error, EXIT_USAGE,
                         "env." INTEL_HIERARCHY " would renumber the GPUs after they are given out\n"
                         "  export it in the job's setup, or before you start dlaunch");

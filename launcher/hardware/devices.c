@@ -61,6 +61,10 @@ static int compare_addresses(const void *a, const void *b)
 struct gpu_devices gpu_devices_find(hwloc_topology_t topology)
 {
     struct gpu_devices gpus = {0};
+    enum hwloc_type_filter_e filter = HWLOC_TYPE_FILTER_KEEP_NONE;
+    hwloc_topology_get_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, &filter);
+    if (filter != HWLOC_TYPE_FILTER_KEEP_NONE)
+        gpus.machine = hwloc_get_root_obj(topology);
     for (enum gpu_vendor vendor = GPU_NVIDIA; vendor <= GPU_INTEL && !gpus.items; vendor++) {
         for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));) {
             if (gpu_vendor_of(device) == vendor) {

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hardware/bitmap.h"
 #include "hardware/gpu_mask.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -58,17 +59,6 @@ static bool is_usable(const char *device_file)
     return device_file && faccessat(AT_FDCWD, device_file, R_OK | W_OK, AT_EACCESS) == 0;
 }
 
-void gpu_access_drop_withheld(struct gpu_devices *gpus, const char *root)
-{
-    int kept = 0;
-    for (int i = 0; i < gpus->count; i++) {
-        AUTO_FREE char *file = device_file_of(gpus->vendor, gpus->items[i], root);
-        if (is_usable(file))
-            gpus->items[kept++] = gpus->items[i];
-    }
-    gpus->count = kept;
-}
-
 static int kfd_property(const char *properties, const char *label)
 {
     int number = number_after(properties, label);
@@ -109,6 +99,64 @@ static void list_kfd_nodes(const struct gpu_devices *cards, const char *root,
     }
 }
 
+static bool is_listed(const struct gpu_devices *gpus, hwloc_obj_t gpu)
+{
+    for (int i = 0; i < gpus->count; i++)
+        if (gpus->items[i] == gpu)
+            return true;
+    return false;
+}
+
+static int count_nvidia_files(const char *root)
+{
+    AUTO_FREE char *pattern = xasprintf("%s/dev/nvidia[0-9]*", root);
+    glob_t found;
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return 0;
+    int count = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        count += is_usable(found.gl_pathv[i]);
+    globfree(&found);
+    return count;
+}
+
+/* A sandbox such as gVisor shows neither the PCI bus nor the driver's folders under /proc, but it
+ * has a device file for each GPU. Such a GPU is taken to be equally near to every core. */
+static void add_sandboxed_gpus(struct gpu_devices *gpus, const char *root)
+{
+    for (int count = count_nvidia_files(root); count > 0; count--) {
+        *ARRAY_ADD(gpus->items, gpus->count) = gpus->machine;
+        gpus->vendor = GPU_NVIDIA;
+    }
+}
+
+void gpu_access_drop_withheld(struct gpu_devices *gpus, const char *root)
+{
+    /* Only the first partition of an AMD card has the card's own device file. */
+    SCOPED(gpu_devices) partitions = {0};
+    if (gpus->vendor == GPU_AMD)
+        list_kfd_nodes(gpus, root, &partitions);
+    struct gpu_devices kept = {.vendor = gpus->vendor, .machine = gpus->machine};
+    for (int i = 0; i < gpus->count; i++) {
+        AUTO_FREE char *file = device_file_of(gpus->vendor, gpus->items[i], root);
+        if (is_usable(file) || is_listed(&partitions, gpus->items[i]))
+            *ARRAY_ADD(kept.items, kept.count) = gpus->items[i];
+    }
+    if (kept.count == 0 && kept.machine)
+        add_sandboxed_gpus(&kept, root);
+    gpu_devices_clear(gpus);
+    *gpus = kept;
+}
+
+/* An XML file that was written with ROCm's library has an "rsmi" device for each partition. */
+static int count_described_partitions(hwloc_obj_t card)
+{
+    int count = 0;
+    for (hwloc_obj_t child = card->io_first_child; child; child = child->next_sibling)
+        count += child->name && text_starts_with(child->name, "rsmi");
+    return count > 0 ? count : 1;
+}
+
 /* An XML file may hold Level Zero's count. Otherwise the xe or the i915 driver lists the tiles. */
 static int count_tiles(hwloc_obj_t card, const char *root)
 {
@@ -129,22 +177,26 @@ static int count_tiles(hwloc_obj_t card, const char *root)
     return tiles;
 }
 
+static int count_parts(enum gpu_vendor vendor, hwloc_obj_t card, const struct strlist *env,
+                       const char *root)
+{
+    if (vendor == GPU_AMD)
+        return count_described_partitions(card);
+    return vendor == GPU_INTEL && gpu_mask_counts_tiles(env) ? count_tiles(card, root) : 1;
+}
+
 void gpu_access_follow_runtime(struct gpu_devices *gpus, const struct strlist *env,
                                const char *root)
 {
-    const char *hierarchy = env_get(env, INTEL_HIERARCHY);
-    bool by_tile = gpus->vendor == GPU_INTEL && hierarchy &&
-                   text_is_one_of(hierarchy, NAMES("FLAT", "COMBINED"));
-    struct gpu_devices counted = {.vendor = gpus->vendor};
+    struct gpu_devices counted = {.vendor = gpus->vendor, .machine = gpus->machine};
     if (gpus->vendor == GPU_AMD)
         list_kfd_nodes(gpus, root, &counted);
-    for (int i = 0; by_tile && i < gpus->count; i++)
-        for (int tiles = count_tiles(gpus->items[i], root); tiles > 0; tiles--)
+    bool kernel_has_counted = counted.count > 0;
+    for (int i = 0; !kernel_has_counted && i < gpus->count; i++)
+        for (int parts = count_parts(gpus->vendor, gpus->items[i], env, root); parts > 0; parts--)
             *ARRAY_ADD(counted.items, counted.count) = gpus->items[i];
-    if (counted.count) {
-        gpu_devices_clear(gpus);
-        *gpus = counted;
-    }
+    gpu_devices_clear(gpus);
+    *gpus = counted;
 }
 
 /* The GPU's UUID as the vendor's variable spells it, or NULL. An XML file may hold the UUID. */
@@ -156,6 +208,8 @@ static char *uuid_of(enum gpu_vendor vendor, hwloc_obj_t gpu, const char *root)
         if (nvidia || amd)
             return nvidia ? xstrdup(nvidia) : xasprintf("GPU-%s", amd);
     }
+    if (gpu->type != HWLOC_OBJ_PCI_DEVICE)
+        return NULL;
     if (vendor == GPU_NVIDIA)
         return ask_nvidia_driver(root, gpu, "GPU UUID:");
     AUTO_FREE char *path = device_path(root, "/sys/bus/pci/devices", gpu, "unique_id");
@@ -207,12 +261,44 @@ static void apply_list(struct numbering *numbering, const char *list)
     numbering->count = count;
 }
 
+/* The GPU that an entry of Level Zero's mask shows, or -1. "1.0" is tile 0 of card 1, and is valid
+ * only where cards are counted. */
+static int find_intel_entry(const struct numbering *numbering, const char *entry, bool by_tile)
+{
+    AUTO_FREE char *head = xstrndup(entry, strcspn(entry, "."));
+    int index;
+    if (!text_to_int(head, 0, numbering->count - 1, &index))
+        return -1;
+    const char *dot = strchr(entry, '.');
+    if (!dot)
+        return index;
+    int tile;
+    return !by_tile && text_to_int(dot + 1, 0, TILE_LIMIT - 1, &tile) ? index : -1;
+}
+
+/* Level Zero ignores the order of its mask, and skips an entry that names no GPU. */
+static void apply_intel_mask(struct numbering *numbering, const struct strlist *env)
+{
+    const char *mask = env_get(env, gpu_mask_name(GPU_INTEL));
+    if (!mask || !*mask || strcmp(mask, "default") == 0)
+        return;
+    SCOPED(strlist) entries = strlist_of_pieces(mask, ", ");
+    AUTO_BITMAP shown = hwloc_bitmap_alloc();
+    for (int i = 0; i < entries.count; i++) {
+        int gpu = find_intel_entry(numbering, entries.items[i], gpu_mask_counts_tiles(env));
+        if (gpu >= 0)
+            hwloc_bitmap_set(shown, (unsigned)gpu);
+    }
+    numbering->count = 0;
+    FOR_EACH_BIT (gpu, shown)
+        numbering->positions[numbering->count++] = gpu;
+}
+
 static void apply_variables(struct numbering *numbering, const struct strlist *env)
 {
     const char *cuda = env_get(env, "CUDA_VISIBLE_DEVICES");
     const char *rocr = env_get(env, "ROCR_VISIBLE_DEVICES");
     const char *hip = env_get(env, "HIP_VISIBLE_DEVICES");
-    const char *level_zero = env_get(env, "ZE_AFFINITY_MASK");
     switch (numbering->gpus->vendor) {
     case GPU_AMD:
         /* HIP's list counts within ROCR's, and HIP heeds CUDA's too. But schedulers set several of
@@ -223,7 +309,7 @@ static void apply_variables(struct numbering *numbering, const struct strlist *e
             apply_list(numbering, hip);
         break;
     case GPU_INTEL:
-        apply_list(numbering, level_zero && *level_zero ? level_zero : NULL);
+        apply_intel_mask(numbering, env);
         break;
     default:
         apply_list(numbering, cuda);

@@ -4,11 +4,13 @@
 #include "hardware/topology.h"
 
 /* PCI shows every GPU, but a container or a device cgroup may withhold some. The vendors' runtimes
- * then number only the rest, so this drops them. `root` is "" but in tests. */
+ * then number only the rest, so this drops them. Where a sandbox hides the PCI bus, this adds
+ * NVIDIA's GPUs by their device files. `root` is "" but in tests. */
 void gpu_access_drop_withheld(struct gpu_devices *gpus, const char *root);
 
 /* Makes `gpus` the devices that the vendor's runtime counts, in its order: for ROCm the kernel's
- * compute nodes, and for Level Zero each tile if `env` asks for that. A card may then repeat. */
+ * compute nodes, and for Level Zero each tile unless `env` asks for cards. A card may then repeat.
+ */
 void gpu_access_follow_runtime(struct gpu_devices *gpus, const struct strlist *env,
                                const char *root);
 

@@ -8,6 +8,8 @@ struct gpu_devices {
     enum gpu_vendor vendor;
     hwloc_obj_t *items;
     int count;
+    /* Stands among the items for a GPU with no PCI entry. NULL if devices were not looked for. */
+    hwloc_obj_t machine;
 };
 
 struct gpu_devices gpu_devices_find(hwloc_topology_t topology);

@@ -17,10 +17,13 @@ static void list_variables(const struct bare_line *bare, const struct export_pro
     for (int i = 0; i < program->env.count; i++)
         env_put(env, program->env.items[i]);
     const char *gpus = seat->visible_gpus || seat->probed ? seat->visible_gpus : seat->gpus;
-    /* As in a replay, this says whether the numbers are those of cards or of tiles. */
-    const char *hierarchy = getenv(INTEL_HIERARCHY);
-    if (gpus && hierarchy && seat->gpu_vendor == GPU_INTEL)
-        env_set_default(env, INTEL_HIERARCHY, hierarchy);
+    /* As in a replay, these say whether the numbers are those of cards or of tiles. */
+    for (const char *const *name = NAMES(INTEL_HIERARCHY, gpu_mask_name(GPU_INTEL)); *name;
+         name++) {
+        const char *value = getenv(*name);
+        if (gpus && value && seat->gpu_vendor == GPU_INTEL)
+            env_set_default(env, *name, value);
+    }
     if (gpus)
         gpu_mask_set(env, seat->gpu_vendor ? seat->gpu_vendor : GPU_NVIDIA, gpus);
 }

@@ -41,6 +41,10 @@ static int describe(const struct identity *identity, struct strlist *env, struct
     env_setf(env, "TORCHELASTIC_RESTART_COUNT", "%d", identity->restart_count);
     env_setf(env, "TORCHELASTIC_MAX_RESTARTS", "%d", identity->max_restarts);
     env_set_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+    /* DeepSpeed needs it to reduce through shared memory. Other programs use the name for other
+     * things, so the user's value stays. */
+    if (!env_get(env, "LOCAL_SIZE"))
+        env_setf(env, "LOCAL_SIZE", "%d", identity->local.count);
     return 0;
 }
 
@@ -50,4 +54,5 @@ const struct framework torch_framework = {
     .is_default = true,
     .describe = describe,
     .add_defaults = accelerate_choose_device,
+    .fitted_variable = "LOCAL_SIZE",
 };

@@ -195,10 +195,12 @@ TEST(amd_gpus_are_numbered_as_the_kernels_compute_nodes)
     assert_counted(AMD, root, "", "c1 11 11 41");
     assert_counted(AMD, root, "ROCR_VISIBLE_DEVICES=0,3", "c1 41");
     assert_counted(NVIDIA, root, "", "11 41 81 c1");
+    /* No card's own device file is among those that can be opened. */
+    assert_visible(AMD, root, "", "0-2");
     remove_tree(root);
 }
 
-TEST(each_intel_tile_is_a_gpu_if_the_caller_says_so)
+TEST(each_intel_tile_is_a_gpu_unless_the_caller_counts_cards)
 {
     char root[] = "/tmp/dlaunch-gpus-XXXXXX";
     assert_non_null(mkdtemp(root));
@@ -206,10 +208,26 @@ TEST(each_intel_tile_is_a_gpu_if_the_caller_says_so)
     put_file(root, "sys/bus/pci/devices/0000:11:00.0/drm/card0/gt", "gt1", "");
     put_file(root, "sys/bus/pci/devices/0000:81:00.0", "tile0", "");
     put_file(root, "sys/bus/pci/devices/0000:81:00.0", "tile1", "");
-    assert_counted(INTEL, root, "", "11 41 81 c1");
+    assert_counted(INTEL, root, "", "11 11 41 81 81 c1");
+    assert_counted(INTEL, root, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", "11 41 81 c1");
+    assert_counted(INTEL, root, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE ZE_AFFINITY_MASK=0.0", "11");
+    assert_counted(INTEL, root, "ZE_AFFINITY_MASK=2.1,0.0,0.1", "11 81");
+    assert_counted(INTEL, root, "ZE_FLAT_DEVICE_HIERARCHY=FLAT ZE_AFFINITY_MASK=0.0,2", "41");
     assert_counted(INTEL, root, "ZE_FLAT_DEVICE_HIERARCHY=FLAT", "11 11 41 81 81 c1");
     assert_counted(INTEL, root, "ZE_FLAT_DEVICE_HIERARCHY=FLAT ZE_AFFINITY_MASK=1,4", "11 81");
     remove_tree(root);
+}
+
+TEST(level_zero_ignores_the_order_of_its_mask)
+{
+    hwloc_topology_t topology = machine_with(INTEL);
+    SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
+    SCOPED(strlist) env = strlist_of_pieces("ZE_AFFINITY_MASK=3,9,1,3", " ");
+    int count;
+    AUTO_FREE int *order = gpu_access_in_order(&gpus, &env, "/nonexistent", &count);
+    assert_int_equal(count, 2);
+    assert_memory_equal(order, ((int[]){1, 3}), 2 * sizeof(int));
+    hwloc_topology_destroy(topology);
 }
 
 #define NIC(address, type, name, kind, facts)                                                      \
@@ -219,7 +237,7 @@ TEST(each_intel_tile_is_a_gpu_if_the_caller_says_so)
 #define CONNECTX_7(address, name, state) NIC(address, "0207 [15b3:1021]", name, "3", STATE(state))
 #define ETHERNET(address, name) NIC(address, "0200 [8086:1572]", name, "2", "")
 
-static void assert_nics(const char *devices, const char *root, const char *expected)
+static hwloc_topology_t machine_of(const char *devices)
 {
 #define SETS "cpuset=\"0x1\" complete_cpuset=\"0x1\" nodeset=\"0x1\" complete_nodeset=\"0x1\""
     AUTO_FREE char *xml =
@@ -233,6 +251,51 @@ static void assert_nics(const char *devices, const char *root, const char *expec
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     hwloc_topology_set_xmlbuffer(topology, xml, (int)strlen(xml) + 1);
     assert_int_equal(hwloc_topology_load(topology), 0);
+    return topology;
+}
+
+#define PARTITION(name) "<object type=\"OSDev\" name=\"" name "\" osdev_type=\"1\"/>"
+#define AMD_CARD(address, devices)                                                                 \
+    "<object type=\"PCIDev\" pci_busid=\"0000:" address "\" pci_type=\"" AMD                       \
+    " [0000:0000] 00\">" devices "</object>"
+
+TEST(a_description_counts_each_amd_partition)
+{
+    hwloc_topology_t topology = machine_of(
+        AMD_CARD("05:00.0", PARTITION("rsmi0") PARTITION("rsmi1") PARTITION("renderD128"))
+            AMD_CARD("06:00.0", PARTITION("renderD136")));
+    SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
+    gpu_access_follow_runtime(&gpus, &(struct strlist){0}, "/nonexistent");
+    assert_int_equal(gpus.count, 3);
+    assert_ptr_equal(gpus.items[0], gpus.items[1]);
+    hwloc_topology_destroy(topology);
+}
+
+TEST(a_sandbox_shows_nvidia_gpus_only_as_device_files)
+{
+    char root[] = "/tmp/dlaunch-gpus-XXXXXX";
+    assert_non_null(mkdtemp(root));
+    for (const char *const *file = NAMES("nvidiactl", "nvidia-uvm", "nvidia3", "nvidia12"); *file;
+         file++)
+        put_file(root, "dev", *file, "");
+    hwloc_topology_t topology = machine_of(ETHERNET("06:00.0", "eth0"));
+    SCOPED(gpu_devices) gpus = gpu_devices_find(topology);
+    gpu_access_drop_withheld(&gpus, root);
+    gpu_access_follow_runtime(&gpus, &(struct strlist){0}, root);
+    AUTO(hardware) *hardware = hardware_from_topology(topology, &(struct error){0});
+    hardware_add_devices(hardware, topology, &gpus, root);
+    assert_int_equal(hardware->gpu_vendor, GPU_NVIDIA);
+    assert_int_equal(hardware->gpu_count, 2);
+    hwloc_topology_destroy(topology);
+
+    assert_visible(NVIDIA, root, "CUDA_VISIBLE_DEVICES=1", "1");
+    assert_visible(NVIDIA, root, "CUDA_VISIBLE_DEVICES=GPU-5e", "");
+    remove_tree(root);
+}
+
+static void assert_nics(const char *devices, const char *root, const char *expected)
+{
+    hwloc_topology_t topology = machine_of(devices);
     AUTO(hardware) *hardware = hardware_from_topology(topology, &(struct error){0});
     hardware_add_devices(hardware, topology, &(struct gpu_devices){0}, root);
     SCOPED(buffer) names = {0};
@@ -338,7 +401,10 @@ int main(void)
         cmocka_unit_test(only_gpus_that_compute_are_counted),
         cmocka_unit_test(each_vendor_has_its_own_variables),
         cmocka_unit_test(amd_gpus_are_numbered_as_the_kernels_compute_nodes),
-        cmocka_unit_test(each_intel_tile_is_a_gpu_if_the_caller_says_so),
+        cmocka_unit_test(each_intel_tile_is_a_gpu_unless_the_caller_counts_cards),
+        cmocka_unit_test(level_zero_ignores_the_order_of_its_mask),
+        cmocka_unit_test(a_description_counts_each_amd_partition),
+        cmocka_unit_test(a_sandbox_shows_nvidia_gpus_only_as_device_files),
         cmocka_unit_test(a_nic_is_up_and_leads_to_other_hosts),
         cmocka_unit_test(numbers_count_only_the_gpus_that_can_be_opened),
         cmocka_unit_test(discovery_honours_pretend_hardware_and_restores_the_environment),

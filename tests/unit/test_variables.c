@@ -101,8 +101,8 @@ static void a_seat_gives_threads_and_each_vendors_mask(void **state)
     struct seat seat = {.core_share = 9, .gpus = "0,1", .visible_gpus = "2,3,0,1", .nic = "ib0"};
     const char *const expected[] = {
         [GPU_NVIDIA] = "CUDA_VISIBLE_DEVICES=2,3,0,1 CUDA_DEVICE_ORDER=PCI_BUS_ID",
-        [GPU_AMD] = "ROCR_VISIBLE_DEVICES=2,3,0,1 CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES",
-        [GPU_INTEL] = "ZE_AFFINITY_MASK=2,3,0,1 ZE_ENABLE_PCI_ID_DEVICE_ORDER=1",
+        [GPU_AMD] = "ROCR_VISIBLE_DEVICES=2,3,0,1 CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES=0,1,2,3",
+        [GPU_INTEL] = "ZE_AFFINITY_MASK=2,3,0,1 ZE_ENABLE_PCI_ID_DEVICE_ORDER=0",
     };
     for (seat.gpu_vendor = GPU_NVIDIA; seat.gpu_vendor <= GPU_INTEL; seat.gpu_vendor++) {
         SCOPED(strlist)
@@ -111,14 +111,53 @@ static void a_seat_gives_threads_and_each_vendors_mask(void **state)
         assert_variables(&env, "OMP_NUM_THREADS=9 DLAUNCH_GPUS=0,1 DLAUNCH_NIC=ib0 "
                                "JAX_LOCAL_DEVICE_IDS=2,3");
     }
-    seat.gpu_vendor = GPU_INTEL;
-    SCOPED(strlist) by_card = variables_of(world, 2, &seat, "");
-    SCOPED(strlist) by_tile = variables_of(world, 2, &seat, "ZE_FLAT_DEVICE_HIERARCHY=FLAT");
-    assert_variables(&by_card, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE");
-    assert_variables(&by_tile, "ZE_FLAT_DEVICE_HIERARCHY=FLAT");
+    seat.gpu_vendor = GPU_NVIDIA;
     world->inherits_threads = true;
     SCOPED(strlist) inherited = variables_of(world, 2, &seat, "");
     assert_variables(&inherited, "OMP_NUM_THREADS");
+}
+
+static void assert_mask(enum gpu_vendor vendor, const char *inherited, const char *job_entries,
+                        const char *expected)
+{
+    AUTO(world) *world = uneven_world("", "default");
+    struct seat seat = {.gpu_vendor = vendor, .gpus = "1", .visible_gpus = "1,2"};
+    SCOPED(strlist) env = strlist_of_pieces(inherited, " ");
+    SCOPED(strlist) job_env = strlist_of_pieces(job_entries, " ");
+    assert_int_equal(variables_add_rank(&env, &job_env, world, 0, &seat, &(struct error){0}), 0);
+    assert_variables(&env, expected);
+}
+
+static void hips_list_agrees_with_a_list_in_the_jobs_env(void **state)
+{
+    (void)state;
+    assert_mask(GPU_AMD, "", "ROCR_VISIBLE_DEVICES=3", "HIP_VISIBLE_DEVICES=0");
+    assert_mask(GPU_AMD, "", "CUDA_VISIBLE_DEVICES=1", "HIP_VISIBLE_DEVICES=1");
+    assert_mask(GPU_AMD, "", "HIP_VISIBLE_DEVICES=1", "HIP_VISIBLE_DEVICES=1");
+    assert_mask(GPU_NVIDIA, "", "", "HIP_VISIBLE_DEVICES");
+}
+
+static void intels_mask_grants_no_more_tiles_than_the_callers(void **state)
+{
+    (void)state;
+    assert_mask(GPU_INTEL, "", "", "ZE_FLAT_DEVICE_HIERARCHY=FLAT ZE_AFFINITY_MASK=1,2");
+    assert_mask(GPU_INTEL, "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", "",
+                "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE ZE_AFFINITY_MASK=1,2");
+    assert_mask(GPU_INTEL, "ZE_AFFINITY_MASK=0.0,2,1.1,11.0", "",
+                "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE ZE_AFFINITY_MASK=1.1,2");
+}
+
+static void local_size_is_chosen_anew_unless_it_is_the_users(void **state)
+{
+    (void)state;
+    AUTO(world) *world = uneven_world("torch", "default");
+    SCOPED(strlist) env = variables_of(world, 1, NULL, "");
+    assert_variables(&env, "LOCAL_SIZE=3");
+    assert_int_equal(
+        variables_add_rank(&env, &(struct strlist){0}, world, 3, NULL, &(struct error){0}), 0);
+    assert_variables(&env, "LOCAL_SIZE=1");
+    SCOPED(strlist) users = variables_of(world, 1, NULL, "LOCAL_SIZE=256");
+    assert_variables(&users, "LOCAL_SIZE=256");
 }
 
 static void each_framework_gets_its_own(void **state)
@@ -246,6 +285,9 @@ int main(void)
         cmocka_unit_test(positions_follow_rank_order),
         cmocka_unit_test(stale_identity_goes_even_with_its_framework_off),
         cmocka_unit_test(a_seat_gives_threads_and_each_vendors_mask),
+        cmocka_unit_test(hips_list_agrees_with_a_list_in_the_jobs_env),
+        cmocka_unit_test(intels_mask_grants_no_more_tiles_than_the_callers),
+        cmocka_unit_test(local_size_is_chosen_anew_unless_it_is_the_users),
         cmocka_unit_test(each_framework_gets_its_own),
         cmocka_unit_test(tf_config_follows_roles_that_have_its_names),
         cmocka_unit_test(a_tf_config_too_long_is_left_out_unless_asked_for),

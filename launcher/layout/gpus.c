@@ -63,7 +63,7 @@ static bool serve_within(struct host_plan *plan, enum distance reach, hwloc_bitm
 }
 
 /* The reach grows for all together, so that no process takes from afar what is local to another. */
-void gpus_take_nearest(struct host_plan *plan)
+static void serve_all(struct host_plan *plan)
 {
     AUTO_BITMAP free_gpus = hwloc_bitmap_dup(plan->view->gpus);
     FOR_EACH (process, plan->processes, plan->count)
@@ -75,6 +75,43 @@ void gpus_take_nearest(struct host_plan *plan)
                 return;
         hwloc_bitmap_copy(free_gpus, plan->view->gpus); /* the job is oversubscribed */
     }
+}
+
+bool gpus_have_fixed_order(const struct view *view)
+{
+    return view->hardware->gpu_vendor == GPU_INTEL;
+}
+
+/* Where no mask can reorder the GPUs, a program finds its own by LOCAL_RANK only if they ascend
+ * with the ranks. So this deals out again, in that order, the GPUs that have been taken. */
+static void follow_fixed_order(struct host_plan *plan, const struct placement *placement)
+{
+    if (!gpus_have_fixed_order(plan->view) || placement->gpu_mask == GPU_MASK_RANK ||
+        placement_states_gpus(placement))
+        return;
+    AUTO_BITMAP taken = hwloc_bitmap_alloc();
+    FOR_EACH (process, plan->processes, plan->count)
+        if (process->gpus)
+            hwloc_bitmap_or(taken, taken, process->gpus);
+    int gpu = -1;
+    FOR_EACH (process, plan->processes, plan->count) {
+        if (process->gpus)
+            hwloc_bitmap_zero(process->gpus);
+        while (gpus_missing(process) > 0) {
+            gpu = hwloc_bitmap_next(taken, gpu == hwloc_bitmap_last(taken) ? -1 : gpu);
+            hwloc_bitmap_set(process->gpus, (unsigned)gpu);
+        }
+    }
+}
+
+void gpus_take_nearest(struct host_plan *plan, const struct placement *placement)
+{
+    bool some_are_given = false;
+    FOR_EACH (process, plan->processes, plan->count)
+        some_are_given |= process->gpus && !plan->gpus_are_spread;
+    serve_all(plan);
+    if (!some_are_given)
+        follow_fixed_order(plan, placement);
 }
 
 /* Lower is better: a GPU next to allowed cores, with few taken ones in its package, then in its
@@ -116,7 +153,7 @@ static hwloc_bitmap_t take_cluster(const struct view *view, hwloc_bitmap_t free_
     return own;
 }
 
-void gpus_spread(struct host_plan *plan)
+void gpus_spread(struct host_plan *plan, const struct placement *placement)
 {
     AUTO_BITMAP free_gpus = hwloc_bitmap_dup(plan->view->gpus);
     AUTO_FREE hwloc_bitmap_t *clusters = xcalloc((size_t)plan->count, sizeof(hwloc_bitmap_t));
@@ -134,4 +171,6 @@ void gpus_spread(struct host_plan *plan)
         for (int i = first; i < end; i++)
             plan->processes[i].gpus = clusters[i];
     }
+    plan->gpus_are_spread = true;
+    follow_fixed_order(plan, placement);
 }

@@ -32,7 +32,8 @@ struct host_plan {
     const struct view *view;          /* NULL while the hardware is unknown */
     struct placed_process *processes; /* in the order placed; once ranked, by local rank */
     int count;
-    int first_seat; /* once seated, where its seats start among the layout's */
+    int first_seat;       /* once seated, where its seats start among the layout's */
+    bool gpus_are_spread; /* gpus_spread() has chosen them, and no layout file */
     bool finished;
 };
 
@@ -77,8 +78,15 @@ void divide_by_size(const struct view *view, hwloc_bitmap_t pool, int size, hwlo
                     int count);
 
 /* gpus.c */
-void gpus_spread(struct host_plan *plan);
-void gpus_take_nearest(struct host_plan *plan);
+void gpus_spread(struct host_plan *plan, const struct placement *placement);
+void gpus_take_nearest(struct host_plan *plan, const struct placement *placement);
+
+/* Whether the runtime numbers the GPUs that it shows in its own order, whatever the mask's. */
+bool gpus_have_fixed_order(const struct view *view);
+
+/* gpu_lists.c: gives the seats of a host their own and their visible GPUs. */
+void gpu_lists_write(const struct host_plan *plan, const struct placement *placement,
+                     struct layout *layout);
 
 /* rank.c */
 struct rank_policy rank_policy_in_force(const struct placement *placement);

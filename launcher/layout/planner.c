@@ -30,7 +30,7 @@ static int finish_host(const struct candidate *candidate, const struct placement
         return 0;
     }
     if (cores_follow_gpus(plan, placement)) {
-        gpus_spread(plan);
+        gpus_spread(plan, placement);
         if (stated_take(candidate, RESOURCE_GPUS, placement, error) < 0)
             return -1;
     }
@@ -39,7 +39,7 @@ static int finish_host(const struct candidate *candidate, const struct placement
     if (stated_take(candidate, RESOURCE_CPUS, placement, error) < 0 ||
         stated_take(candidate, RESOURCE_GPUS, placement, error) < 0)
         return -1;
-    gpus_take_nearest(plan);
+    gpus_take_nearest(plan, placement);
     seat_host(plan, placement, layout);
     return 0;
 }

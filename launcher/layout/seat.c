@@ -12,33 +12,12 @@ struct host_usage {
     long cpus_asked;
     int *core_users;
     int *nic_users;
-    int *gpu_order; /* every allowed GPU, by the local rank that has it; NULL if none has any */
 };
 
 static void host_usage_clear(struct host_usage *usage)
 {
     free(usage->core_users);
     free(usage->nic_users);
-    free(usage->gpu_order);
-}
-
-static int *order_gpus(const struct host_plan *plan)
-{
-    AUTO_FREE int *order = xcalloc((size_t)plan->view->gpu_count, sizeof(*order));
-    AUTO_BITMAP unlisted = hwloc_bitmap_dup(plan->view->gpus);
-    int count = 0;
-    FOR_EACH (process, plan->processes, plan->count) {
-        if (!process->gpus)
-            continue;
-        AUTO_BITMAP fresh = bitmap_take(unlisted, process->gpus, INT_MAX);
-        FOR_EACH_BIT (gpu, fresh)
-            order[count++] = gpu;
-    }
-    if (count == 0)
-        return NULL;
-    FOR_EACH_BIT (gpu, unlisted)
-        order[count++] = gpu;
-    return TAKE(order);
 }
 
 static struct host_usage usage_of(const struct host_plan *plan)
@@ -50,7 +29,6 @@ static struct host_usage usage_of(const struct host_plan *plan)
         .cpus_asked = host_plan_cpus_asked(plan),
         .core_users = xcalloc(BITMAP_LIMIT + 1, sizeof(int)),
         .nic_users = xcalloc((size_t)hardware->nic_count, sizeof(int)),
-        .gpu_order = order_gpus(plan),
     };
     FOR_EACH (process, plan->processes, plan->count) {
         if (!process->pus)
@@ -118,28 +96,6 @@ static void describe_binding(struct seat *seat, const struct hardware *hardware,
     seat->numa = numa_domains_of(hardware, pus);
 }
 
-/* Lists all GPUs so that the process's own k GPUs start at position LOCAL_RANK x k, wrapping around
- * the end. If all ranks have equally many GPUs, the host's order already does that. */
-static char *list_all_gpus(const struct host_usage *usage, const struct placed_process *process)
-{
-    int count = usage->plan->view->gpu_count;
-    AUTO_FREE int *order = xmemdup(usage->gpu_order, (size_t)count * sizeof(*order));
-    if (process->gpus) {
-        long place = (process - usage->plan->processes) * hwloc_bitmap_weight(process->gpus);
-        FOR_EACH_BIT (gpu, process->gpus) {
-            int old_place = 0;
-            while (order[old_place] != gpu)
-                old_place++;
-            order[old_place] = order[place % count];
-            order[place++ % count] = gpu;
-        }
-    }
-    struct buffer text = {0};
-    for (int i = 0; i < count; i++)
-        buffer_printf(&text, "%s%d", i ? "," : "", order[i]);
-    return buffer_take(&text);
-}
-
 /* A process with GPUs gets the NIC of its first GPU. Any other gets the NIC nearest to its cores,
  * and processes take turns among NICs that are equally near. */
 static int nearest_nic(struct host_usage *usage, const struct placed_process *process)
@@ -162,35 +118,14 @@ static int nearest_nic(struct host_usage *usage, const struct placed_process *pr
     return best;
 }
 
-static void describe_devices(struct seat *seat, struct host_usage *usage,
-                             const struct placed_process *process,
-                             const struct placement *placement)
+static void describe_nic(struct seat *seat, struct host_usage *usage,
+                         const struct placed_process *process)
 {
     int nic = nearest_nic(usage, process);
     if (nic >= 0) {
         seat->nic = xstrdup(usage->hardware->nics[nic].name);
         usage->nic_users[nic]++;
     }
-    if (!usage->gpu_order)
-        return;
-    seat->gpu_vendor = usage->hardware->gpu_vendor;
-    seat->gpus = process->gpus ? bitmap_text_of_each(process->gpus) : NULL;
-    if (placement->gpu_mask == GPU_MASK_NODE)
-        seat->visible_gpus = list_all_gpus(usage, process);
-    else
-        seat->visible_gpus = xstrdup(seat->gpus ? seat->gpus : "");
-}
-
-static void warn_of_wrapping(struct layout *layout, const struct host_plan *plan, int local_rank)
-{
-    hwloc_const_bitmap_t gpus = plan->processes[local_rank].gpus;
-    if (gpus && (local_rank + 1L) * hwloc_bitmap_weight(gpus) > plan->view->gpu_count)
-        layout_warn(
-            layout,
-            "%s has %d GPU%s, too few for local rank %d to find its own by LOCAL_RANK\n"
-            "  have the program take that index modulo %d, or set placement.gpu_mask to rank",
-            plan->view->machine->host.name, plan->view->gpu_count, plural(plan->view->gpu_count),
-            local_rank, plan->view->gpu_count);
 }
 
 void seat_host(struct host_plan *plan, const struct placement *placement, struct layout *layout)
@@ -210,8 +145,7 @@ void seat_host(struct host_plan *plan, const struct placement *placement, struct
         seat->core_share = process->threads ? process->threads : core_share_of(&usage, process);
         if (process->pus || plan->view->narrowed)
             describe_binding(seat, usage.hardware, process->pus ? process->pus : plan->view->pus);
-        describe_devices(seat, &usage, process, placement);
-        if (placement->gpu_mask == GPU_MASK_NODE && !process->keeps_mask)
-            warn_of_wrapping(layout, plan, local_rank);
+        describe_nic(seat, &usage, process);
     }
+    gpu_lists_write(plan, placement, layout);
 }

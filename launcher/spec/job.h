@@ -47,7 +47,7 @@ struct placement {
     struct map_policy map_by;
     struct rank_policy rank_by;
     struct bind_policy bind_to;
-    enum { GPU_MASK_NODE, GPU_MASK_RANK } gpu_mask;
+    enum { GPU_MASK_NODE, GPU_MASK_RANK, GPU_MASK_LOCAL_RANK } gpu_mask;
     bool oversubscribe;
     bool bind_memory;
     enum { OMP_THREADS_AUTO, OMP_THREADS_INHERIT } omp_threads;

@@ -119,8 +119,10 @@ const struct key keys[] = {
      .help = "CPUs for each rank; auto divides the mapped object equally."},
     {"placement.gpus_per_rank", &count_type, SHARED(gpus_per_rank), RANGE(0, 1024), .fallback = "0",
      .help = "GPUs for each rank."},
-    {"placement.gpu_mask", &choice_type, JOB(placement.gpu_mask), CHOICES("node", "rank"),
-     .fallback = "node", .help = "Whether a rank sees its host's GPUs, or only its own."},
+    {"placement.gpu_mask", &choice_type, JOB(placement.gpu_mask),
+     CHOICES("node", "rank", "local_rank"), .fallback = "node",
+     .help = "Whether a rank sees its host's GPUs, or with rank only its own. Its k GPUs start at "
+             "device LOCAL_RANK x k with node, and at LOCAL_RANK with local_rank."},
     {"placement.oversubscribe", &boolean_type, JOB(placement.oversubscribe), .fallback = "false",
      .help = "Allow more ranks than there are slots or CPUs."},
     {"placement.bind_memory", &boolean_type, JOB(placement.bind_memory), .fallback = "false",

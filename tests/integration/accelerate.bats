@@ -1,4 +1,4 @@
-# Accelerate on hosts with no accelerator, where it must be told to join the ranks.
+# Accelerate on hosts with no accelerator, where it must be told to join the ranks; and the GPU that it takes.
 
 # bats file_tags=slow
 
@@ -52,6 +52,37 @@ SCRIPT
   on_hosts 2 ./with-cards node1 bash cases "$LAUNCHER" </dev/null
   assert_output "0=true 1=unset" "0=false 1=false" "0=no 1=no" "0=unset 1=unset" \
     "0=unset 1=unset" "0=true 1=true" "0=unset" unset
+}
+
+# The frameworks choose the device. Only CUDA's count of devices is a stand-in.
+@test "Accelerate and Lightning take one of the rank's own two GPUs under gpu_mask: local_rank" {
+  use_framework torch
+  on_this_host dlaunch plan --env 1 --gpus-per-rank 2 --set placement.gpu_mask=local_rank \
+    --topology "$ROOT/config/examples/machines/four-gpus.xml" -- true
+  assert_success
+  local variables
+  mapfile -t variables < <(grep -E '^(CUDA_VISIBLE_DEVICES|DLAUNCH_GPUS|LOCAL_RANK|RANK|WORLD_SIZE)=' <<<"$output")
+  cat >device.py <<'SCRIPT'
+import os
+from unittest import mock
+import accelerate
+import torch
+from lightning.fabric.plugins.environments import TorchElasticEnvironment
+from lightning.fabric.strategies import DDPStrategy
+
+shown = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+gpus = accelerate.DistributedType.MULTI_GPU
+with mock.patch.multiple(torch.cuda, device_count=lambda: len(shown), set_device=mock.DEFAULT), \
+        mock.patch.object(accelerate.PartialState, "_prepare_backend", return_value=("nccl", gpus)), \
+        mock.patch.multiple(torch.distributed, is_initialized=lambda: True,
+                            get_world_size=lambda: 2, get_rank=lambda: 1):
+    device = accelerate.PartialState().device
+strategy = DDPStrategy(parallel_devices=[torch.device("cuda", i) for i in range(2)],
+                       cluster_environment=TorchElasticEnvironment())
+print(os.environ["DLAUNCH_GPUS"], shown[device.index], shown[strategy.root_device.index])
+SCRIPT
+  on_this_host env "${variables[@]}" python device.py
+  assert_output "2,3 2 2"
 }
 
 @test "plan does not take this machine's devices for the rank's" {

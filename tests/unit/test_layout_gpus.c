@@ -57,6 +57,49 @@ TEST(the_mask_puts_a_ranks_gpus_where_local_rank_finds_them)
     assert_string_equal(own.layout->ranks[1].seat->visible_gpus, "2,3");
 }
 
+/* `expected` has each rank as OWN/VISIBLE. `warning` is a part of the warning, or NULL for none. */
+static void assert_lists(enum gpu_vendor vendor, const char *yaml, const char *expected,
+                         const char *warning)
+{
+    SCOPED(scene) scene = scene_of(four_gpus, yaml);
+    ((struct hardware *)scene.inventory->machines[0].hardware)->gpu_vendor = vendor;
+    scene_plan(&scene);
+    SCOPED(buffer) lists = {0};
+    FOR_EACH (rank, scene.layout->ranks, scene.layout->rank_count)
+        buffer_printf(&lists, "%s%s/%s", lists.length ? " " : "", rank->seat->gpus,
+                      rank->seat->visible_gpus);
+    assert_string_equal(buffer_text(&lists), expected);
+    assert_contains(scene.layout->warning ? scene.layout->warning : "all is well",
+                    warning ? warning : "all is well");
+}
+
+TEST(several_gpus_can_start_at_the_local_rank)
+{
+    const char *yaml = "placement: {gpus_per_rank: 2, gpu_mask: local_rank}";
+    assert_lists(GPU_NVIDIA, yaml, "0,1/0,1,2,3 2,3/0,2,3,1", NULL);
+    assert_lists(GPU_INTEL, yaml, "0,1/0,1,2,3 2,3/0,2,3", NULL);
+}
+
+TEST(intel_gpus_ascend_with_the_local_rank)
+{
+    assert_lists(GPU_INTEL, "ranks: 2, " ONE_EACH, "0/0,2,3 2/0,2,3", NULL);
+    assert_lists(GPU_INTEL, "placement: {gpus_per_rank: 2}", "0,1/0,1,2,3 2,3/0,1,2,3", NULL);
+    const char *all = "0/0,1,2,3 1/0,1,2,3 2/0,1,2,3 3/0,1,2,3";
+    assert_lists(GPU_INTEL, "placement: {map_by: numa, gpus_per_rank: 1}", all, NULL);
+    assert_lists(GPU_INTEL, "placement: {rank_by: package, gpus_per_rank: 1}", all, NULL);
+    assert_lists(GPU_INTEL, "placement: {map_by: numa, gpus_per_rank: 1, gpu_mask: rank}",
+                 "1/1 0/0 3/3 2/2", NULL);
+    assert_lists(GPU_INTEL, "ranks: 5, placement: {gpus_per_rank: 1, oversubscribe: true}",
+                 "0/0,1,2,3 1/0,1,2,3 2/0,1,2,3 3/0,1,2,3 0/0,1,2,3", "modulo 4");
+}
+
+TEST(an_intel_gpu_that_is_listed_out_of_order_is_shown_alone)
+{
+    assert_lists(GPU_INTEL, "placement: {gpus: [1, 3]}", "1/1,3 3/1,3", NULL);
+    assert_lists(GPU_INTEL, "placement: {gpus: [2, 0]}", "2/2,3 0/0",
+                 "local rank 1 on a sees only its own GPUs");
+}
+
 TEST(a_role_without_gpus_gets_cores_too)
 {
     SCOPED(scene)
@@ -395,6 +438,9 @@ int main(void)
         cmocka_unit_test(gpus_next_to_allowed_cores_come_first),
         cmocka_unit_test(explicit_policies_take_the_nearest_free_gpu),
         cmocka_unit_test(the_mask_puts_a_ranks_gpus_where_local_rank_finds_them),
+        cmocka_unit_test(several_gpus_can_start_at_the_local_rank),
+        cmocka_unit_test(intel_gpus_ascend_with_the_local_rank),
+        cmocka_unit_test(an_intel_gpu_that_is_listed_out_of_order_is_shown_alone),
         cmocka_unit_test(a_role_without_gpus_gets_cores_too),
         cmocka_unit_test(too_few_gpus_are_refused_unless_oversubscribed),
         cmocka_unit_test(the_nearest_nic_is_of_the_fastest_network),

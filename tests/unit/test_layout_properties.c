@@ -48,7 +48,7 @@ static struct hardware *random_hardware(void)
         for (enum object_type type = ending; type <= OBJECT_CORE; type++)
             pu.object[type]++;
     }
-    hardware->gpu_vendor = GPU_AMD;
+    hardware->gpu_vendor = one_in(2) ? GPU_AMD : GPU_INTEL;
     for (int gpus = below(9); gpus > 0; gpus--) {
         int domain = hardware->pus[below(hardware->pu_count)].object[OBJECT_NUMA];
         struct locality near = {-1, -1};
@@ -171,6 +171,17 @@ static void check_gpu_mask(const struct seat *seat, int local_rank, int gpus_per
     strlist_split(&own, seat->gpus ? seat->gpus : "", ",");
     strlist_split(&visible, seat->visible_gpus ? seat->visible_gpus : "", ",");
     CHECK(own.count == gpus_per_rank);
+    if (seat->visible_gpus && seat->gpu_vendor == GPU_INTEL) {
+        /* Level Zero sorts the mask, so the program's devices are its own only in a sorted one. */
+        AUTO_BITMAP shown = bitmap_parse(seat->visible_gpus);
+        AUTO_FREE char *sorted = bitmap_text_of_each(shown);
+        CHECK(strcmp(sorted, seat->visible_gpus) == 0);
+        for (int i = 0; i < own.count; i++) {
+            const char *device = visible.items[(local_rank * own.count + i) % visible.count];
+            CHECK(strlist_find(&own, device) >= 0);
+        }
+        return;
+    }
     for (int i = 0; i < own.count; i++)
         CHECK(strlist_find(&visible, own.items[i]) == (local_rank * own.count + i) % visible.count);
 }

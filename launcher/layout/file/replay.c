@@ -122,7 +122,7 @@ static int seat_node(struct adoption *adoption, const struct layout_node *node,
     }
     if (check_gpu_count(&plan, adoption->job, node->host, error) < 0)
         return -1;
-    gpus_take_nearest(&plan);
+    gpus_take_nearest(&plan, &adoption->job->placement);
     seat_host(&plan, &adoption->job->placement, adoption->layout);
     for (int i = 0; i < node->rank_count; i++) {
         struct seat *seat = adoption->layout->seats[plan.first_seat + i];

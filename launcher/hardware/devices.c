@@ -1,5 +1,7 @@
 /* GPUs and NICs, told by their PCI identity. That needs no vendor's library, and counts a GPU once
  * however many drivers know it. */
+#include <glob.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,7 +86,7 @@ void gpu_devices_clear(struct gpu_devices *gpus)
     *gpus = (struct gpu_devices){0};
 }
 
-enum network_grade { NO_NETWORK, ETHERNET, RDMA, FABRIC };
+enum network_grade { NO_NETWORK, ETHERNET, SOFT_RDMA, RDMA, FABRIC };
 
 /* What the system calls a NIC: its RDMA device if it has one, else its interface. */
 static hwloc_obj_t network_device_of(hwloc_obj_t device)
@@ -99,6 +101,24 @@ static hwloc_obj_t network_device_of(hwloc_obj_t device)
             interface = child;
     }
     return interface;
+}
+
+/* Soft RoCE makes an RDMA device of any interface. It has no PCI entry, so hwloc misses it. Returns
+ * its name, which the caller frees, or NULL. */
+static char *soft_rdma_device_on(hwloc_obj_t interface, const char *root)
+{
+    AUTO_FREE char *pattern = xasprintf("%s/sys/class/infiniband/*/parent", root);
+    glob_t found;
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return NULL;
+    char *name = NULL;
+    for (size_t i = 0; i < found.gl_pathc && !name; i++) {
+        AUTO_FREE char *parent = file_read_start(found.gl_pathv[i]);
+        if (parent && strcmp(strsep(&(char *){parent}, "\n"), interface->name) == 0)
+            name = xstrdup(basename(dirname(found.gl_pathv[i])));
+    }
+    globfree(&found);
+    return name;
 }
 
 static bool is_infiniband_connectx_7(hwloc_obj_t device)
@@ -142,7 +162,10 @@ static enum network_grade grade_of(hwloc_obj_t device, const char *root)
     if (pci->class_id == CLASS_INFINIBAND || pci->class_id == CLASS_FABRIC ||
         pci->vendor_id == VENDOR_CRAY)
         return FABRIC;
-    return named->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS ? RDMA : ETHERNET;
+    if (named->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS)
+        return RDMA;
+    AUTO_FREE char *soft = soft_rdma_device_on(named, root);
+    return soft ? SOFT_RDMA : ETHERNET;
 }
 
 struct nic_device {
@@ -207,7 +230,9 @@ void hardware_add_devices(struct hardware *hardware, hwloc_topology_t topology,
     for (int i = 0; i < nic_count; i++) {
         struct nic *nic = ARRAY_ADD(hardware->nics, hardware->nic_count);
         nic->locality = locality_of(topology, nics[i].device);
-        nic->name = xstrdup(network_device_of(nics[i].device)->name);
+        hwloc_obj_t named = network_device_of(nics[i].device);
+        char *soft = soft_rdma_device_on(named, root);
+        nic->name = soft ? soft : xstrdup(named->name);
     }
     hardware->gpu_vendor = gpus->vendor;
     for (int i = 0; i < gpus->count; i++) {

@@ -8,9 +8,9 @@ setup_file() {
   mount -t nfsd nfsd /proc/fs/nfsd
   mount --mkdir -t tmpfs tmpfs /run/export
   mkdir /run/rpcbind
-  rpcbind 3>&-
+  rpcbind 3>&- 4>&-
   exportfs -o rw,no_root_squash,fsid=1 127.0.0.1:/run/export
-  rpc.mountd 3>&-
+  rpc.mountd 3>&- 4>&-
   rpc.nfsd --no-nfs-version 4
   mount --mkdir -t nfs -o vers=3,hard,nolock,timeo=10 127.0.0.1:/run/export /run/home
 }

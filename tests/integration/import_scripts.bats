@@ -230,6 +230,11 @@ SCRIPT
   dlaunch import --from mpich ptile.bsub >job.yaml
   show_request job.yaml
   assert_output "-J job -o /dev/null -n 2 -R span[ptile=48]"
+  # PBS refuses these beside a select.
+  import_lines '#PBS -l ncpus=8,mem=4gb' 'mpiexec app'
+  show_request job.yaml
+  assert_output_contains "-l ncpus=8 -l mem=4gb"
+  refute_contains "$output" select=
   import_lines '#BSUB -n 2 -J "scan[1-4]"' 'mpiexec app'
   show_request job.yaml
   assert_output_contains "-J scan[1-4]"

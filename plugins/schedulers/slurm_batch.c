@@ -8,6 +8,32 @@
 
 enum { LONGEST_WARNING = 65535 };
 
+/* Whether batch.extra has the option with `text` in its value, in one item or in two. */
+static bool extra_has(const struct job *job, const char *option, const char *text)
+{
+    const struct strlist *extra = &job->batch.extra;
+    for (int i = 0; i < extra->count; i++) {
+        const char *item = extra->items[i];
+        if (strcspn(item, "= ") != strlen(option) || !text_starts_with(item, option))
+            continue;
+        const char *value = item[strlen(option)] ? item + strlen(option) : extra->items[i + 1];
+        if (value && strstr(value, text))
+            return true;
+    }
+    return false;
+}
+
+/* From 26.05, sbatch refuses --gres=gpu beside --gpus-per-node. And a later --gres, even one for
+ * another resource, replaces an earlier one. */
+static void request_gpus_per_node(const struct batch_request *request, struct strlist *directives)
+{
+    const struct job *job = request->job;
+    if (extra_has(job, "--gpus-per-node", "") || extra_has(job, "--gres", "gpu"))
+        return;
+    strlist_addf(directives, extra_has(job, "--gres", "") ? "--gpus-per-node=%d" : "--gres=gpu:%d",
+                 request->gpus_per_node);
+}
+
 static int request_resources(const struct batch_request *request, struct strlist *directives,
                              struct error *error)
 {
@@ -30,7 +56,7 @@ static int request_resources(const struct batch_request *request, struct strlist
         strlist_add(directives, "--exclusive");
     /* Of whole hosts, the request names one rank's GPUs and is granted all. */
     if (request->gpus_per_rank && request->nodes)
-        strlist_addf(directives, "--gres=gpu:%d", request->gpus_per_node);
+        request_gpus_per_node(request, directives);
     else if (request->gpus_per_rank)
         strlist_addf(directives, "--gpus-per-task=%d", request->gpus_per_rank);
     return 0;
@@ -85,6 +111,13 @@ static void drop_rival_variables(const char *script, struct strlist *env)
         rest += strlen(directive);
         AUTO_FREE char *variable = variable_of_option(rest);
         env_unset_matching(env, NAMES(variable));
+        /* These two are one request, which sbatch refuses to get twice. */
+        const char *gres = env_get(env, "SBATCH_GRES");
+        if (text_starts_with(rest, "gpus-per-node") && gres && strstr(gres, "gpu"))
+            env_unset(env, "SBATCH_GRES");
+        if (text_starts_with(rest, "gres") &&
+            memmem(rest, strcspn(rest, "\n"), "gpu", strlen("gpu")))
+            env_unset(env, "SBATCH_GPUS_PER_NODE");
     }
 }
 

@@ -46,6 +46,18 @@ directives() {
   assert grep -qE "^export '?OMP_NUM_THREADS=2" script
 }
 
+@test "sbatch is not given --gres=gpu beside --gpus-per-node, which it refuses" {
+  directives slurm job.yaml --set 'batch.extra=[--gpus-per-node=a100:4]'
+  refute_contains "$output" --gres
+  directives slurm job.yaml --set 'batch.extra=[--gres, "gpu:a100:4"]'
+  refute_contains "$output" --gpus-per-node
+  stand_in sbatch 'echo "${SBATCH_GRES-} ${SBATCH_GPUS_PER_NODE-}" >>seen; exit 1'
+  export SBATCH_GRES=gpu:1 SBATCH_GPUS_PER_NODE=1
+  on_this_host dlaunch submit --set batch.system=slurm job.yaml </dev/null
+  on_this_host dlaunch submit --set batch.system=slurm --set 'batch.extra=[--gpus-per-node=4]' job.yaml </dev/null
+  assert_equal "$(<seen)" $' \n '
+}
+
 @test "a request to Torque" {
   stand_in qstat 'echo "Version: 6.1.3" >&2'
   directives pbs job.yaml

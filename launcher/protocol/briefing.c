@@ -70,6 +70,7 @@ static void transfer(struct wire *wire, struct briefing *briefing)
     for (int i = 0; i < briefing->role_count; i++)
         transfer_role(wire, &briefing->roles[i]);
     forwarding_transfer(wire, &briefing->forwarding);
+    wire_strlist(wire, &briefing->origin_gpu_lists);
     transfer_network(wire, &briefing->network);
     wire_strlist(wire, &briefing->host_setup);
     wire_strlist(wire, &briefing->host_cleanup);

@@ -40,6 +40,7 @@ struct briefing {
     struct role *roles;
     int role_count;
     struct forwarding forwarding;
+    struct strlist origin_gpu_lists; /* NAME=VALUE, which the launcher was not given */
     struct network_spec network;
     struct strlist host_setup, host_cleanup;
     double host_setup_timeout;

@@ -7,6 +7,8 @@
 
 #include "frameworks/framework.h"
 #include "protocol/rlimits.h"
+#include "schedulers/gpu_lists.h"
+#include "util/address.h"
 #include "util/text.h"
 
 static int complete_for_line(struct briefing *briefing, char *const *program, struct error *error)
@@ -43,6 +45,8 @@ int arrival_read_briefing(struct briefing *briefing, char *const *program, struc
         (program && complete_for_line(briefing, program, error) < 0))
         return -1;
     launcher_drop_private_variables();
+    if (text_is_one_of(this_host_name(), NAMES(briefing->forwarding.origin)))
+        gpu_lists_restore(&briefing->origin_gpu_lists);
     const char *const *name = briefing->flavour->rank_variables;
     while (name[1] && !getenv(*name))
         name++;

@@ -11,6 +11,7 @@ struct host {
     int slots;         /* 0 when unstated */
     int granted_cpus;  /* what an allocation grants here; 0 when unknown */
     int cpus_per_slot; /* what it was asked for; a bound on the share that `auto` gives, or 0 */
+    bool is_whole;     /* an allocation grants all of it, so only its hardware sets a limit */
 };
 
 /* `{0}` is empty. Each host is in it once, in the order first named. */

@@ -81,12 +81,13 @@ void pool_settle_machine(struct machine *machine, const struct sweep *sweep)
     int gpus = host->granted_cpus && sweep_uses_gpus(sweep)
                    ? hwloc_bitmap_weight(machine->allowed_gpus)
                    : 0;
-    int slots = MAX(host->granted_cpus && !states_slots(sweep) ? 0 : host->slots, gpus);
+    /* An allocation grants CPUs, which variants may cut into more ranks than it has slots. */
+    bool ignores_slots = (host->granted_cpus || host->is_whole) && !states_slots(sweep);
+    int slots = MAX(ignores_slots ? 0 : host->slots, gpus);
     if (slots > cpus)
         cpus = machine->counted_cpus = slots;
     int each = MAX(host->slots > 0 ? cpus / MAX(host->slots, gpus) : 1, 1);
     host->cpus_per_slot = host->cpus_per_slot ? MIN(host->cpus_per_slot, each) : each;
-    /* An allocation grants CPUs, which variants may cut into more ranks than it has slots. */
-    if (host->granted_cpus && !states_slots(sweep))
+    if (ignores_slots)
         host->slots = 0;
 }

@@ -1,14 +1,17 @@
 /* Grid Engine: the hosts of a parallel environment, and the request for one. */
 #include <limits.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "schedulers/batch.h"
+#include "schedulers/gpu_lists.h"
 #include "schedulers/scheduler.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"
 
-enum { HOSTFILE_LIMIT = 64 << 20, QCONF_SECONDS = 10 };
+enum { HOSTFILE_LIMIT = 64 << 20, ANSWER_SECONDS = 10 };
 
 /* A line is "host slots queue binding". A host has one for each queue that the job is in there. */
 static int read_allocation(struct allocation *allocation, const struct strlist *env,
@@ -36,6 +39,74 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     return 0;
 }
 
+/* Sites name the resource themselves. Returns its entry in "hard resource_list: h_rt=60,gpu=2" as
+ * NAME=VALUE, or NULL. The caller frees it. */
+static char *find_gpu_request(const char *details)
+{
+    const char *list = text_after(details, "hard resource_list:");
+    if (!list)
+        list = text_after(details, "hard_resource_list:");
+    AUTO_FREE char *line = list ? xstrndup(list, strcspn(list, "\n")) : NULL;
+    SCOPED(strlist) requests = strlist_of_pieces(line ? line : "", ",");
+    for (int i = 0; i < requests.count; i++)
+        if (text_matches_any(requests.items[i], NAMES("gpu=*", "gpus=*", "ngpus=*", "gpu_card=*")))
+            return xstrdup(requests.items[i]);
+    return NULL;
+}
+
+/* What a resource is counted for: YES (each slot), HOST, JOB or NO. `resources` has the columns
+ * "name shortcut type relop requestable consumable". The caller frees the result. */
+static char *find_unit(const char *resources, const char *name)
+{
+    enum { CONSUMABLE = 5 };
+    SCOPED(strlist) lines = strlist_of_pieces(resources, "\n");
+    for (int i = 0; i < lines.count; i++) {
+        SCOPED(strlist) columns = strlist_of_pieces(lines.items[i], " \t");
+        if (columns.count > CONSUMABLE && strcmp(columns.items[0], name) == 0)
+            return xstrdup(columns.items[CONSUMABLE]);
+    }
+    return xstrdup("NO");
+}
+
+/* A count for the whole job is taken from its first host, and says nothing of the others. */
+static void grant_gpus(struct allocation *allocation, double count, const char *unit)
+{
+    const struct host_set *hosts = &allocation->hosts;
+    bool is_for_slot = strcmp(unit, "YES") == 0;
+    bool is_for_host = strcmp(unit, "HOST") == 0 || (strcmp(unit, "JOB") == 0 && hosts->count == 1);
+    if (!(count > 0) || !(is_for_slot || is_for_host))
+        return;
+    allocation->granted_gpus = xcalloc((size_t)hosts->count, sizeof(int));
+    allocation->gpus_may_be_shares = true;
+    for (int i = 0; i < hosts->count; i++) {
+        double gpus = count * (is_for_slot ? hosts->items[i].slots : 1);
+        /* Six slots of 0.166667 are one GPU. */
+        allocation->granted_gpus[i] = (int)fmin(fmax(ceil(gpus - 0.01), 1), RANK_LIMIT);
+    }
+}
+
+/* No variable tells how many GPUs the job holds on each host. */
+static void complete_allocation(struct allocation *allocation, const struct strlist *env,
+                                bool wants_gpus)
+{
+    if (!wants_gpus && !gpu_lists_are_set(env))
+        return;
+    AUTO_FREE char *details =
+        scheduler_ask(NAMES("qstat", "-j", allocation->job_id), env->items, ANSWER_SECONDS);
+    AUTO_FREE char *request = details ? find_gpu_request(details) : NULL;
+    if (details && !request)
+        return;
+    AUTO_FREE char *resources =
+        request ? scheduler_ask(NAMES("qconf", "-sc"), env->items, ANSWER_SECONDS) : NULL;
+    if (resources) {
+        AUTO_FREE char *name = env_name(request);
+        AUTO_FREE char *unit = find_unit(resources, name);
+        grant_gpus(allocation, strtod(request + strlen(name) + 1, NULL), unit);
+    } else if (wants_gpus) {
+        allocation_warn_of_unchecked_gpus(details ? "qconf -sc" : "qstat -j");
+    }
+}
+
 enum fit { USELESS, SHAPE_UNSURE, HAS_SURPLUS, FITS };
 
 /* Its allocation rule decides how slots are dealt to hosts. */
@@ -47,7 +118,7 @@ struct parallel_environment {
 
 static struct strlist ask_qconf(const char *option, const char *name)
 {
-    AUTO_FREE char *answer = scheduler_ask(NAMES("qconf", option, name), NULL, QCONF_SECONDS);
+    AUTO_FREE char *answer = scheduler_ask(NAMES("qconf", option, name), NULL, ANSWER_SECONDS);
     return strlist_of_pieces(answer ? answer : "", " \t\n");
 }
 
@@ -209,6 +280,7 @@ const struct scheduler gridengine_scheduler = {
     .title = "Grid Engine",
     .signs = NAMES("PE_HOSTFILE", "JOB_ID"),
     .read = read_allocation,
+    .complete = complete_allocation,
     .id_variable = "JOB_ID",
     .job_variables = NAMES("SGE_*", "JOB_ID", "PE_HOSTFILE"),
     .host_variables = NAMES("SGE_BINDING", "SGE_HGR_*", "SGE_JOB_SPOOL_DIR", "SGE_ARCH",

@@ -1,12 +1,13 @@
 libcommon_a_SOURCES += %D%/scheduler.c %D%/scheduler.h
 libcommon_a_SOURCES += %D%/batch.c %D%/batch.h
 libcommon_a_SOURCES += %D%/grants.c %D%/grants.h
+libcommon_a_SOURCES += %D%/gpu_lists.c %D%/gpu_lists.h
 libcommon_a_SOURCES += %D%/azure.c
 libcommon_a_SOURCES += %D%/flux.c
 libcommon_a_SOURCES += %D%/gridengine.c
 libcommon_a_SOURCES += %D%/kubeflow.c
 libcommon_a_SOURCES += %D%/lsf.c
-libcommon_a_SOURCES += %D%/pbs.c
+libcommon_a_SOURCES += %D%/pbs.c %D%/pbs_grants.c %D%/pbs_grants.h
 libcommon_a_SOURCES += %D%/sagemaker.c
 libcommon_a_SOURCES += %D%/slurm.c %D%/slurm_batch.c
 libcommon_a_SOURCES += %D%/slurm_gpus.c %D%/slurm_gpus.h

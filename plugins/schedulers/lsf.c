@@ -1,12 +1,16 @@
 /* IBM Spectrum LSF. */
 #include <limits.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "schedulers/batch.h"
+#include "schedulers/gpu_lists.h"
 #include "schedulers/scheduler.h"
 #include "spec/host_reader.h"
 #include "util/env.h"
 #include "util/text.h"
+
+enum { ANSWER_SECONDS = 30 };
 
 /* "a 4 b 4" */
 static int parse_host_pairs(struct host_set *hosts, const char *text, struct error *error)
@@ -52,6 +56,43 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     if (text_to_int(env_get(env, "LSB_JOBINDEX"), 1, INT_MAX, &index))
         allocation->array_id = xasprintf("%s[%d]", allocation->job_id, index);
     return 0;
+}
+
+/* "a:0,1,0,1;b:2", where a host's list names a GPU once for each task that has it. "-" is none. */
+static void read_gpus(struct allocation *allocation, const char *answer)
+{
+    const struct host_set *hosts = &allocation->hosts;
+    SCOPED(strlist) entries = strlist_of_pieces(answer, "; \n");
+    for (int i = 0, at = 0; i < entries.count; i++) {
+        char *colon = strchr(entries.items[i], ':');
+        if (!colon)
+            continue;
+        *colon = '\0';
+        if (!allocation_find_host(allocation, entries.items[i], &at))
+            continue;
+        SCOPED(strlist) listed = strlist_of_pieces(colon + 1, ",");
+        SCOPED(strlist) gpus = {0};
+        for (int j = 0; j < listed.count; j++)
+            strlist_add_once(&gpus, listed.items[j]);
+        if (!allocation->granted_gpus)
+            allocation->granted_gpus = xcalloc((size_t)hosts->count, sizeof(int));
+        allocation->granted_gpus[at] = gpus.count;
+    }
+}
+
+/* The variables name only the GPUs of this host. */
+static void complete_allocation(struct allocation *allocation, const struct strlist *env,
+                                bool wants_gpus)
+{
+    if (!wants_gpus && !gpu_lists_are_set(env))
+        return;
+    const char *id = allocation->array_id ? allocation->array_id : allocation->job_id;
+    AUTO_FREE char *answer = scheduler_ask(NAMES("bjobs", "-noheader", "-o", "gpu_alloc", id),
+                                           env->items, ANSWER_SECONDS);
+    if (answer)
+        read_gpus(allocation, answer);
+    else if (wants_gpus)
+        allocation_warn_of_unchecked_gpus("bjobs -o gpu_alloc");
 }
 
 static void request_tasks(const struct batch_request *request, struct strlist *directives)
@@ -141,6 +182,7 @@ const struct scheduler lsf_scheduler = {
     .title = "LSF",
     .signs = NAMES("LSB_JOBID", "LSB_MCPU_HOSTS LSB_DJOB_HOSTFILE"),
     .read = read_allocation,
+    .complete = complete_allocation,
     .id_variable = "LSB_JOBID",
     .identity_variables = NAMES("JSM_NAMESPACE_*", "LSF_PM_TASKID"),
     .job_variables = NAMES("LSB_*", "LSF_*"),

@@ -1,131 +1,17 @@
 /* PBS Professional, OpenPBS and Torque. */
-#include <libgen.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "schedulers/batch.h"
+#include "schedulers/pbs_grants.h"
 #include "schedulers/scheduler.h"
 #include "spec/host_reader.h"
-#include "util/address.h"
 #include "util/env.h"
-#include "util/file.h"
 #include "util/program.h"
 #include "util/text.h"
 
-enum { VERSION_SECONDS = 10, ANSWER_SECONDS = 30 };
-
-/* A job has the submitter's PATH only if it asked. Grid Engine has a qstat too. */
-static char *find_qstat(const struct strlist *env)
-{
-    for (const char *const *name = NAMES("PATH", "PBS_O_PATH"); *name; name++) {
-        const char *folders = env_get(env, *name);
-        AUTO_FREE char *neighbour = folders ? program_find("pbsnodes", folders) : NULL;
-        if (neighbour)
-            return path_join(dirname(neighbour), "qstat");
-    }
-    return NULL;
-}
-
-/* The job's attributes as NAME=VALUE; none if the server does not answer. */
-static void ask_about_job(const struct strlist *env, struct strlist *attributes)
-{
-    AUTO_FREE char *qstat = find_qstat(env);
-    const char *const *question = NAMES(qstat, "-f", env_get(env, "PBS_JOBID"));
-    AUTO_FREE char *answer = qstat ? scheduler_ask(question, env->items, ANSWER_SECONDS) : NULL;
-    /* "    name = value", continued on lines that start with a tab. */
-    SCOPED(strlist) lines = strlist_of_pieces(answer ? answer : "", "\n");
-    for (int i = 0; i < lines.count;) {
-        SCOPED(buffer) line = {0};
-        do
-            buffer_add_text(&line, lines.items[i] + strspn(lines.items[i], " \t"));
-        while (++i < lines.count && lines.items[i][0] == '\t');
-        const char *equals = strstr(buffer_text(&line), " = ");
-        if (equals)
-            strlist_addf(attributes, "%.*s=%s", (int)(equals - line.data), line.data, equals + 3);
-    }
-}
-
-static int sum_after(const char *text, const char *phrase)
-{
-    int sum = 0;
-    for (; (text = strstr(text, phrase)); text++)
-        sum += MAX(0, MIN(number_after(text, phrase), RANK_LIMIT));
-    return sum;
-}
-
-/* Both lists have the same chunks: "a/0*8+b/0" and "(a[0]:ncpus=4+a[1]:ncpus=4)+(b:...)". */
-static void read_chunks(struct allocation *allocation, const char *exec_host,
-                        const char *exec_vnode)
-{
-    const struct host_set *hosts = &allocation->hosts;
-    SCOPED(strlist) places = strlist_of_pieces(exec_host, "+");
-    SCOPED(strlist) chunks = strlist_of_pieces(exec_vnode, ")");
-    if (strstr(exec_vnode, ":ngpus="))
-        allocation->granted_gpus = xcalloc((size_t)hosts->count, sizeof(int));
-    for (int i = 0, last = 0; i < places.count && i < chunks.count; i++) {
-        *strchrnul(places.items[i], '/') = '\0';
-        for (int step = 0; step < hosts->count; step++) {
-            int at = (last + step) % hosts->count;
-            if (!host_names_match(hosts->items[at].name, places.items[i]))
-                continue;
-            hosts->items[at].granted_cpus += sum_after(chunks.items[i], ":ncpus=");
-            if (allocation->granted_gpus)
-                allocation->granted_gpus[at] += sum_after(chunks.items[i], ":ngpus=");
-            last = at;
-            break;
-        }
-    }
-}
-
-/* A job with whole hosts holds more than its chunks say, and its ranks may use all of that. */
-static void grant_whole_hosts(struct allocation *allocation)
-{
-    free(TAKE(allocation->granted_gpus));
-    for (int i = 0; i < allocation->hosts.count; i++)
-        if (allocation->hosts.items[i].slots > 1)
-            allocation->hosts.items[i].granted_cpus = 0;
-}
-
-/* NCPUS is the first chunk's ompthreads, which is its ncpus only by default. */
-static void guess_grants(struct allocation *allocation, const struct strlist *env)
-{
-    int guessed = 0;
-    FOR_EACH (host, allocation->hosts.items, allocation->hosts.count)
-        if (host->slots == 1 && text_to_int(env_get(env, "NCPUS"), 1, RANK_LIMIT, &guessed))
-            host->granted_cpus = guessed;
-    if (guessed)
-        warn_user("qstat does not describe this job, so NCPUS (%d) stands in for its ncpus\n"
-                  "  that is wrong if it sets ompthreads: see that qstat -f $PBS_JOBID works here",
-                  guessed);
-}
-
-/* No variable or file of PBS Pro holds a job's CPUs or GPUs. */
-static void read_grants(struct allocation *allocation, const struct strlist *env)
-{
-    SCOPED(strlist) job = {0};
-    ask_about_job(env, &job);
-    const char *exec_host = env_get(&job, "exec_host");
-    const char *exec_vnode = env_get(&job, "exec_vnode");
-    const char *select = env_get(&job, "schedselect");
-    if (!select)
-        select = env_get(&job, "Resource_List.select");
-    if (!exec_host || !exec_vnode) {
-        guess_grants(allocation, env);
-        return;
-    }
-    read_chunks(allocation, exec_host, exec_vnode);
-    const char *place = env_get(&job, "Resource_List.place");
-    if (place && strstr(place, "excl"))
-        grant_whole_hosts(allocation);
-    /* Unasked, PBS would give each of a chunk's ranks a thread for every CPU of the chunk. */
-    const char *threads = env_get(env, "OMP_NUM_THREADS");
-    const char *its_own = env_get(env, "NCPUS");
-    if (select && !strstr(select, "ompthreads=") && threads && its_own &&
-        strcmp(threads, its_own) == 0)
-        allocation->unasked_variable = "OMP_NUM_THREADS";
-}
+enum { VERSION_SECONDS = 10 };
 
 /* The node file has a line for each core in Torque, and for each of `mpiprocs` in PBS Pro. */
 static int read_allocation(struct allocation *allocation, const struct strlist *env,
@@ -145,7 +31,7 @@ static int read_allocation(struct allocation *allocation, const struct strlist *
     if (is_torque)
         allocation_grant_cpu_per_slot(allocation);
     else
-        read_grants(allocation, env);
+        pbs_read_grants(allocation, env);
     return 0;
 }
 

@@ -152,6 +152,24 @@ void allocation_add_slots(struct allocation *allocation, const char *host, int s
         hosts->items[known].slots += slots;
 }
 
+struct host *allocation_find_host(const struct allocation *allocation, const char *name, int *index)
+{
+    const struct host_set *hosts = &allocation->hosts;
+    for (int step = 0; step < hosts->count; step++) {
+        int at = (*index + step) % hosts->count;
+        if (host_names_match(hosts->items[at].name, name)) {
+            *index = at;
+            return &hosts->items[at];
+        }
+    }
+    return NULL;
+}
+
+void allocation_warn_of_unchecked_gpus(const char *command)
+{
+    warn_user("cannot check that the ranks keep to the job's GPUs, since %s fails here", command);
+}
+
 char *scheduler_ask(const char *const *argv, char *const *env, double seconds)
 {
     SCOPED(buffer) answer = {0};

@@ -13,6 +13,7 @@ struct allocation {
     struct host_set hosts;             /* all of them, in the scheduler's order */
     int cpus_per_rank;                 /* what was requested for each slot; 0 when unstated */
     int *granted_gpus;                 /* on each of `hosts`; NULL when unknown, or if none */
+    bool gpus_may_be_shares;           /* a site may count one GPU as several of those */
     uint64_t memory_per_host, memory_per_cpu; /* the request in bytes; at most one is not 0 */
     int other_components;                     /* of a heterogeneous job, whose hosts are left out */
     struct strlist launcher_env; /* variables that make a launcher's steps see them all */
@@ -64,6 +65,14 @@ void allocation_avoid_hosts(const struct allocation *allocation, const struct st
 
 /* For plugins: adds to the slots of a host, which need not be in the allocation yet. */
 void allocation_add_slots(struct allocation *allocation, const char *host, int slots);
+
+/* For plugins: the host with that name, with or without its domain, or NULL. The search begins at
+ * `*index`, which is moved to the host, so a walk in order is quick. */
+struct host *allocation_find_host(const struct allocation *allocation, const char *name,
+                                  int *index);
+
+/* For plugins: `command` was to tell which GPUs the job holds. */
+void allocation_warn_of_unchecked_gpus(const char *command);
 
 /* For plugins: what a program prints on stdout, or NULL if it fails or takes more than `seconds`.
  * A NULL `env` is this process's own. The caller frees the answer. */

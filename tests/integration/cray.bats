@@ -27,6 +27,14 @@ C
   assert_output "0 node1 1 node1 2 node0" "0 0 node0 1 1 node1 2 2 node0 3 3 node1"
 }
 
+@test "the first host's list of GPUs reaches its own ranks, and no others" {
+  printf '%s\n' node0 node1 >nodes
+  on_hosts 2 env PBS_JOBID=1 PBS_NUM_PPN=1 "PBS_NODEFILE=$PWD/nodes" CUDA_VISIBLE_DEVICES=GPU-4f1c \
+    dlaunch -- sh -c 'echo $(uname -n) ${CUDA_VISIBLE_DEVICES-unset}'
+  assert_success
+  assert_sorted_output "node0 GPU-4f1c" "node1 unset"
+}
+
 @test "a map that PALS cannot be given is refused" {
   on_hosts 2 dlaunch -H node0:1,node1:2 -- touch ran
   assert_status 2

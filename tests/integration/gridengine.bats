@@ -43,6 +43,25 @@ SCRIPT
   assert_equal "$(uniq -c out | xargs)" "${#names[@]} 0 node2 1 node0 2 node2"
 }
 
+@test "ranks that see more GPUs than the job's slots were granted are stopped" {
+  use_launcher mpich4
+  cat >script <<SCRIPT
+#!/bin/sh
+export HWLOC_XMLFILE=$ROOT/config/examples/machines/four-gpus.xml
+dlaunch --launcher $LAUNCHER --bind-to none --set placement.gpus_per_rank=2 -- printenv DLAUNCH_GPUS | sort | xargs
+CUDA_VISIBLE_DEVICES=3 dlaunch --launcher $LAUNCHER -n 4 -- sh -c 'echo \${CUDA_VISIBLE_DEVICES-unset}' | sort | xargs
+SCRIPT
+  TIME_LIMIT=120 under gridengine 2 <<'SCRIPT'
+{ qconf -sc && echo "gpu gpu INT <= YES YES 0 0"; } >resources
+qconf -Mc resources >&2
+qconf -mattr queue complex_values gpu=4 all.q >&2
+for count in 2 1; do qsub -sync y -V -cwd -j y -o out.$count -pe mpi2 4 -l gpu=$count script >&2; done
+SCRIPT
+  assert_success
+  assert_equal "$(<out.2)" $'0,1 0,1 2,3 2,3\n3 3 unset unset'
+  assert grep -q "Grid Engine granted 2 GPUs on node., but the ranks there see 4" out.1
+}
+
 @test "awkward text stays text, library paths arrive, and a deleted job fails --wait" {
   mkdir $'odd $HOME:"x\',\n#$ -h'
   cd odd*

@@ -5,6 +5,7 @@
 
 load helpers
 load helpers/batch
+load helpers/slurm
 
 setup() {
   common_setup
@@ -46,6 +47,79 @@ need_pbs() { command -v pbsnodes >/dev/null || skip "needs OpenPBS on PATH"; }
   on_this_host "${plan[@]}" -- true
   assert_success
   assert_stderr_contains "NCPUS (1) stands in for its ncpus"
+}
+
+# stand_in_server EXEC_VNODE [PLACE]: describes a job with one slot on each of node0 and node1. The file
+# `states` is what qmgr lists, and `cluster` what pbsnodes does.
+stand_in_server() {
+  mkdir -p bin
+  printf '#!/bin/sh\ncat %s\n' "$PWD/answer" >bin/qstat
+  printf '#!/bin/sh\ncat %s\n' "$PWD/states" >bin/qmgr
+  printf '#!/bin/sh\ncat %s\n' "$PWD/cluster" >bin/pbsnodes
+  chmod +x bin/*
+  printf '%s\n' node0 node1 >nodes
+  printf '    %s\n' "exec_host = node0/0+node1/0" "exec_vnode = $1" "schedselect = 2:ncpus=1" \
+    "Resource_List.place = ${2:-scatter}" >answer
+  in_job=(env "PATH=$PWD/bin:$PATH" PBS_JOBID=1.head "PBS_NODEFILE=$PWD/nodes" NCPUS=1 OMP_NUM_THREADS=1)
+}
+
+@test "a job that names no CPUs has all of the hosts that a stand-in has made exclusive" {
+  use_launcher mpich4
+  pretend_four_gpus
+  stand_in_server "(node0:ncpus=1)+(node1:ncpus=1)"
+  printf 'Node %s\n    state = job-exclusive\n\n' node0 node1 >states
+  on_hosts 2 "${in_job[@]}" bash -ec 'run() { dlaunch --launcher mpich "$@" -- ./describe | sort | xargs; }
+    run; run --set ranks_per_node=3; run --set placement.gpus_per_rank=2'
+  assert_success
+  assert_output "node0:24 node1:24" "node0:6 node0:6 node0:6 node1:6 node1:6 node1:6" \
+    "node0:12 node0:12 node1:12 node1:12"
+  on_this_host "${in_job[@]}" dlaunch plan --topology "core:4 pu:1" --set ranks_per_node=2 --set placement.cpus_per_rank=3 -- true
+  assert_status 2
+}
+
+@test "a host is whole only if a stand-in shows that the job has all of it" {
+  local plan=(dlaunch plan --topology "core:4 pu:1" --set ranks_per_node=2 -- true)
+  stand_in_server "(node0:ncpus=1)+(node1:ncpus=1)" scatter:excl
+  printf '%s\n     state = %s\n\n' other job-exclusive node0 job-exclusive,resv-exclusive node1 job-busy >cluster
+  on_this_host "${in_job[@]}" "${plan[@]}"
+  assert_stderr_contains "2 ranks on node1, but the PBS allocation has 1 CPU there"
+
+  printf 'Node %s\n    state = job-exclusive\n\n' node0 "node0[0]" node1 "node1[0]" >states
+  stand_in_server "(node0:mem=1kb+node0[0]:ncpus=1)+(node1[0]:ncpus=1)" scatter:excl
+  on_this_host "${in_job[@]}" "${plan[@]}"
+  assert_stderr_contains "2 ranks on node0, but the PBS allocation has 1 CPU there"
+  stand_in_server "(node0[0]:ncpus=1)+(node1[0]:ncpus=1)+(node0)+(node1)" scatter:exclhost
+  on_this_host "${in_job[@]}" "${plan[@]}"
+  assert_success
+
+  rm states cluster
+  stand_in_server "(node0:ncpus=1)+(node1:ncpus=1)" scatter:excl
+  on_this_host "${in_job[@]}" "${plan[@]}"
+  assert_success
+  stand_in_server "(node0:ncpus=1)+(node1:ncpus=1)"
+  on_this_host "${in_job[@]}" "${plan[@]}"
+  assert_status 2
+  assert_stderr_contains "PBS does not say whether this job has its hosts to itself"
+}
+
+@test "a grant of all CPUs may lack the system's cores, but not a socket" {
+  pretend_hardware "package:2 core:8 pu:1"
+  stand_in_server "(node0:ncpus=16)+(node1:ncpus=16)"
+  printf 'Node %s\n    state = job-busy\n\n' node0 node1 >states
+  on_hosts 1 "${in_job[@]}" taskset -c 1-7,9-15 dlaunch --launcher local -H node0 -- ./describe
+  assert_success
+  assert_output node0:14
+  on_hosts 1 "${in_job[@]}" taskset -c 0-7 dlaunch --launcher local -H node0 -- ./describe
+  assert_stderr_contains "PBS granted 16 CPUs on node0, but the ranks there can use only 8"
+}
+
+@test "a job that was granted MIG instances is told so" {
+  pretend_four_gpus
+  stand_in_server "(node0:ncpus=1:ngpus=1)+(node1:ncpus=1:ngpus=1)"
+  touch states
+  CUDA_VISIBLE_DEVICES=MIG-4f1c on_hosts 2 "${in_job[@]}" dlaunch --set placement.gpus_per_rank=1 -- true
+  assert_status 125
+  assert_stderr_contains "the job was granted MIG instances"
 }
 
 @test "a job gets the CPUs of its chunks, whatever NCPUS says, and threads to match" {

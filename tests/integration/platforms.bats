@@ -54,3 +54,19 @@ SCRIPT
     assert_sorted_output "0 node1" "1 node1" "2 node2"
   done
 }
+
+@test "under a stand-in for LSF, ranks that see more GPUs than were granted are stopped" {
+  use_launcher mpich4
+  mkdir -p bin
+  printf '#!/bin/sh\n[ "$*" = "-noheader -o gpu_alloc 7" ] && echo "$GRANT"\n' >bin/bjobs
+  chmod +x bin/bjobs
+  local job=(env "PATH=$PWD/bin:$PATH" LSB_JOBID=7 "LSB_MCPU_HOSTS=node0 2 node1 4" CUDA_VISIBLE_DEVICES=1,3
+    "HWLOC_XMLFILE=$ROOT/config/examples/machines/four-gpus.xml" dlaunch --launcher "$LAUNCHER" --bind-to none
+    --set launcher.args=[-launcher,ssh] --set placement.gpus_per_rank=1 -- sh -c 'echo $(uname -n):$DLAUNCH_GPUS')
+  GRANT="node0:1,3,1,3;node1.lab:0,1,2,3" on_hosts 2 "${job[@]}"
+  assert_success
+  assert_sorted_output node0:1 node0:3 node1:0 node1:1 node1:2 node1:3
+  GRANT="node0:1,3;node1:0,2" on_hosts 2 "${job[@]}"
+  assert_status 125
+  assert_stderr_contains "LSF granted 2 GPUs on node1, but the ranks there see 4"
+}

@@ -92,6 +92,28 @@ SCRIPT
   assert_output 0,1,2,3 0,1,2,3
 }
 
+@test "where Slurm sets only AMD's list, no rank gets the first host's list beside it" {
+  use_launchers srun mpich4 openmpi4
+  # A copy of the test bed's Slurm, whose GPUs are AMD's.
+  sed 's/Name=gpu /&Flags=amd_gpu_env /g' "$ROOT/tests/testbed/with-slurm" >with-amd
+  chmod +x with-amd
+  echo 'command: echo $(uname -n) ${ROCR_VISIBLE_DEVICES-}${CUDA_VISIBLE_DEVICES-}' >job.yaml
+  PATH=$PWD:$PATH TIME_LIMIT=120 on_hosts --with amd 2 salloc -Q -N2 --gres=gpu:2 ./each-launcher
+  assert_success
+  assert_output "node0 0,1" "node1 0,1"
+}
+
+@test "submit asks for GPUs in one way only, and loses none to another --gres" {
+  under slurm 1 <<'SCRIPT'
+show() { scontrol show job "$(submit "$@" --set nodes=1 -n 2 job.yaml)" | grep -o 'TresPerNode=.*' | grep -o 'gpu:[0-9]' | xargs; }
+SBATCH_GPUS_PER_NODE=4 show --set batch.extra=[--hold]
+SBATCH_GRES=gpu:4 show --set 'batch.extra=[--hold, --gpus-per-node=3]'
+show --set 'batch.extra=[--hold, --gres, none]'
+SCRIPT
+  assert_success
+  assert_output gpu:2 gpu:3 gpu:2
+}
+
 @test "a host that shows fewer GPUs or CPUs than were granted stops the job with both numbers" {
   use_launcher openmpi4
   export LAUNCHER

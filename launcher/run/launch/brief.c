@@ -7,6 +7,7 @@
 #include "frameworks/framework.h"
 #include "protocol/rlimits.h"
 #include "run/output/redirection.h"
+#include "schedulers/gpu_lists.h"
 #include "util/address.h"
 #include "util/env.h"
 
@@ -70,6 +71,9 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
     SCOPED(interfaces) interfaces = {0};
     if (launch->port)
         interfaces = interfaces_list(context->address);
+    SCOPED(strlist) gpu_lists = {0};
+    if (!line)
+        gpu_lists = gpu_lists_of_this_host(context->allocation, &context->env);
     struct briefing briefing = {
         .kind = launch->kind,
         .front_end.secret = launch->secret,
@@ -88,6 +92,7 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
         .roles = job->roles,
         .role_count = job->role_count,
 
+        .origin_gpu_lists = gpu_lists,
         .network = job->network,
         .host_setup = job->host_setup,
         .host_cleanup = job->host_cleanup,

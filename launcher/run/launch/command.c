@@ -6,6 +6,7 @@
 
 #include "launchers/default_hosts.h"
 #include "run/launch/brief.h"
+#include "schedulers/gpu_lists.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -116,6 +117,9 @@ static int build_from_layout(const struct launch_spec *launch, struct launch_req
     if ((launch->native && check_native(&request, error) < 0) ||
         command->flavour->build(&request, command, error) < 0)
         return -1;
+    /* Spawned processes have no shim that could give them this host's list. */
+    if (!command->may_spawn)
+        gpu_lists_hide(request.allocation, &command->env);
     launch_command_export_private(command, exports);
     return add_programs(launch, &request, command, error);
 }

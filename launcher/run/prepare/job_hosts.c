@@ -66,7 +66,7 @@ static int capacity_of(const struct host *granted, const struct job *job,
         return granted->granted_cpus / cpus_per_rank;
     if (granted->granted_cpus)
         return MAX(granted->granted_cpus, ranks_for_gpus(granted, job, allocation));
-    return granted->slots ? granted->slots : RANK_LIMIT;
+    return granted->slots && !granted->is_whole ? granted->slots : RANK_LIMIT;
 }
 
 static int refuse_ranks_on_host(const struct job *job, const struct allocation *allocation,
@@ -173,7 +173,8 @@ static int take_slots(struct job *job, const struct allocation *allocation,
             return refuse_ranks_on_host(job, allocation, grant, needed, error);
         replace_text(&host->name, grant->name);
         host->granted_cpus = grant->granted_cpus;
-        if (host->slots || !grant->slots)
+        host->is_whole = grant->is_whole;
+        if (host->slots || !grant->slots || (outgrown && grant->is_whole))
             continue;
         host->slots = MAX(1, outgrown ? capacity : MIN(capacity, grant->slots));
         host->cpus_per_slot = outgrown ? 0 : allocation->cpus_per_rank;

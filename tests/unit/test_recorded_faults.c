@@ -96,11 +96,15 @@ static void check(const char *path)
         fail_msg("%s gives %d: %s", path, error.exit_code, error.text);
 }
 
+static char *data_path(const char *name)
+{
+    return path_join(getenv("srcdir") ? getenv("srcdir") : ".", name);
+}
+
 static void each_fault_gives_its_cause_under_each_launcher(void **state)
 {
     (void)state;
-    AUTO_FREE char *pattern =
-        path_join(getenv("srcdir") ? getenv("srcdir") : ".", "tests/data/events/*.jsonl");
+    AUTO_FREE char *pattern = data_path("tests/data/events/*.jsonl");
     glob_t files;
     assert_int_equal(glob(pattern, 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++)
@@ -108,9 +112,22 @@ static void each_fault_gives_its_cause_under_each_launcher(void **state)
     globfree(&files);
 }
 
+/* Recorded under Slurm 24.11 with OOMKillStep, where two ranks ran on the first host. */
+static void a_step_that_is_killed_for_its_memory_is_no_fault_of_the_host(void **state)
+{
+    (void)state;
+    AUTO_FREE char *path = data_path("tests/data/slurm-oom-kill-step.jsonl");
+    struct outcome outcome = replay(path, "srun", false);
+    assert_int_equal(outcome.error.exit_code, 137);
+    assert_true(text_starts_with(outcome.error.text, "the job ran out of memory on node0 after"));
+    assert_int_equal(outcome.cause.restart_on, RESTART_ON_SIGNAL);
+    assert_false(outcome.doubts_hosts);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(each_fault_gives_its_cause_under_each_launcher)};
+        cmocka_unit_test(each_fault_gives_its_cause_under_each_launcher),
+        cmocka_unit_test(a_step_that_is_killed_for_its_memory_is_no_fault_of_the_host)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

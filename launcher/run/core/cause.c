@@ -241,6 +241,21 @@ static bool is_launchers_doing(const struct history *history, const struct progr
            (cause->kind == CAUSE_SHIM_ORPHANED && *said && !progress->ranks[cause->rank].remote);
 }
 
+/* With OOMKillStep, Slurm has the kernel kill every process of a step at once, so no shim is left
+ * to tell why. Slurm's own notice passes through any launcher that it starts. */
+static bool step_ran_out_of_memory(const struct history *history)
+{
+    FOR_EACH (event, history->events, history->count) {
+        bool is_launchers =
+            event->kind == EVENT_LAUNCHER_NOTICE || event->kind == EVENT_LAUNCHER_SAID;
+        if (is_launchers && event->text &&
+            text_contains_any(event->text,
+                              NAMES(" oom_kill event", " oom-kill event", ": Out Of Memory")))
+            return true;
+    }
+    return false;
+}
+
 /* The rank whose end the blamed one has reacted to with `code`, or -1. A rank that is slow to die
  * of a fault, as when it prints a backtrace, is told to stop first. The news of any other exit can
  * be overtaken by that of a peer on a less busy host. */
@@ -295,6 +310,11 @@ struct cause cause_find(const struct history *history, struct progress *progress
     }
     if (is_finished)
         return seen;
+    if (cause_is_symptom(seen.kind) && step_ran_out_of_memory(history)) {
+        seen.kind = CAUSE_OUT_OF_MEMORY;
+        seen.restart_on = RESTART_ON_SIGNAL;
+        return seen;
+    }
     int unfinalized = find_unfinalized(history, progress, &seen);
     if (unfinalized >= 0)
         return deeper_cause(CAUSE_NO_FINALIZE, unfinalized, &seen);

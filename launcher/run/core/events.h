@@ -13,6 +13,7 @@ enum cause_kind {
     CAUSE_RANK_FAILED,
     CAUSE_ABORT,
     CAUSE_NO_FINALIZE,
+    CAUSE_OUT_OF_MEMORY, /* and the shims were killed with their programs */
     CAUSE_ERROR,
     CAUSE_INTERRUPTED,
     CAUSE_WARNED,

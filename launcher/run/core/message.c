@@ -171,6 +171,16 @@ static void explain_no_finalize(const struct facts *facts, struct error *error)
                      exit_code_of(cause->event.number));
 }
 
+/* The exit code is that of a rank which the out-of-memory killer takes alone. */
+static void explain_out_of_memory(const struct facts *facts, struct error *error)
+{
+    fail(error, EXIT_SIGNAL_BASE + SIGKILL, "the job ran out of memory");
+    if (facts->cause->rank >= 0)
+        error_append(error, " on %s", history_host_of(facts->history, facts->cause->rank));
+    add_consequences(facts, -1, true, error);
+    error_append(error, "\n  request more memory, or run fewer ranks on each host");
+}
+
 static void explain_error(const struct facts *facts, struct error *error)
 {
     const struct event *event = &facts->cause->event;
@@ -310,6 +320,7 @@ static void (*const explanations[])(const struct facts *, struct error *) = {
     [CAUSE_RANK_FAILED] = explain_rank,
     [CAUSE_ABORT] = explain_abort,
     [CAUSE_NO_FINALIZE] = explain_no_finalize,
+    [CAUSE_OUT_OF_MEMORY] = explain_out_of_memory,
     [CAUSE_ERROR] = explain_error,
     [CAUSE_INTERRUPTED] = explain_signal,
     [CAUSE_WARNED] = explain_signal,

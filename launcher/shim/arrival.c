@@ -45,7 +45,9 @@ int arrival_read_briefing(struct briefing *briefing, char *const *program, struc
         (program && complete_for_line(briefing, program, error) < 0))
         return -1;
     launcher_drop_private_variables();
-    if (text_is_one_of(this_host_name(), NAMES(briefing->forwarding.origin)))
+    /* A line's launcher has been given the lists, and passes on what it would without dlaunch. */
+    if (!briefing->follows_line &&
+        text_is_one_of(this_host_name(), NAMES(briefing->forwarding.origin)))
         gpu_lists_restore(&briefing->origin_gpu_lists);
     const char *const *name = briefing->flavour->rank_variables;
     while (name[1] && !getenv(*name))

@@ -69,10 +69,12 @@ stand_in_server() {
   stand_in_server "(node0:ncpus=1)+(node1:ncpus=1)"
   printf 'Node %s\n    state = job-exclusive\n\n' node0 node1 >states
   on_hosts 2 "${in_job[@]}" bash -ec 'run() { dlaunch --launcher mpich "$@" -- ./describe | sort | xargs; }
-    run; run --set ranks_per_node=3; run --set placement.gpus_per_rank=2'
+    run; run --set ranks_per_node=3; run --set placement.gpus_per_rank=2
+    dlaunch --launcher mpich -n 3 --set nodes=1 --set "sweep.env.A=[1]" -- touch swept >&2'
   assert_success
   assert_output "node0:24 node1:24" "node0:6 node0:6 node0:6 node1:6 node1:6 node1:6" \
     "node0:12 node0:12 node1:12 node1:12"
+  assert test -e swept
   on_this_host "${in_job[@]}" dlaunch plan --topology "core:4 pu:1" --set ranks_per_node=2 --set placement.cpus_per_rank=3 -- true
   assert_status 2
 }

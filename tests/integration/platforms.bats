@@ -60,9 +60,9 @@ SCRIPT
   mkdir -p bin
   printf '#!/bin/sh\n[ "$*" = "-noheader -o gpu_alloc 7" ] && echo "$GRANT"\n' >bin/bjobs
   chmod +x bin/bjobs
-  local job=(env "PATH=$PWD/bin:$PATH" LSB_JOBID=7 "LSB_MCPU_HOSTS=node0 2 node1 4" CUDA_VISIBLE_DEVICES=1,3
+  local job=(env "PATH=$PWD/bin:$PATH" LSB_JOBID=7 "LSB_MCPU_HOSTS=node0 2 node1 4" "CUDA_VISIBLE_DEVICES=1,3"
     "HWLOC_XMLFILE=$ROOT/config/examples/machines/four-gpus.xml" dlaunch --launcher "$LAUNCHER" --bind-to none
-    --set launcher.args=[-launcher,ssh] --set placement.gpus_per_rank=1 -- sh -c 'echo $(uname -n):$DLAUNCH_GPUS')
+    --set "launcher.args=[-launcher, ssh]" --set placement.gpus_per_rank=1 -- sh -c 'echo $(uname -n):$DLAUNCH_GPUS')
   GRANT="node0:1,3,1,3;node1.lab:0,1,2,3" on_hosts 2 "${job[@]}"
   assert_success
   assert_sorted_output node0:1 node0:3 node1:0 node1:1 node1:2 node1:3

@@ -71,9 +71,7 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
     SCOPED(interfaces) interfaces = {0};
     if (launch->port)
         interfaces = interfaces_list(context->address);
-    SCOPED(strlist) gpu_lists = {0};
-    if (!line)
-        gpu_lists = gpu_lists_of_this_host(context->allocation, &context->env);
+    SCOPED(strlist) gpu_lists = gpu_lists_of_this_host(context->allocation, &context->env);
     struct briefing briefing = {
         .kind = launch->kind,
         .front_end.secret = launch->secret,

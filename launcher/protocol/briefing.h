@@ -40,7 +40,7 @@ struct briefing {
     struct role *roles;
     int role_count;
     struct forwarding forwarding;
-    struct strlist origin_gpu_lists; /* NAME=VALUE; see gpu_lists.h */
+    struct strlist origin_gpu_lists; /* NAME=VALUE; see origin_gpus.h */
     struct network_spec network;
     struct strlist host_setup, host_cleanup;
     double host_setup_timeout;

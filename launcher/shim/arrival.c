@@ -7,7 +7,7 @@
 
 #include "frameworks/framework.h"
 #include "protocol/rlimits.h"
-#include "schedulers/gpu_lists.h"
+#include "schedulers/origin_gpus.h"
 #include "util/address.h"
 #include "util/text.h"
 
@@ -48,7 +48,7 @@ int arrival_read_briefing(struct briefing *briefing, char *const *program, struc
     /* A line's launcher has been given the lists, and passes on what it would without dlaunch. */
     if (!briefing->follows_line &&
         text_is_one_of(this_host_name(), NAMES(briefing->forwarding.origin)))
-        gpu_lists_restore(&briefing->origin_gpu_lists);
+        origin_gpus_restore(&briefing->origin_gpu_lists);
     const char *const *name = briefing->flavour->rank_variables;
     while (name[1] && !getenv(*name))
         name++;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "schedulers/batch.h"
-#include "schedulers/gpu_lists.h"
+#include "schedulers/origin_gpus.h"
 #include "schedulers/scheduler.h"
 #include "util/env.h"
 #include "util/file.h"
@@ -89,7 +89,7 @@ static void grant_gpus(struct allocation *allocation, double count, const char *
 static void complete_allocation(struct allocation *allocation, const struct strlist *env,
                                 bool wants_gpus)
 {
-    if (!wants_gpus && !gpu_lists_are_set(env))
+    if (!wants_gpus && !origin_gpus_are_listed(env))
         return;
     AUTO_FREE char *details =
         scheduler_ask(NAMES("qstat", "-j", allocation->job_id), env->items, ANSWER_SECONDS);

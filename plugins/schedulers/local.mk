@@ -1,7 +1,7 @@
 libcommon_a_SOURCES += %D%/scheduler.c %D%/scheduler.h
 libcommon_a_SOURCES += %D%/batch.c %D%/batch.h
 libcommon_a_SOURCES += %D%/grants.c %D%/grants.h
-libcommon_a_SOURCES += %D%/gpu_lists.c %D%/gpu_lists.h
+libcommon_a_SOURCES += %D%/origin_gpus.c %D%/origin_gpus.h
 libcommon_a_SOURCES += %D%/azure.c
 libcommon_a_SOURCES += %D%/flux.c
 libcommon_a_SOURCES += %D%/gridengine.c

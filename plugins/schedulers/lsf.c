@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "schedulers/batch.h"
-#include "schedulers/gpu_lists.h"
+#include "schedulers/origin_gpus.h"
 #include "schedulers/scheduler.h"
 #include "spec/host_reader.h"
 #include "util/env.h"
@@ -84,7 +84,7 @@ static void read_gpus(struct allocation *allocation, const char *answer)
 static void complete_allocation(struct allocation *allocation, const struct strlist *env,
                                 bool wants_gpus)
 {
-    if (!wants_gpus && !gpu_lists_are_set(env))
+    if (!wants_gpus && !origin_gpus_are_listed(env))
         return;
     const char *id = allocation->array_id ? allocation->array_id : allocation->job_id;
     AUTO_FREE char *answer = scheduler_ask(NAMES("bjobs", "-noheader", "-o", "gpu_alloc", id),

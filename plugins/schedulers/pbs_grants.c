@@ -188,6 +188,9 @@ void pbs_read_grants(struct allocation *allocation, const struct strlist *env)
     read_chunks(allocation, exec_host, exec_vnode);
     const char *place = env_get(&job, "Resource_List.place");
     find_whole_hosts(allocation, env, exec_vnode, place ? place : "");
+    const char *typed = env_get(&job, "Resource_List.select");
+    allocation->names_only_hosts =
+        typed && !text_contains_any(typed, NAMES("ncpus=", "mpiprocs=", "ompthreads="));
     /* Unasked, PBS would give each of a chunk's ranks a thread for every CPU of the chunk. */
     const char *threads = env_get(env, "OMP_NUM_THREADS");
     const char *its_own = env_get(env, "NCPUS");

@@ -13,7 +13,8 @@ struct allocation {
     struct host_set hosts;             /* all of them, in the scheduler's order */
     int cpus_per_rank;                 /* what was requested for each slot; 0 when unstated */
     int *granted_gpus;                 /* on each of `hosts`; NULL when unknown, or if none */
-    bool gpus_may_be_shares;           /* a site may count one GPU as several of those */
+    bool names_only_hosts; /* the request gives no number of ranks or CPUs, so slots say nothing */
+    bool gpus_may_be_shares;                  /* a site may count one GPU as several of those */
     uint64_t memory_per_host, memory_per_cpu; /* the request in bytes; at most one is not 0 */
     int other_components;                     /* of a heterogeneous job, whose hosts are left out */
     struct strlist launcher_env; /* variables that make a launcher's steps see them all */

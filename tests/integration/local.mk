@@ -1,2 +1,2 @@
 # Whole folders, so that a new test needs no line here. scripts/test runs them.
-EXTRA_DIST += tests/integration tests/testbed
+EXTRA_DIST += tests/integration tests/machine tests/testbed

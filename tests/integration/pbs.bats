@@ -75,6 +75,9 @@ stand_in_server() {
   assert_output "node0:24 node1:24" "node0:6 node0:6 node0:6 node1:6 node1:6 node1:6" \
     "node0:12 node0:12 node1:12 node1:12"
   assert test -e swept
+  echo "    Resource_List.select = 2:system=polaris" >>answer
+  on_hosts 2 "${in_job[@]}" bash -c 'dlaunch --launcher mpich -- ./describe | sort | uniq -c | xargs'
+  assert_output "24 node0:1 24 node1:1"
   on_this_host "${in_job[@]}" dlaunch plan --topology "core:4 pu:1" --set ranks_per_node=2 --set placement.cpus_per_rank=3 -- true
   assert_status 2
 }

@@ -7,7 +7,7 @@
 #include "frameworks/framework.h"
 #include "protocol/rlimits.h"
 #include "run/output/redirection.h"
-#include "schedulers/gpu_lists.h"
+#include "schedulers/origin_gpus.h"
 #include "util/address.h"
 #include "util/env.h"
 
@@ -71,7 +71,7 @@ void brief_shims(const struct launch_spec *launch, struct strlist *env, struct s
     SCOPED(interfaces) interfaces = {0};
     if (launch->port)
         interfaces = interfaces_list(context->address);
-    SCOPED(strlist) gpu_lists = gpu_lists_of_this_host(context->allocation, &context->env);
+    SCOPED(strlist) gpu_lists = origin_gpus_list(context->allocation, &context->env);
     struct briefing briefing = {
         .kind = launch->kind,
         .front_end.secret = launch->secret,

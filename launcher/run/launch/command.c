@@ -6,7 +6,7 @@
 
 #include "launchers/default_hosts.h"
 #include "run/launch/brief.h"
-#include "schedulers/gpu_lists.h"
+#include "schedulers/origin_gpus.h"
 #include "util/env.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -119,7 +119,7 @@ static int build_from_layout(const struct launch_spec *launch, struct launch_req
         return -1;
     /* Spawned processes have no shim that could give them this host's list. */
     if (!command->may_spawn)
-        gpu_lists_hide(request.allocation, &command->env);
+        origin_gpus_hide(request.allocation, &command->env);
     launch_command_export_private(command, exports);
     return add_programs(launch, &request, command, error);
 }

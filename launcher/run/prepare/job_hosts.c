@@ -158,7 +158,7 @@ static int check_total(const struct job *job, const struct allocation *allocatio
 static int take_slots(struct job *job, const struct allocation *allocation,
                       const struct host *const *granted, struct error *error)
 {
-    bool outgrown = outgrows_slots(job, granted);
+    bool outgrown = outgrows_slots(job, granted) || (allocation->names_only_hosts && !job->ranks);
     for (int i = 0; i < job->hosts.count; i++) {
         struct host *host = &job->hosts.items[i];
         const struct host *grant = granted[i];

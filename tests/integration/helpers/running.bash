@@ -11,7 +11,7 @@ on_this_host() {
 
 # on_hosts [OPTION...] N COMMAND...: runs the command on node0 of the hosts node0 ... node<N-1>.
 #
-#   --with slurm|gridengine   start that scheduler first
+#   --with SCHEDULER          start tests/testbed/with-SCHEDULER first, as in --with slurm
 #   --user                    run as an ordinary user, who gets a copy of the build on PATH
 #   --debian13                run Debian 13's programs; DLAUNCH_TEST_SYSTEM=debian13 does so for all
 #   --ipv6, --docker-bridge, --loopback-name   see tests/testbed/cluster

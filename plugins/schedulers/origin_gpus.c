@@ -1,4 +1,4 @@
-#include "schedulers/gpu_lists.h"
+#include "schedulers/origin_gpus.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@ static const char *const list_names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_D
                                          "HIP_VISIBLE_DEVICES",  "GPU_DEVICE_ORDINAL",
                                          "ZE_AFFINITY_MASK",     NULL};
 
-bool gpu_lists_are_set(const struct strlist *env)
+bool origin_gpus_are_listed(const struct strlist *env)
 {
     for (const char *const *name = list_names; *name; name++)
         if (env_get(env, *name))
@@ -24,7 +24,7 @@ static bool is_true_only_here(const struct allocation *allocation, const char *e
            (allocation->granted_gpus || text_contains_any(entry, NAMES("GPU-", "MIG-")));
 }
 
-struct strlist gpu_lists_of_this_host(const struct allocation *allocation,
+struct strlist origin_gpus_list(const struct allocation *allocation,
                                       const struct strlist *env)
 {
     SCOPED(strlist) launchers = strlist_copy(env->items);
@@ -36,7 +36,7 @@ struct strlist gpu_lists_of_this_host(const struct allocation *allocation,
     return lists;
 }
 
-void gpu_lists_hide(const struct allocation *allocation, struct strlist *env)
+void origin_gpus_hide(const struct allocation *allocation, struct strlist *env)
 {
     for (int i = env->count - 1; i >= 0; i--)
         if (is_true_only_here(allocation, env->items[i]))
@@ -45,7 +45,7 @@ void gpu_lists_hide(const struct allocation *allocation, struct strlist *env)
 
 /* Slurm may set only the list of the GPUs' own vendor. AMD's runtime would apply a second list to
  * what the first has left. */
-void gpu_lists_restore(const struct strlist *lists)
+void origin_gpus_restore(const struct strlist *lists)
 {
     for (const char *const *name = list_names; *name; name++)
         if (getenv(*name))

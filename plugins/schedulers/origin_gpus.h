@@ -5,14 +5,14 @@
 
 #include "schedulers/scheduler.h"
 
-bool gpu_lists_are_set(const struct strlist *env);
+bool origin_gpus_are_listed(const struct strlist *env);
 
 /* The NAME=VALUE entries that are true only on this host. `env` is the caller's. */
-struct strlist gpu_lists_of_this_host(const struct allocation *allocation,
+struct strlist origin_gpus_list(const struct allocation *allocation,
                                       const struct strlist *env);
 
 /* Takes those entries out of the launcher's `env`. */
-void gpu_lists_hide(const struct allocation *allocation, struct strlist *env);
+void origin_gpus_hide(const struct allocation *allocation, struct strlist *env);
 
 /* In a shim on that host: sets them again, unless the scheduler has given the shim a list. */
-void gpu_lists_restore(const struct strlist *lists);
+void origin_gpus_restore(const struct strlist *lists);

@@ -24,8 +24,7 @@ static bool is_true_only_here(const struct allocation *allocation, const char *e
            (allocation->granted_gpus || text_contains_any(entry, NAMES("GPU-", "MIG-")));
 }
 
-struct strlist origin_gpus_list(const struct allocation *allocation,
-                                      const struct strlist *env)
+struct strlist origin_gpus_list(const struct allocation *allocation, const struct strlist *env)
 {
     SCOPED(strlist) launchers = strlist_copy(env->items);
     strlist_extend(&launchers, allocation->launcher_env.items);

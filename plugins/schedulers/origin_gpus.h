@@ -8,8 +8,7 @@
 bool origin_gpus_are_listed(const struct strlist *env);
 
 /* The NAME=VALUE entries that are true only on this host. `env` is the caller's. */
-struct strlist origin_gpus_list(const struct allocation *allocation,
-                                      const struct strlist *env);
+struct strlist origin_gpus_list(const struct allocation *allocation, const struct strlist *env);
 
 /* Takes those entries out of the launcher's `env`. */
 void origin_gpus_hide(const struct allocation *allocation, struct strlist *env);

@@ -2,11 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "environment/identity.h"
 #include "launchers/launcher.h"
 #include "util/address.h"
 #include "util/env.h"
+#include "util/text.h"
 
 /* True only on the caller's host, or only in its login session there. */
 static const char *const host_variables[] = {
@@ -137,11 +140,21 @@ static void forward(struct strlist *env, const char *entry)
         env_put(env, entry);
 }
 
+/* Each login has this folder under the same name, so the caller's value may be this host's too.
+ * Programs have no default for it, and container runtimes keep their state there. */
+static bool names_own_runtime_folder(const char *entry)
+{
+    static const char prefix[] = "XDG_RUNTIME_DIR=";
+    struct stat folder;
+    return text_starts_with(entry, prefix) && stat(entry + strlen(prefix), &folder) == 0 &&
+           folder.st_uid == geteuid();
+}
+
 /* A launcher that passes on everything has put the caller's value in place of this host's. */
 static void take_back(struct strlist *env, const char *entry)
 {
     int index = strlist_find(env, entry);
-    if (index >= 0 && !is_set_by_launcher(entry))
+    if (index >= 0 && !is_set_by_launcher(entry) && !names_own_runtime_folder(entry))
         strlist_remove(env, index);
 }
 

@@ -8,6 +8,7 @@
 #undef fail
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "environment/forwarding.h"
 
@@ -88,6 +89,18 @@ static void what_belongs_to_a_host_stays_there(void **state)
     assert_rank_sees(scene, "HOSTNAME=login TMPDIR=/login DISPLAY=:0");
 }
 
+static void a_runtime_folder_stays_on_a_host_that_has_it(void **state)
+{
+    (void)state;
+    char folder[] = "/tmp/test_forwarding.XXXXXX";
+    assert_non_null(mkdtemp(folder));
+    AUTO_FREE char *entry = xasprintf("XDG_RUNTIME_DIR=%s", folder);
+    struct scene scene = {.callers = entry, .launchers = entry};
+    assert_rank_sees(scene, entry);
+    assert_int_equal(rmdir(folder), 0);
+    assert_rank_sees(scene, "");
+}
+
 static void device_lists_travel_only_outside_an_allocation(void **state)
 {
     (void)state;
@@ -117,6 +130,7 @@ int main(void)
         cmocka_unit_test(the_launcher_wins_but_settings_for_it_travel),
         cmocka_unit_test(the_identity_of_an_outer_job_is_dropped),
         cmocka_unit_test(what_belongs_to_a_host_stays_there),
+        cmocka_unit_test(a_runtime_folder_stays_on_a_host_that_has_it),
         cmocka_unit_test(device_lists_travel_only_outside_an_allocation),
         cmocka_unit_test(what_is_not_wanted_is_taken_back_from_the_launcher),
     };

@@ -206,6 +206,7 @@ static int look_after_host(const void *context, int relay)
     news = (struct news){.clean = true};
     host_enter_workdir(&env, briefing);
     run_cleanup(task, &orders, &news.failure);
+    image_clean_up(briefing, task);
     process_sweep_descendants();
     if (tree_remove(scratch) < 0 && !*news.failure.text)
         fail(&news.failure, EXIT_INTERNAL,

@@ -1,4 +1,4 @@
-/* A job's container image, as the host as a whole deals with it before any rank starts. */
+/* A job's container image, as the host as a whole deals with it before and after the ranks. */
 #pragma once
 
 #include "protocol/briefing.h"
@@ -14,3 +14,6 @@ int image_find(const struct briefing *briefing, struct strlist *env, struct strl
  * lacks and that the image must therefore have, or NULL. */
 int image_try(const struct briefing *briefing, struct task task, const char *tmpdir, int cancel,
               struct error *error);
+
+/* After the host's last rank: has the runtime forget the containers that were killed. */
+void image_clean_up(const struct briefing *briefing, struct task task);

@@ -84,6 +84,23 @@ void descendants_warn(const struct descendants *descendants, int signal)
         signal_targets_warn(&descendants->rank, signal);
 }
 
+static bool has_mark(const struct process *process, const void *mark)
+{
+    return proc_has_variable(process->pid, mark);
+}
+
+/* A runtime that is not suspended gets no CONT. Podman would pass it on, and print an error if the
+ * program has just ended. */
+static void resume_container(const struct rank_processes *rank)
+{
+    int count;
+    AUTO_FREE struct process *processes = proc_list(&count);
+    FOR_EACH (process, processes, count)
+        if (has_mark(process, rank->mark) ||
+            (process->group == rank->leader && process->state == 'T'))
+            kill(process->pid, SIGCONT);
+}
+
 void descendants_signal(const struct descendants *descendants, int signal)
 {
     if (descendants->rank.leader <= 0)
@@ -91,6 +108,8 @@ void descendants_signal(const struct descendants *descendants, int signal)
     bool has_helpers = descendants->rank.compound || descendants->rank.mark;
     if (signal == SIGUSR1 || signal == SIGUSR2)
         signal_targets_warn(&descendants->rank, signal);
+    else if (signal == SIGCONT && descendants->rank.mark)
+        resume_container(&descendants->rank);
     else if (has_helpers && signal != SIGKILL && signal != SIGCONT)
         signal_targets_stop(&descendants->rank, signal);
     else
@@ -152,11 +171,6 @@ double descendants_next_look(const struct descendants *descendants)
     bool awaits_group =
         descendants->rank.leader > 0 && descendants->exited && descendants->stopping;
     return fmin(descendants->deadline, awaits_group ? clock_now() + GROUP_LOOK_INTERVAL : NEVER);
-}
-
-static bool has_mark(const struct process *process, const void *mark)
-{
-    return proc_has_variable(process->pid, mark);
 }
 
 bool descendants_advance(struct descendants *descendants)

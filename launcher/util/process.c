@@ -92,10 +92,30 @@ void process_kill_all(bool (*chosen)(const struct process *process, const void *
         poll(NULL, 0, 1);
 }
 
-static bool is_child(const struct process *process, const void *context)
+/* A user's first Podman leaves a process that holds the namespaces of all that user's containers.
+ * Without it, Podman refuses every command once a container has been killed. */
+static bool is_shared_child(const struct process *process)
+{
+    return process->parent == getpid() && proc_has_variable(process->pid, "_PODMAN_PAUSE=1");
+}
+
+static bool is_own_child(const struct process *process, const void *context)
 {
     (void)context;
-    return process->parent == getpid();
+    return process->parent == getpid() && !is_shared_child(process);
+}
+
+static bool has_only_shared_children(void)
+{
+    int count;
+    AUTO_FREE struct process *processes = proc_list(&count);
+    bool has_any = false;
+    FOR_EACH (process, processes, count) {
+        if (is_own_child(process, NULL))
+            return false;
+        has_any |= is_shared_child(process);
+    }
+    return has_any;
 }
 
 /* Returns whether any child is left. */
@@ -112,8 +132,11 @@ void process_sweep_descendants(void)
 {
     /* The children of each child that dies become children of this process. */
     double deadline = clock_now() + SWEEP_PATIENCE;
-    while (reap_the_dead() && clock_now() < deadline)
-        process_kill_all(is_child, NULL);
+    for (int round = 0; reap_the_dead() && clock_now() < deadline; round++) {
+        if (round > 0 && has_only_shared_children())
+            return;
+        process_kill_all(is_own_child, NULL);
+    }
 }
 
 void process_close_descriptors(int kept)

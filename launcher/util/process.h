@@ -31,7 +31,7 @@ const char *signal_name(int signal);
 void process_kill_all(bool (*chosen)(const struct process *process, const void *context),
                       const void *context);
 
-/* Kills and reaps every descendant. This process must be a subreaper. */
+/* Kills and reaps every descendant but Podman's pause process. This process must be a subreaper. */
 void process_sweep_descendants(void);
 
 /* Closes every descriptor but `kept` and the first three. */

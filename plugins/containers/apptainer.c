@@ -1,6 +1,24 @@
 /* Apptainer, and Singularity, whose command line it has kept. */
+#include <unistd.h>
+
 #include "containers/container.h"
 #include "util/buffer.h"
+#include "util/text.h"
+
+/* Apptainer asks the registry at each start, even for an image that it has fetched. So the ranks
+ * start the file that the host's first container came from. */
+#define IMAGE_NOTE ".image"
+static const char note_image[] =
+    "printf %s \"$SINGULARITY_CONTAINER\" >\"$scratch/" IMAGE_NOTE "\"";
+
+static void add_image(const struct container *container, struct strlist *argv)
+{
+    const char *image = container->image;
+    bool is_fetched = image[0] != '/' && !text_starts_with(image, "instance://");
+    AUTO_FREE char *file = is_fetched ? container_read_note(container, IMAGE_NOTE) : NULL;
+    /* Without a cache, the file has gone with the first container. */
+    strlist_add(argv, file && access(file, R_OK) == 0 ? file : image);
+}
 
 /* The value of --mount is a line of CSV. */
 static void add_field(struct buffer *line, const char *name, const char *value)
@@ -16,9 +34,9 @@ static int add_arguments(const struct container *container, struct strlist *argv
 {
     (void)error;
     STRLIST_ADD(argv, "--quiet", "exec");
-    if (container->has_nvidia_gpus)
+    if (container->gpus.has_nvidia)
         strlist_add(argv, "--nv");
-    else if (container->has_amd_gpus)
+    else if (container->gpus.has_amd)
         strlist_add(argv, "--rocm");
     FOR_EACH (mount, container->mounts, container->mount_count) {
         SCOPED(buffer) line = {0};
@@ -28,7 +46,7 @@ static int add_arguments(const struct container *container, struct strlist *argv
         STRLIST_ADD(argv, "--mount", buffer_text(&line));
     }
     strlist_extend(argv, container->args->items);
-    strlist_add(argv, container->image);
+    add_image(container, argv);
     return 0;
 }
 
@@ -39,10 +57,12 @@ const struct container_runtime apptainer_runtime = {.name = "apptainer",
                                                     .program = "apptainer",
                                                     .images = images,
                                                     .add_arguments = add_arguments,
+                                                    .first_script = note_image,
                                                     .helpers = helpers};
 
 const struct container_runtime singularity_runtime = {.name = "singularity",
                                                       .program = "singularity",
                                                       .images = images,
                                                       .add_arguments = add_arguments,
+                                                      .first_script = note_image,
                                                       .helpers = helpers};

@@ -5,6 +5,7 @@
 
 #include "containers/container.h"
 #include "util/env.h"
+#include "util/file.h"
 #include "util/text.h"
 
 /* The one that holds `path`, among the folders that every image has and leaves empty; or NULL. */
@@ -35,6 +36,21 @@ static int add_mount(const struct mount *mount, struct strlist *argv, struct err
     return 0;
 }
 
+/* What ch-image has built has its variables in a file, without which --set-env fails. Only a
+ * container can look into a SquashFS image. */
+#define BARE_NOTE ".no-variables"
+static const char note_if_bare[] =
+    "[ -e /ch/environment ] || echo bare >\"$scratch/" BARE_NOTE "\"";
+
+static bool has_variables(const struct container *container)
+{
+    AUTO_FREE char *variables = path_join(container->image, "ch/environment");
+    if (path_is_folder(container->image))
+        return access(variables, F_OK) == 0;
+    AUTO_FREE char *is_bare = container_read_note(container, BARE_NOTE);
+    return !container->is_first && !is_bare;
+}
+
 static int add_arguments(const struct container *container, struct strlist *argv,
                          struct error *error)
 {
@@ -45,10 +61,7 @@ static int add_arguments(const struct container *container, struct strlist *argv
                 add_mount(&container->mounts[i], argv, error) < 0)
                 return -1;
     STRLIST_ADD(argv, "--unset-env=PATH", "--unset-env=LD_LIBRARY_PATH", "--unset-env=LD_PRELOAD");
-    /* What ch-image has built has its variables in a file. A bare root folder has none. */
-    AUTO_FREE char *root = xasprintf("%s/.", container->image);
-    AUTO_FREE char *variables = xasprintf("%s/ch/environment", container->image);
-    if (access(root, F_OK) < 0 || access(variables, F_OK) == 0)
+    if (has_variables(container))
         strlist_add(argv, "--set-env");
     strlist_extend(argv, container->args->items);
     STRLIST_ADD(argv, container->image, "--");
@@ -68,6 +81,7 @@ const struct container_runtime charliecloud_runtime = {
     .program = "ch-run",
     .images = NAMES("/*/", "/*.sqfs", "/*.squashfs"),
     .add_arguments = add_arguments,
+    .first_script = note_if_bare,
     .mend_variables = mend_variables,
     .helpers = NAMES("ch-run"),
 };

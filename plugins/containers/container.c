@@ -67,7 +67,7 @@ static void container_clear(struct container *container)
         free(container->mounts[i].target);
     }
     free(container->mounts);
-    free(container->plain_entry);
+    container_gpus_clear(&container->gpus);
 }
 
 /* Runtimes refuse a target that is named twice. */
@@ -107,44 +107,99 @@ static int compare_targets(const void *a, const void *b)
     return strcmp(((const struct mount *)a)->target, ((const struct mount *)b)->target);
 }
 
-static int build(const struct container_spec *spec, const char *workdir, bool if_absent,
-                 struct strlist *env, struct strlist *argv, struct error *error)
+/* Where a rank's MPI library finds the launcher's sockets and files. */
+static void add_launchers_folders(struct container *container, const struct strlist *env)
 {
-    /* A runtime keeps its own files in TMPDIR, and cannot start if this host lacks the folder. */
-    const char *tmpdir = env_get(env, "TMPDIR");
-    if (tmpdir && access(tmpdir, W_OK) < 0)
-        env_unset(env, "TMPDIR");
-    /* Before a run, there is no scratch folder yet. */
+    add_own_folder(container, env_get(env, "TMPDIR"), MOUNT_HELPFUL);
+    add_own_folder(container, env_get(env, "PMIX_SERVER_TMPDIR"), MOUNT_HELPFUL);
+    const char *pals_spool = env_get(env, "PALS_SPOOL_DIR");
+    if (pals_spool)
+        add_own_folder(container, "/var/run/palsd", MOUNT_HELPFUL);
+    add_own_folder(container, pals_spool, MOUNT_HELPFUL);
+}
+
+/* A runtime keeps its own files in these folders, and cannot start if this host lacks one. */
+static void drop_unusable_folders(struct strlist *env)
+{
+    for (const char *const *name = NAMES("TMPDIR", "XDG_RUNTIME_DIR"); *name; name++) {
+        const char *folder = env_get(env, *name);
+        if (folder && access(folder, W_OK) < 0)
+            env_unset(env, *name);
+    }
+}
+
+enum purpose { FOR_RANK, FOR_FIRST_START, FOR_ABSENT_RUNTIME };
+
+/* Returns the runtime, or NULL. */
+static const struct container_runtime *build(const struct container_spec *spec, const char *workdir,
+                                             enum purpose purpose, struct strlist *env,
+                                             struct strlist *argv, struct error *error)
+{
+    drop_unusable_folders(env);
     const char *scratch = env_get(env, "DLAUNCH_SCRATCH");
-    scratch = scratch ? scratch : "/tmp/dlaunch-scratch-XXXXXX";
+    /* Before a run, there is no scratch folder yet. */
     SCOPED(container)
     container = {.image = spec->image,
+                 .is_first = purpose == FOR_FIRST_START,
                  .args = &spec->args,
-                 .plain_entry = xasprintf("%s/" CONTAINER_PLAIN_ENTRY, scratch),
+                 .scratch = scratch ? scratch : "/tmp/dlaunch-scratch-XXXXXX",
+                 .env = env,
                  .has_pmi_fd = env_get(env, "PMI_FD") != NULL,
-                 .has_nvidia_gpus = access("/dev/nvidiactl", F_OK) == 0,
-                 .has_amd_gpus = access("/dev/kfd", F_OK) == 0};
+                 .gpus = container_gpus_find(env)};
     for (int i = 0; i < spec->mounts.count; i++)
         if (add_asked_mount(&container, spec->mounts.items[i], error) < 0)
-            return -1;
+            return NULL;
     add_own_folder(&container, workdir, MOUNT_NEEDED);
-    add_own_folder(&container, scratch, MOUNT_NEEDED);
-    add_own_folder(&container, env_get(env, "TMPDIR"), MOUNT_HELPFUL);
-    add_own_folder(&container, env_get(env, "PMIX_SERVER_TMPDIR"), MOUNT_HELPFUL);
+    add_own_folder(&container, container.scratch, MOUNT_NEEDED);
+    add_launchers_folders(&container, env);
     if (container.mount_count > 1)
         qsort(container.mounts, (size_t)container.mount_count, sizeof(struct mount),
               compare_targets);
     const struct container_runtime *runtime =
-        choose(spec, env_get(env, "PATH"), if_absent, argv, error);
+        choose(spec, env_get(env, "PATH"), purpose == FOR_ABSENT_RUNTIME, argv, error);
     if (runtime && runtime->mend_variables)
         runtime->mend_variables(env);
-    return runtime ? runtime->add_arguments(&container, argv, error) : -1;
+    return runtime && runtime->add_arguments(&container, argv, error) == 0 ? runtime : NULL;
 }
 
 int container_command_line(const struct container_spec *spec, const char *workdir,
                            struct strlist *env, struct strlist *argv, struct error *error)
 {
-    return build(spec, workdir, false, env, argv, error);
+    return build(spec, workdir, FOR_RANK, env, argv, error) ? 0 : -1;
+}
+
+int container_first_command_line(const struct container_spec *spec, const char *workdir,
+                                 const char *script, struct strlist *env, struct strlist *argv,
+                                 struct error *error)
+{
+    const struct container_runtime *runtime =
+        build(spec, workdir, FOR_FIRST_START, env, argv, error);
+    const char *scratch = env_get(env, "DLAUNCH_SCRATCH");
+    if (!runtime || (runtime->create_files && runtime->create_files(scratch, error) < 0))
+        return -1;
+    AUTO_FREE char *quoted = shell_quote(scratch);
+    STRLIST_ADD(argv, "/bin/sh", "-c");
+    strlist_addf(argv, "scratch=%s\n%s\n%s", quoted,
+                 runtime->first_script ? runtime->first_script : "", script);
+    return 0;
+}
+
+bool container_cleanup_line(const struct container_spec *spec, struct strlist *env,
+                            struct strlist *argv)
+{
+    SCOPED(strlist) start = {0};
+    const struct container_runtime *runtime =
+        build(spec, NULL, FOR_RANK, env, &start, &(struct error){0});
+    if (!runtime || !runtime->cleanup_script)
+        return false;
+    STRLIST_ADD(argv, "/bin/sh", "-c", runtime->cleanup_script, start.items[0]);
+    return true;
+}
+
+char *container_read_note(const struct container *container, const char *name)
+{
+    AUTO_FREE char *path = path_join(container->scratch, name);
+    return file_read_start(path);
 }
 
 int container_print(FILE *out, const struct job *job, const struct strlist *env,
@@ -155,11 +210,11 @@ int container_print(FILE *out, const struct job *job, const struct strlist *env,
     SCOPED(strlist) argv = {0};
     SCOPED(strlist) mended = strlist_copy(env->items);
     /* A login host may lack the runtime that the others have. */
-    for (int if_absent = 0;
-         build(&job->container, job->roles->workdir, if_absent, &mended, &argv, error) < 0;
-         if_absent++)
-        if (if_absent || argv.count > 0)
-            return -1;
+    const char *workdir = job->roles->workdir;
+    if (!build(&job->container, workdir, FOR_RANK, &mended, &argv, error) &&
+        (argv.count > 0 ||
+         !build(&job->container, workdir, FOR_ABSENT_RUNTIME, &mended, &argv, error)))
+        return -1;
     AUTO_FREE char *line = shell_join(&argv);
     fprintf(out, "\nEach rank's command runs in:\n  %s\n", line);
     return 0;

@@ -4,13 +4,11 @@
 
 #include <stdio.h>
 
+#include "containers/gpus.h"
 #include "spec/job.h"
 
 /* Where a rank in a container finds the launcher's PMI connection. */
 enum { CONTAINER_PMI_FD = 3 };
-
-/* A script in the scratch folder that only runs its arguments. */
-#define CONTAINER_PLAIN_ENTRY ".entry.sh"
 
 struct mount {
     char *source, *target;
@@ -27,9 +25,11 @@ struct container {
     const struct strlist *args;
     struct mount *mounts;
     int mount_count;
-    char *plain_entry; /* see CONTAINER_PLAIN_ENTRY */
+    const char *scratch;
+    const struct strlist *env; /* the runtime's */
+    bool is_first;             /* of the host: see first_script */
     bool has_pmi_fd;
-    bool has_nvidia_gpus, has_amd_gpus;
+    struct container_gpus gpus;
 };
 
 struct container_runtime {
@@ -41,6 +41,11 @@ struct container_runtime {
                          struct error *error);
 
     /* The rest is optional. */
+    int (*create_files)(const char *scratch, struct error *error); /* that its arguments name */
+    /* Shell lines for the host's first container. They may leave notes in the folder $scratch. */
+    const char *first_script;
+    /* Shell lines for the host, after its last rank. $0 is the runtime's program. */
+    const char *cleanup_script;
     void (*mend_variables)(struct strlist *env); /* adds those without which it cannot start */
     const char *const *helpers; /* patterns for its programs that stay beside a rank's */
 };
@@ -53,6 +58,20 @@ extern const struct container_runtime apptainer_runtime, singularity_runtime, ch
  * changed where the runtime could not start with it. */
 int container_command_line(const struct container_spec *spec, const char *workdir,
                            struct strlist *env, struct strlist *argv, struct error *error);
+
+/* The same for the host's first container, whose command is the shell `script`. The others rely on
+ * the files that this leaves in the scratch folder. */
+int container_first_command_line(const struct container_spec *spec, const char *workdir,
+                                 const char *script, struct strlist *env, struct strlist *argv,
+                                 struct error *error);
+
+/* Adds the command that removes what killed containers have left on this host. Returns false if
+ * the runtime needs none. */
+bool container_cleanup_line(const struct container_spec *spec, struct strlist *env,
+                            struct strlist *argv);
+
+/* What first_script has written to the file `name`, or NULL. The caller frees it. */
+char *container_read_note(const struct container *container, const char *name);
 
 /* For `plan`: shows that line, if the job has a container. */
 int container_print(FILE *out, const struct job *job, const struct strlist *env,

@@ -160,13 +160,13 @@ write_job() {
   assert_equal "$(grep -c 'cannot run ./job.yaml in the image' <<<"$stderr")" 1
 }
 
-# Neither runs here. The stand-in notes its arguments, drops all variables, limits and CPU binding,
-# and starts the command in a session of its own. It refuses what Podman's validate() does.
+# Podman itself runs in tests/machine, and Enroot nowhere. The stand-in notes its arguments, drops all
+# variables, limits and CPU binding, and starts the command in a session of its own.
 @test "Podman and Enroot get their command lines, and a rank gets back what they drop" {
   cat >podman <<'SCRIPT'
 #!/bin/bash
 echo "$*" >"arguments.${RANK-}"
-[[ $* != *--cgroups=disabled* || $* != *--pid=host* ]] || exit 125
+[[ $1 != ps ]] || exit 0
 [[ $1 != start ]] || entry=(/bin/sh "$3")
 while [[ $1 != /bin/sh ]]; do shift; done
 cd / && umask 022 && ulimit -S -n 300
@@ -182,7 +182,67 @@ SCRIPT
   assert_matches "$(<arguments.0)" "^run --rm .*--ipc=host .*--preserve-fds=1 .*--volume=/usr:/data:ro .*-- $IMAGE /bin/sh"
   on_hosts 2 dlaunch job.yaml -H node0:1 --set container.runtime=./enroot
   assert_output_contains "0 $PWD "
-  assert_matches "$(<arguments.0)" "^start --rc [^ ]* --mount /usr:/data:none:x-create=auto,rbind,ro .*-- $IMAGE /bin/sh"
+  assert_matches "$(<arguments.0)" "^start --rc [^ ]* --env NVIDIA_VISIBLE_DEVICES=void --mount /usr:/data:none:x-create=auto,rbind,ro .*-- $IMAGE /bin/sh"
+}
+
+# The stand-in does with a configuration what Enroot does: it appends the output of environ() to the
+# image's variables.
+@test "Enroot gets a folder for its state, and CUDA's driver capabilities beside the image's own" {
+  cat >enroot <<'SCRIPT'
+#!/bin/bash
+mkdir -p "${XDG_RUNTIME_DIR:-/run}/enroot" || exit
+ENROOT_ENVIRON=variables.${RANK-}
+printf '%s' "$IMAGE_VARIABLES" >"$ENROOT_ENVIRON"
+source "$DLAUNCH_SCRATCH/.enroot.conf"
+environ >>"$ENROOT_ENVIRON"
+tail -n 1 "$ENROOT_ENVIRON"
+SCRIPT
+  chmod +x enroot
+  IMAGE=solver
+  write_job "runtime: ./enroot" "command: 'true'"
+  on_hosts --user 1 env XDG_RUNTIME_DIR=/run/user/gone IMAGE_VARIABLES=$'NVIDIA_DRIVER_CAPABILITIES="video"\n' \
+    dlaunch job.yaml -H node0:1
+  assert_output NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
+  on_hosts --user 1 env -u XDG_RUNTIME_DIR dlaunch job.yaml -H node0:1
+  assert_output NVIDIA_DRIVER_CAPABILITIES=compute,utility
+}
+
+# The driver's files are imitated: two GPUs, whose device files have the given modes.
+@test "a container is given only the job's GPUs, and none that it would fail to start with" {
+  cat >with-gpus <<'SCRIPT'
+mount --mkdir -t tmpfs tmpfs dev && touch dev/null dev/nvidiactl && mount --bind /dev/null dev/null
+mount --rbind dev /dev && mount -t tmpfs tmpfs /proc/driver
+for gpu in 0 1; do
+  install -m "$1" /dev/null /dev/nvidia$gpu && shift
+  printf 'GPU UUID: \t GPU-%s\nDevice Minor: \t %s\n' $gpu $gpu >information
+  install -D information /proc/driver/nvidia/gpus/$gpu/information
+done
+as-user env "$@" ../bin/dlaunch plan job.yaml -H node0:1 | grep -o -e 'nvidia.com[^ ]*' -e 'NVIDIA[^ ]*' -e --conf | xargs
+SCRIPT
+  # assert_options RUNTIME MODE MODE VARIABLE EXPECTED
+  assert_options() {
+    write_job "runtime: $1" "command: 'true'"
+    on_hosts 1 sh -e with-gpus "$2" "$3" "$4"
+    assert_no_stderr
+    assert_output "$5"
+  }
+  install -D /bin/true toolkit/nvidia-container-cli
+  copy_build_for_ordinary_user
+  assert_options podman 666 666 CUDA_VISIBLE_DEVICES=0 nvidia.com/gpu=all
+  assert_options podman 600 666 CUDA_VISIBLE_DEVICES=0 nvidia.com/gpu=GPU-1
+  assert_options podman 600 600 CUDA_VISIBLE_DEVICES=0 ""
+  assert_options podman 666 666 CUDA_VISIBLE_DEVICES= ""
+  assert_options enroot 666 666 PATH="$PATH" NVIDIA_VISIBLE_DEVICES=void
+  assert_options enroot 666 666 PATH="$PWD/toolkit:$PATH" "NVIDIA_VISIBLE_DEVICES=all --conf"
+}
+
+@test "the folder in which PALS describes the job is mounted" {
+  mkdir ../spool
+  echo described >../spool/apinfo
+  write_job "runtime: apptainer, args: [--contain]" "env: {PALS_SPOOL_DIR: $BATS_TEST_TMPDIR/spool}" \
+    'command: cat "$PALS_SPOOL_DIR/apinfo"'
+  on_hosts --user 1 dlaunch job.yaml -H node0:1
+  assert_output described
 }
 
 @test "plan shows the command line, even on a host without the runtime, and sets no host up" {

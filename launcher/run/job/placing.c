@@ -105,7 +105,7 @@ static struct launch_limits limits_of(const struct run *run)
     struct launch_limits limits = launch_limits_of(run);
     limits.starts_programs = true;
     limits.prepare = job->host_setup.count || job->container.image ? job->host_setup_timeout : 0;
-    limits.clean_up = job->host_cleanup.count ? job->host_setup_timeout : 0;
+    limits.clean_up = job->host_cleanup.count || job->container.image ? job->host_setup_timeout : 0;
     limits.not_before = run->recovery.ranks_end_by;
     return limits;
 }

@@ -209,6 +209,7 @@ SCRIPT
 
 # The driver's files are imitated: two GPUs, whose device files have the given modes.
 @test "a container is given only the job's GPUs, and none that it would fail to start with" {
+  ! command -v nvidia-ctk nvidia-container-cli || skip "needs a host without NVIDIA's container toolkit"
   cat >with-gpus <<'SCRIPT'
 mount --mkdir -t tmpfs tmpfs dev && touch dev/null dev/nvidiactl && mount --bind /dev/null dev/null
 mount --rbind dev /dev && mount -t tmpfs tmpfs /proc/driver

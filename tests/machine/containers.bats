@@ -37,7 +37,6 @@ setup() {
 
 teardown() {
   rm -rf /dev/nvidia* /dev/dri /etc/cdi
-  ! mountpoint -q /proc/driver || umount /proc/driver
 }
 
 # with_podman HOSTS COMMAND...: Podman wants shared mounts, as systemd makes them, and a store on each
@@ -48,6 +47,7 @@ with_podman() {
 hosts=$(seq -f node%g 0 $(($1 - 1)))
 shift
 export XDG_DATA_HOME=/tmp/store
+[ ! -d driver ] || mount --bind driver /proc/driver
 for host in $hosts; do on-host $host mount --make-rshared /; done
 as-user env PATH="$BATS_TEST_TMPDIR/bin:$PATH" "$@"
 code=$?
@@ -74,7 +74,7 @@ touch up.$RANK
 until [ $RANK = 1 ] && [ -e usr1.0 ] && [ -e usr1.1 ]; do sleep 0.3; done 2>/dev/null
 exit 7
 SCRIPT
-  printf '%s\n' "hosts: [node0:2]" "launcher: ${LAUNCHER:-local}" "container: {$1}" "grace: 3" \
+  printf '%s\n' "hosts: [node0:2]" "launcher: ${LAUNCHER:-local}" "container: {$1}" "grace: 5" \
     "placement: {bind_to: hwthread, map_by: hwthread}" "env: {TEXT: a b}" "command: [sh, -c, '${2:-:}; exec sh program']" >job.yaml
 }
 
@@ -87,14 +87,14 @@ assert_hard_job_ended() {
   assert_equal "$(grep -v -e '^dlaunch: ' -e '^  ' <<<"$stderr")" ""
 }
 
-# Two of NVIDIA's GPUs and two of another kind. Only root may open the first of each.
+# Two of NVIDIA's GPUs and two of another kind. Only root may open the first of each. The test hosts
+# have a /proc of their own, so with_podman mounts the folder `driver` there.
 pretend_gpus() {
-  mount -t tmpfs tmpfs /proc/driver
   mkdir /dev/dri
   mknod -m 666 /dev/nvidiactl c 1 3
   for gpu in 0 1; do
-    mkdir -p /proc/driver/nvidia/gpus/0000:0$gpu:00.0
-    printf 'GPU UUID: \t GPU-%s\nDevice Minor: \t %s\n' abc$gpu $gpu >/proc/driver/nvidia/gpus/0000:0$gpu:00.0/information
+    mkdir -p driver/nvidia/gpus/0000:0$gpu:00.0
+    printf 'GPU UUID: \t GPU-%s\nDevice Minor: \t %s\n' abc$gpu $gpu >driver/nvidia/gpus/0000:0$gpu:00.0/information
     mknod -m $((gpu ? 666 : 600)) /dev/nvidia$gpu c 1 3
     mknod -m $((gpu ? 666 : 600)) /dev/dri/renderD$((128 + gpu)) c 1 3
   done
@@ -176,7 +176,7 @@ YAML
 
 @test "under Podman, an interrupted job saves, and Podman adds no words of its own" {
   full_suite_only
-  printf '%s\n' "launcher: local" "ranks: 2" "container: {image: root, runtime: podman}" \
+  printf '%s\n' "launcher: local" "ranks: 2" "grace: 1h" "container: {image: root, runtime: podman}" \
     "command: [sh, -c, 'trap \"echo saved; exit\" TERM; touch up.\$RANK; sleep 1000 & wait']" >job.yaml
   with_podman 1 ./signal-when-up 2 TERM dlaunch job.yaml
   assert_status 143

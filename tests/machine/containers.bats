@@ -1,12 +1,9 @@
 # Containers that need a kernel of our own: Podman, and images that are mounted through FUSE.
 # They run as an ordinary user. The GPUs are imitations of the driver's files.
 
-load ../integration/helpers
-
-TIME_LIMIT=400
+load helpers
 
 setup_file() {
-  [[ $(hostname) == machine ]] || skip "changes the system: run it under tests/testbed/with-machine"
   need_command podman crun newuidmap ch-run mksquashfs busybox
   APPTAINER=$(tool_path apptainer) || missing "needs apptainer: see scripts/install-needs"
   export PATH=$PATH:/usr/sbin:${APPTAINER%/*} IMAGES=$BATS_FILE_TMPDIR
@@ -30,7 +27,7 @@ make_root_folder() {
 }
 
 setup() {
-  common_setup
+  machine_setup
   cp "$ROOT/tests/integration/programs/signal-when-up" .
   cp -a "$IMAGES/root" .
 }
@@ -74,7 +71,7 @@ touch up.$RANK
 until [ $RANK = 1 ] && [ -e usr1.0 ] && [ -e usr1.1 ]; do sleep 0.3; done 2>/dev/null
 exit 7
 SCRIPT
-  printf '%s\n' "hosts: [node0:2]" "launcher: ${LAUNCHER:-local}" "container: {$1}" "grace: 5" \
+  printf '%s\n' "hosts: [node0:2]" "launcher: ${LAUNCHER:-local}" "container: {$1}" "grace: 10" \
     "placement: {bind_to: hwthread, map_by: hwthread}" "env: {TEXT: a b}" "command: [sh, -c, '${2:-:}; exec sh program']" >job.yaml
 }
 

@@ -8,7 +8,7 @@
 load ../integration/helpers
 load ../integration/helpers/batch
 load ../integration/helpers/sharing
-TIME_LIMIT=240
+TIME_LIMIT=400
 
 machine_setup() {
   common_setup

@@ -5,7 +5,6 @@ load helpers
 setup() {
   machine_setup
   need_command slurmctld slurmd munged
-  TIME_LIMIT=400
 }
 
 @test "ranks on every thread are bound to their cores, and a job beyond its memory is told so" {

@@ -3,14 +3,14 @@ ACLOCAL_AMFLAGS = -I m4
 ARFLAGS = cr
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/launcher -I$(srcdir)/plugins \
-	$(YAML_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS)
+	$(YAML_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(WERROR)
 AM_LDFLAGS = -Wl,--as-needed
 
 # dlaunch links only the first and dlaunch-shim only the second, so neither side can call the other.
 noinst_LIBRARIES = libfrontend.a librank.a libcommon.a
-common_libraries = libcommon.a $(YAML_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) -lm -ldl
+common_libraries = libcommon.a $(YAML_LIBS) $(HWLOC_LIBS) $(JANSSON_LIBS) $(ICONV_LIBS) -lm -ldl
 # For the tests.
 LDADD = libfrontend.a librank.a $(common_libraries)
 
@@ -86,6 +86,6 @@ print-unit-tests:
 	@echo $(unit_tests)
 
 print-compile-flags:
-	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) $(PMIX_CFLAGS) $(AM_CFLAGS)
+	@printf '%s\n' $(DEFS) $(AM_CPPFLAGS) $(AM_CFLAGS)
 
 .PHONY: print-unit-tests print-compile-flags

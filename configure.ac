@@ -1,4 +1,4 @@
-AC_INIT([dlaunch], [0.1.0])
+AC_INIT([dlaunch], [0.2.0])
 AC_CONFIG_SRCDIR([launcher/util/error.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -14,20 +14,23 @@ PKG_CHECK_MODULES([YAML], [yaml-0.1 >= 0.1.7])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.2])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 
-AC_ARG_WITH([pmix],
-  [AS_HELP_STRING([--without-pmix], [do not build the module that reads job maps through PMIx])],
-  [], [with_pmix=check])
-have_pmix=no
-AS_IF([test "$with_pmix" != no], [PKG_CHECK_MODULES([PMIX], [pmix], [have_pmix=yes], [:])])
-AS_IF([test "$with_pmix,$have_pmix" = yes,no], [AC_MSG_ERROR([pkg-config does not know PMIx])])
-AM_CONDITIONAL([HAVE_PMIX], [test $have_pmix = yes])
-
-dnl A relative path, so that a moved installation still finds its PMIx module.
-modules_from_bin=$(
-  test "$prefix" = NONE && prefix=$ac_default_prefix
-  test "$exec_prefix" = NONE && exec_prefix=$prefix
-  eval "realpath -ms --relative-to=\"$bindir\" \"$libdir/$PACKAGE\"")
-AC_DEFINE_UNQUOTED([MODULES_FROM_BIN], ["$modules_from_bin"])
+dnl Where GNU libiconv's header comes first, as under conda, it renames the functions that libc has
+dnl too. So only a program that includes the header shows whether the library is needed. The flags
+dnl of the other libraries take part, since they may be what leads to that header.
+AC_MSG_CHECKING([for the library of iconv])
+libs_before_iconv=$LIBS
+cppflags_before_iconv=$CPPFLAGS
+CPPFLAGS="$YAML_CFLAGS $HWLOC_CFLAGS $JANSSON_CFLAGS $CPPFLAGS"
+have_iconv=no
+for ICONV_LIBS in "" -liconv; do
+  LIBS="$YAML_LIBS $HWLOC_LIBS $JANSSON_LIBS $ICONV_LIBS -lm $libs_before_iconv"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([#include <iconv.h>], [return !iconv_open("", "");])], [have_iconv=yes; break])
+done
+LIBS=$libs_before_iconv
+CPPFLAGS=$cppflags_before_iconv
+AS_IF([test $have_iconv = no], [AC_MSG_ERROR([neither libc nor libiconv has iconv_open])])
+AC_MSG_RESULT([${ICONV_LIBS:-libc}])
+AC_SUBST([ICONV_LIBS])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])

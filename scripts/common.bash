@@ -21,6 +21,19 @@ quietly() {
   return $status
 }
 
+# fill_once FOLDER COMMAND...: unless FOLDER exists, gives the command an empty folder as its last
+# argument. That folder becomes FOLDER only if the command succeeds.
+fill_once() {
+  local folder=$1
+  shift
+  if [[ -d $folder ]]; then return; fi
+  say "making $folder"
+  rm -rf "$folder.partial"
+  mkdir -p "$folder.partial"
+  "$@" "$folder.partial"
+  mv "$folder.partial" "$folder"
+}
+
 bootstrap() {
   [[ -x $ROOT/configure && -f $ROOT/Makefile.in ]] || quietly autoreconf --install "$ROOT"
 }

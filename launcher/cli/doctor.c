@@ -4,7 +4,6 @@
 
 #include "cli/command.h"
 #include "environment/variables.h"
-#include "jobmaps/jobmap.h"
 #include "run/hosts/checkup.h"
 #include "run/observers/observers.h"
 #include "run/prepare/job_hosts.h"
@@ -77,15 +76,8 @@ static int check_installation(void)
 {
     puts("This installation");
     AUTO_FREE char *shim = path_of_own_shim();
-    int failures = shim
-                       ? say(GOOD, "the shim is %s", shim)
-                       : say(BAD, "dlaunch-shim is missing\n  install it in the folder of dlaunch");
-    struct error error;
-    if (pmix_load_module(&error) == 0)
-        say(GOOD, "job maps can be read through PMIx");
-    else
-        say(NOTE, "%s", error.text);
-    return failures;
+    return shim ? say(GOOD, "the shim is %s", shim)
+                : say(BAD, "dlaunch-shim is missing\n  install it in the folder of dlaunch");
 }
 
 static int report_host(const struct host_findings *host)

@@ -31,12 +31,7 @@ struct mpi_guard {
 
 static bool read_library(pid_t pid, struct mpi_library *library)
 {
-    SCOPED(buffer) maps = proc_read_file(pid, "maps");
-    SCOPED(strlist) lines = strlist_of_pieces(buffer_text(&maps), "\n");
-    SCOPED(strlist) files = {0};
-    for (int i = 0; i < lines.count; i++)
-        if (strchr(lines.items[i], '/'))
-            strlist_add(&files, strchr(lines.items[i], '/'));
+    SCOPED(strlist) files = proc_mapped_files(pid);
     return mpi_library_recognise(library, &files);
 }
 

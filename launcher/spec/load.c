@@ -125,7 +125,7 @@ static char *site_defaults_path(void)
         if (c[0] == '/' && c[1] && c[1] != '/')
             buffer_add_text(&relative, "../");
     buffer_add_text(&relative, configured + strlen(PREFIX "/"));
-    return path_of_own_file(relative.data, relative.data);
+    return path_of_own_file(relative.data);
 }
 
 /* The key `defaults` is read before the others, because it decides which layers there are. */

@@ -167,16 +167,13 @@ char *path_join(const char *folder, const char *path)
     return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path);
 }
 
-char *path_of_own_file(const char *installed, const char *in_build_tree)
+char *path_of_own_file(const char *relative)
 {
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
     if (!program)
         return NULL;
-    const char *folder = dirname(program);
-    AUTO_FREE char *first = path_join(folder, installed);
-    AUTO_FREE char *second = path_join(folder, in_build_tree);
-    char *found = realpath(first, NULL);
-    return found ? found : realpath(second, NULL);
+    AUTO_FREE char *path = path_join(dirname(program), relative);
+    return realpath(path, NULL);
 }
 
 char *path_of_user_file(const char *variable, const char *in_home, const char *name)

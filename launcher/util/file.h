@@ -53,10 +53,10 @@ int make_folders(const char *path, struct error *error);
 /* `path` as seen from `folder`. The caller frees the result. */
 char *path_join(const char *folder, const char *path);
 
-/* A file of this installation, given relative to the folder of the running program: `installed`
- * where that exists, else `in_build_tree`. So a moved installation keeps working. The caller frees
- * the result, which is NULL when neither exists. */
-char *path_of_own_file(const char *installed, const char *in_build_tree);
+/* A file of this installation, given relative to the folder of the running program. So a moved
+ * installation keeps working. The caller frees the result, which is NULL if there is no such file.
+ */
+char *path_of_own_file(const char *relative);
 
 /* `name` in one of this user's folders for dlaunch; NULL without a home. The caller frees it. */
 #define USER_CACHE "XDG_CACHE_HOME", ".cache"

@@ -153,6 +153,26 @@ pid_t proc_find_ancestor(const char *name)
     return 0;
 }
 
+bool proc_is_ours(pid_t pid)
+{
+    AUTO_FREE char *path = path_for(pid, "");
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+struct strlist proc_mapped_files(pid_t pid)
+{
+    SCOPED(buffer) maps = proc_read_file(pid, "maps");
+    struct strlist files = {0};
+    for (char *rest = maps.data, *line; (line = strsep(&rest, "\n"));) {
+        const char *path = strchr(line, '/');
+        /* A library has a line for each of its segments. */
+        if (path && (files.count == 0 || strcmp(path, files.items[files.count - 1]) != 0))
+            strlist_add(&files, path);
+    }
+    return files;
+}
+
 struct buffer proc_read_file(pid_t pid, const char *name)
 {
     AUTO_FREE char *path = path_for(pid, name);

@@ -53,6 +53,13 @@ pid_t *proc_descendants(pid_t ancestor, const struct process *all, int total, in
 /* The nearest program of that name among this process's parent, that one's, and so on; or 0. */
 pid_t proc_find_ancestor(const char *name);
 
+/* Whether the process exists, and runs as this one's user. */
+bool proc_is_ours(pid_t pid);
+
+/* The paths of the files that the process has mapped, among them its libraries. The caller clears
+ * the list. */
+struct strlist proc_mapped_files(pid_t pid);
+
 /* The file /proc/PID/NAME. The caller clears it. */
 struct buffer proc_read_file(pid_t pid, const char *name);
 

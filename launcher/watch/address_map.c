@@ -86,8 +86,10 @@ enum code_owner address_map_owner(const struct address_map *map, uint64_t addres
 enum code_owner address_map_caller(const struct address_map *map, const uint64_t *stack,
                                    size_t count)
 {
+    /* Arm's pointer authentication puts a signature above the 48 bits of a return address. */
+    const uint64_t address_bits = (UINT64_C(1) << 48) - 1;
     for (size_t i = 0; i < count; i++) {
-        enum code_owner owner = address_map_owner(map, stack[i]);
+        enum code_owner owner = address_map_owner(map, stack[i] & address_bits);
         if (owner != CODE_NONE && owner != CODE_RUNTIME)
             return owner;
     }

@@ -33,9 +33,6 @@ extern const struct jobmap_source pmi_source;
 extern const struct jobmap_source pmix_source;
 extern const struct jobmap_source slurm_source;
 
-/* Fails, with the reason, if this installation cannot read a map through PMIx. */
-int pmix_load_module(struct error *error);
-
 /* Whether any launcher has started this process, even one whose map cannot be read. */
 bool jobmap_is_expected(const struct strlist *env);
 

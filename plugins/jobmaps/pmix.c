@@ -4,38 +4,60 @@
  * with no put or fence, and stays connected until the child has ended. */
 #include "jobmaps/jobmap.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobmaps/pmix_module.h"
+#include "jobmaps/pmix_library.h"
 #include "util/env.h"
-#include "util/file.h"
+#include "util/text.h"
 
-static const struct pmix_module *module;
+static struct pmix_library pmix;
+static struct pmix_process self;
 
 static bool is_offered(const struct strlist *env)
 {
     return env_get(env, "PMIX_NAMESPACE") && env_get(env, "PMIX_RANK");
 }
 
-int pmix_load_module(struct error *error)
+/* Each of these three returns NULL, or what went wrong. None involves the other ranks. */
+static const char *get(uint32_t rank, const char *key, enum pmix_type type, struct pmix_value *copy)
 {
-    AUTO_FREE char *path = path_of_own_file(MODULES_FROM_BIN "/pmix.so", ".libs/pmix.so");
-    if (!path)
-        return fail(error, EXIT_INTERNAL,
-                    "the launcher serves its job map through PMIx, but this dlaunch was built "
-                    "without it\n"
-                    "  build it with PMIx's development files, or let dlaunch start and place the "
-                    "ranks");
-    /* Global, because libpmix loads components of its own that expect its symbols. */
-    void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
-    module = library ? dlsym(library, PMIX_MODULE_SYMBOL) : NULL;
-    if (!module)
-        return fail(error, EXIT_INTERNAL,
-                    "cannot load the PMIx module: %s\n  install libpmix on every host", dlerror());
-    return 0;
+    struct pmix_process subject = self;
+    subject.rank = rank;
+    AUTO_FREE struct pmix_value *value = NULL;
+    int status = pmix.get(&subject, key, NULL, 0, &value);
+    if (status != PMIX_SUCCESS)
+        return pmix.error_string(status);
+    if (value->type != type)
+        return pmix.error_string(PMIX_ERR_TYPE_MISMATCH);
+    *copy = *value;
+    return NULL;
+}
+
+static const char *connect_to_server(struct jobmap *map)
+{
+    int status = pmix.init(&self, NULL, 0);
+    if (status != PMIX_SUCCESS)
+        return pmix.error_string(status);
+    struct pmix_value size = {0};
+    const char *problem = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, &size);
+    map->rank = (int)self.rank;
+    map->size = (int)size.uint32;
+    return problem;
+}
+
+/* Names, since a client and a server of different versions disagree on node numbers. */
+static const char *read_hosts(int size, struct strlist *hosts)
+{
+    for (int rank = 0; rank < size; rank++) {
+        struct pmix_value host = {0};
+        const char *problem = get((uint32_t)rank, PMIX_HOSTNAME, PMIX_STRING, &host);
+        if (problem)
+            return problem;
+        strlist_add_owned(hosts, host.string);
+    }
+    return NULL;
 }
 
 /* The shared-memory stores "ds12" and "ds21" admit one client for each rank. */
@@ -55,7 +77,7 @@ static const char *connect_with_signals_blocked(struct jobmap *map)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const char *problem = module->connect(&map->rank, &map->size);
+    const char *problem = connect_to_server(map);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return problem;
 }
@@ -64,31 +86,36 @@ static const char *connect_with_signals_blocked(struct jobmap *map)
  * local peers of the next. */
 static bool has_strangers_for_peers(int rank)
 {
-    AUTO_FREE char *list = NULL;
-    if (module->local_peers(&list) || !list)
+    struct pmix_value value = {0};
+    if (get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS, PMIX_STRING, &value) || !value.string)
         return false;
+    AUTO_FREE char *list = value.string;
     SCOPED(strlist) peers = strlist_of_pieces(list, ",");
-    AUTO_FREE char *self = xasprintf("%d", rank);
-    return strlist_find(&peers, self) < 0;
+    AUTO_FREE char *own = xasprintf("%d", rank);
+    return strlist_find(&peers, own) < 0;
+}
+
+/* Slurm's server runs as root, so an ordinary user cannot see which library it has loaded. */
+static bool is_served_by_slurm(const struct strlist *env)
+{
+    return text_starts_with(env_get(env, "PMIX_NAMESPACE"), "slurm.pmix.") &&
+           slurm_source.is_offered(env);
 }
 
 static int open_map(struct jobmap *map, struct strlist *env, struct error *error)
 {
+    if (pmix_library_load(&pmix, error) < 0)
+        return is_served_by_slurm(env) ? slurm_source.open(map, env, error) : -1;
     avoid_single_client_stores(env);
-    if (pmix_load_module(error) < 0)
-        return -1;
     SCOPED(strlist) hosts = {0};
     const char *problem = connect_with_signals_blocked(map);
-    for (int rank = 0; !problem && rank < map->size; rank++) {
-        char *host;
-        if (!(problem = module->host_of(rank, &host)))
-            strlist_add_owned(&hosts, host);
-    }
+    if (!problem)
+        problem = read_hosts(map->size, &hosts);
     if (problem || hosts.count == 0)
         return fail(error, EXIT_INTERNAL,
                     "cannot read the job map through PMIx: %s\n"
-                    "  build dlaunch with the launcher's own PMIx, or let dlaunch start and place "
-                    "the ranks",
+                    "  put the launcher's own libpmix first in LD_LIBRARY_PATH, or let dlaunch "
+                    "start and place the ranks",
                     problem ? problem : "the job has no ranks");
     jobmap_place_by_host(map, &hosts);
     map->job_id = xstrdup(env_get(env, "PMIX_NAMESPACE"));
@@ -102,7 +129,8 @@ static int open_map(struct jobmap *map, struct strlist *env, struct error *error
 
 static void finalize(void)
 {
-    module->finalize();
+    if (pmix.finalize)
+        pmix.finalize(NULL, 0);
 }
 
 const struct jobmap_source pmix_source = {

@@ -21,10 +21,15 @@ assert_jobs_run() {
 
   on_hosts 2 "$@" mpi.yaml
   assert_success
-  assert_equal "$(sort <<<"$output" | cut -d' ' -f1,2 | xargs)" "0 node1 1 node1 2 node0"
+  assert_mpi_ranks "0 node1 1 node1 2 node0"
 }
 
-# assert_pmix_works as-user DLAUNCH: the shim on its own is what needs the PMIx module.
+# assert_mpi_ranks "RANK HOST ...": what ./identity has printed. A bare launcher mixes the ranks' lines.
+assert_mpi_ranks() {
+  assert_equal "$(grep -oE '[0-9] node[01]' <<<"$output" | sort | xargs)" "$1"
+}
+
+# assert_pmix_works as-user DLAUNCH: the shim on its own is what needs PMIx.
 assert_pmix_works() {
   on_hosts 1 "$1" mpirun.openmpi --oversubscribe -n 2 "$2-shim" printenv RANK
   assert_success

@@ -34,17 +34,19 @@ SCRIPT
   refute test -e /usr/bin/dlaunch
 }
 
-@test "the tarball builds without PMIx, installs through DESTDIR, and says what it lacks" {
+@test "the tarball builds where libiconv is apart from libc, and installs through DESTDIR" {
+  # This prefix has conda's hwloc, and GNU libiconv with its header.
+  use_launcher openmpi5
+  local conda=$DLAUNCH_TEST_CACHE/openmpi5
   tar -xf "$BATS_FILE_TMPDIR"/dlaunch-*.tar.gz
-  (cd dlaunch-* && ./configure --prefix=/opt/dlaunch --without-pmix && make install DESTDIR="$OLDPWD/stage")
+  (cd dlaunch-* && ./configure --prefix=/opt/dlaunch CPPFLAGS="-I$conda/include" \
+    LDFLAGS="-L$conda/lib -Wl,-rpath,$conda/lib" && make install DESTDIR="$OLDPWD/stage")
   rm -r dlaunch-*
   assert_equal "$(echo stage/*/*)" stage/opt/dlaunch
   assert test -f stage/opt/dlaunch/share/man/man1/dlaunch.1
+  assert grep -q libiconv.so stage/opt/dlaunch/bin/dlaunch
 
   assert_jobs_run as-user stage/opt/dlaunch/bin/dlaunch
   assert_library_works "$PWD/stage/opt/dlaunch"
-  on_hosts 2 as-user mpirun.openmpi -n 1 stage/opt/dlaunch/bin/dlaunch-shim touch started
-  assert_status 125
-  assert_stderr_contains PMIx
-  refute test -e started
+  assert_pmix_works as-user stage/opt/dlaunch/bin/dlaunch
 }

@@ -226,12 +226,32 @@ SCRIPT
   assert_stderr_contains "the launcher offers no job map"
 }
 
-@test "without its PMIx module, the shim says what it lacks" {
-  use_launcher openmpi4
-  cp "$DLAUNCH_BUILD/dlaunch-shim" .
-  on_this_host "$LAUNCHER" --allow-run-as-root -n 1 ./dlaunch-shim true
+# The loader stops at the first file of the right name, so an empty one hides the host's library.
+hide_pmix_from_loader() {
+  mkdir hidden
+  touch hidden/libpmix.so.2
+  HIDDEN=LD_LIBRARY_PATH=$PWD/hidden
+}
+
+@test "where the loader finds no PMIx, the shim uses Open MPI's own, or Slurm's variables" {
+  hide_pmix_from_loader
+  for name in openmpi4 openmpi5 srun-pmix; do
+    bare $name
+    use_mpi_program identity
+    cp "$MPI_PROGRAM" .
+    on_hosts --user "${BED[@]}" "${BARE[@]:0:${#BARE[@]}-1}" \
+      env "$HIDDEN" "$BATS_TEST_TMPDIR/bin/dlaunch-shim" env -u LD_LIBRARY_PATH ./identity
+    assert_success
+    assert_equal "$(grep -o '[0-3] node[01]' <<<"$output" | sort | xargs)" "0 node0 1 node1 2 node0 3 node1"
+  done
+}
+
+@test "with no PMIx library anywhere, the shim says what it lacks" {
+  hide_pmix_from_loader
+  on_this_host env "$HIDDEN" PMIX_NAMESPACE=job PMIX_RANK=0 dlaunch-shim touch started
   assert_status 125
-  assert_stderr_contains "this dlaunch was built without it"
+  assert_stderr_contains "no PMIx library can be loaded"
+  refute test -e started
 }
 
 @test "mistakes on the command line get one message" {

@@ -378,6 +378,8 @@ static void code_is_known_by_its_library_or_by_its_caller(void **state)
     assert_int_equal(address_map_owner(&map, 0x5000), CODE_NONE);
     assert_int_equal(address_map_caller(&map, (uint64_t[]){7, 0x2100, 0x3100, 0x4100, 0x1100}, 5),
                      CODE_MPI);
+    uint64_t signed_on_arm = 0x005a000000004100;
+    assert_int_equal(address_map_caller(&map, &signed_on_arm, 1), CODE_MPI);
 }
 
 int main(void)

@@ -38,7 +38,7 @@ struct sharing_scope sharing_scope_of(const struct allocation *allocation)
 
 char *path_of_own_shim(void)
 {
-    return path_of_own_file("dlaunch-shim", "dlaunch-shim");
+    return path_of_own_file("dlaunch-shim");
 }
 
 static int find_shim(struct run_context *context, struct error *error)

@@ -120,11 +120,13 @@ static char *site_defaults_path(void)
     const char *configured = SYSCONFDIR "/" DEFAULTS_FILE, *programs = BINDIR;
     if (!text_starts_with(configured, PREFIX "/") || !text_starts_with(programs, PREFIX "/"))
         return xstrdup(configured);
+    /* conda rewrites these paths in the installed program, so the compiler must not count them. */
+    const char *volatile prefix = PREFIX;
     SCOPED(buffer) relative = {0};
-    for (const char *c = programs + strlen(PREFIX); *c; c++)
+    for (const char *c = programs + strlen(prefix); *c; c++)
         if (c[0] == '/' && c[1] && c[1] != '/')
             buffer_add_text(&relative, "../");
-    buffer_add_text(&relative, configured + strlen(PREFIX "/"));
+    buffer_add_text(&relative, configured + strlen(prefix) + strlen("/"));
     return path_of_own_file(relative.data);
 }
 

@@ -23,4 +23,5 @@ setup() { install_setup; }
 
   assert_jobs_run as-user "$PWD/environment/bin/dlaunch"
   assert_pmix_works as-user "$PWD/environment/bin/dlaunch"
+  assert_site_defaults_apply environment
 }

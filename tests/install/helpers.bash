@@ -36,6 +36,13 @@ assert_pmix_works() {
   assert_sorted_output 0 1
 }
 
+# assert_site_defaults_apply PREFIX
+assert_site_defaults_apply() {
+  echo 'env: {SITE: ours}' | install -D -m 644 /dev/stdin "$1/etc/dlaunch/defaults.yaml"
+  on_hosts 1 as-user "$1/bin/dlaunch" -n 1 -- printenv SITE
+  assert_output ours
+}
+
 # assert_library_works PREFIX: an example builds against that libdlaunch through pkg-config, and runs.
 assert_library_works() {
   local flags

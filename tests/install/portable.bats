@@ -11,8 +11,9 @@ setup_file() {
   "$ROOT/scripts/install-needs" test-install
   need_command aarch64-linux-gnu-gcc qemu-aarch64 patchelf
   [[ -d $GLIBC ]] || missing "needs glibc 2.28: see scripts/install-needs, which needs micromamba"
-  # Told where cmocka is, the Arm build's tree can build the unit tests too.
-  CMOCKA_CFLAGS=-I$DEBIAN_ARM/usr/include \
+  # Told where cmocka is, the Arm build's tree can build the unit tests too. Warnings are errors,
+  # since only this compiler sees code that takes a char to be signed.
+  enable_werror=yes CMOCKA_CFLAGS=-I$DEBIAN_ARM/usr/include \
     CMOCKA_LIBS="$DEBIAN_ARM/usr/lib/aarch64-linux-gnu/libcmocka.so -Wl,--allow-shlib-undefined" \
     "$ROOT/scripts/package" portable "$PACKAGES"
 }
@@ -77,10 +78,7 @@ emulate_arm() {
   ln -s "my tools/bin/dlaunch" linked
   assert_jobs_run as-user ./linked
   assert_pmix_works as-user "$PWD/my tools/bin/dlaunch"
-
-  echo 'env: {SITE: ours}' >"my tools/etc/dlaunch/defaults.yaml"
-  on_hosts 1 as-user ./linked -n 1 -- printenv SITE
-  assert_output ours
+  assert_site_defaults_apply "my tools"
 }
 
 @test "its libraries and the user's stay apart" {
@@ -178,6 +176,7 @@ SCRIPT
   done
   assert_jobs_run as-user venv/bin/dlaunch
   assert_pmix_works as-user "$PWD/venv/bin/dlaunch"
+  assert_site_defaults_apply venv
 
   on_hosts 1 as-user venv/bin/pip uninstall --yes dlaunch
   assert_success
@@ -203,14 +202,15 @@ SCRIPT
     LOG_COMPILER="timeout 600 qemu-aarch64 -L $DEBIAN_ARM"
 }
 
-@test "the Arm build runs an MPI job on two hosts under emulation, on glibc 2.28 with pages of 64 KB" {
+@test "the Arm build runs an MPI job on two hosts under emulation, on glibc 2.28" {
   unpack aarch64
-  emulate_arm "$GLIBC/aarch64-conda-linux-gnu/sysroot" -p 65536
+  emulate_arm "$GLIBC/aarch64-conda-linux-gnu/sysroot"
   assert_jobs_run as-user "$TREE/bin/dlaunch"
 }
 
-@test "the Arm build's shim reads the job map through Arm's PMIx under emulation" {
+# With such pages, the emulator cannot load any program that needs more than libc from glibc 2.28.
+@test "the Arm build works with Arm's PMIx and with pages of 64 KB, under emulation" {
   unpack aarch64
-  emulate_arm "$DEBIAN_ARM"
+  emulate_arm "$DEBIAN_ARM" -p 65536
   assert_shim_and_line_work "$LAUNCHER" -H node0,node1 -n 2
 }

@@ -34,13 +34,14 @@ configure_for() {
 
 # build_library MACHINE FOLDER NAME SUBFOLDER LICENCE [OPTION...]
 build_library() {
-  local machine=$1 folder=$2 name=$3 subfolder=$4 licence=$5 source
+  local machine=$1 folder=$2 name=$3 subfolder=$4 licence=$5 tree=$2/tree source
   shift 5
   source=$(echo "$library_sources/$name"-*)
-  configure_for "$machine" "$source" "$work/$machine-$name" --prefix="$folder" --disable-shared --enable-static "$@"
-  quietly make -s -C "$work/$machine-$name/$subfolder" -j"$CORES" install
-  if [[ -f $source/include/Makefile.am ]]; then quietly make -s -C "$work/$machine-$name/include" install; fi
+  configure_for "$machine" "$source" "$tree" --prefix="$folder" --disable-shared --enable-static "$@"
+  quietly make -s -C "$tree/$subfolder" -j"$CORES" install
+  if [[ -f $source/include/Makefile.am ]]; then quietly make -s -C "$tree/include" install; fi
   install -D -m 644 "$source/$licence" "$folder/licenses/${source##*/}.txt"
+  rm -r "$tree"
 }
 
 # build_libraries MACHINE FOLDER. hwloc reads CPUs, memory and PCI devices from /sys without any of
@@ -62,8 +63,8 @@ build_portable() {
   configure_for "$machine" "$source" "$tree" --prefix=/dlaunch \
     {YAML,JANSSON,HWLOC}_CFLAGS="-I$libraries/include" YAML_LIBS="$libraries/lib/libyaml.a" \
     JANSSON_LIBS="$libraries/lib/libjansson.a" HWLOC_LIBS="$libraries/lib/libhwloc.a"
-  quietly make -s -C "$tree" -j"$CORES" install-strip DESTDIR="$work/stage"
-  mv "$work/stage/dlaunch" "$folder"
+  quietly make -s -C "$tree" -j"$CORES" install-strip DESTDIR="$folder.stage"
+  mv "$folder.stage/dlaunch" "$folder"
 
   rm "$folder"/lib/*.la
   # The loader does not search this folder, so a program must remember where libdlaunch is.

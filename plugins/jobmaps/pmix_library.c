@@ -42,24 +42,13 @@ static bool load_file(struct pmix_library *library, const char *path)
     return true;
 }
 
-/* Open MPI 4 does the same before it calls its own PMIx, which cannot otherwise find its components
- * in an installation that has been moved. The program's variables are kept apart from these. */
-static void follow_moved_open_mpi(const char *path)
-{
-    const char *prefix = getenv("OPAL_PREFIX");
-    if (prefix && !text_starts_with(basename(path), "libpmix."))
-        setenv("PMIX_INSTALL_PREFIX", prefix, false);
-}
-
 static bool load_as_process_has(struct pmix_library *library, pid_t pid)
 {
     SCOPED(strlist) files = proc_mapped_files(pid);
     for (const char *const *name = file_names; *name; name++)
         FOR_EACH (path, files.items, files.count)
-            if (text_matches_any(basename(*path), NAMES(*name)) && load_file(library, *path)) {
-                follow_moved_open_mpi(*path);
+            if (text_matches_any(basename(*path), NAMES(*name)) && load_file(library, *path))
                 return true;
-            }
     return false;
 }
 

@@ -11,6 +11,7 @@ struct jobmap {
     int node_count;    /* 0 if it is silent on that too */
     char *job_id;      /* the launcher's name for this job */
     bool misleads_mpi; /* having been read, it gives this host's MPI library wrong local peers */
+    bool always_finalizes; /* see jobmap_close() */
     /* One rank that all can find, for what the launcher does not say. */
     bool is_contact;
     char *contact_host; /* see jobmap_find_contact() */
@@ -50,5 +51,6 @@ void jobmap_place_by_host(struct jobmap *map, const struct strlist *host_of_rank
 void jobmap_abort(const struct jobmap *map, int exit_code);
 
 /* Call this once the child has ended, and accepts NULL. `finalize` tells the launcher that all went
- * well: withhold it after an MPI program, which must say so itself. */
+ * well: withhold it after an MPI program, which must say so itself. A map with
+ * `always_finalizes` ignores that, because its launcher would crash. */
 void jobmap_close(struct jobmap *map, bool finalize);

@@ -92,7 +92,7 @@ void jobmap_close(struct jobmap *map, bool finalize)
 {
     if (!map)
         return;
-    if (finalize && map->source->finalize)
+    if ((finalize || map->always_finalizes) && map->source->finalize)
         map->source->finalize();
     free(map->node_of_rank);
     free(map->job_id);

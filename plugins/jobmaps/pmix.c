@@ -95,6 +95,14 @@ static bool has_strangers_for_peers(int rank)
     return strlist_find(&peers, own) < 0;
 }
 
+/* The server of Open MPI 4.0 crashes if one client of a rank has finalized, and the other then
+ * leaves without doing so. */
+static bool crashes_unless_finalized(const struct strlist *env)
+{
+    const char *version = env_get(env, "PMIX_VERSION");
+    return version && strverscmp(version, "3.2") < 0;
+}
+
 /* Slurm's server runs as root, so an ordinary user cannot see which library it has loaded. */
 static bool is_served_by_slurm(const struct strlist *env)
 {
@@ -109,6 +117,7 @@ static int open_map(struct jobmap *map, struct strlist *env, struct error *error
     avoid_single_client_stores(env);
     SCOPED(strlist) hosts = {0};
     const char *problem = connect_with_signals_blocked(map);
+    map->always_finalizes = !problem && crashes_unless_finalized(env);
     if (!problem)
         problem = read_hosts(map->size, &hosts);
     if (problem || hosts.count == 0)

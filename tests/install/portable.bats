@@ -117,7 +117,7 @@ emulate_arm() {
   assert_shim_and_line_work srun --mpi=pmix -N 2
 }
 
-@test "the shim alone and a line use the PMIx that is inside a site's Open MPI 4" {
+@test "the shim alone and a line use the PMIx that is inside a site's Open MPI 4.0" {
   unpack x86_64
   local mpirun=("$DLAUNCH_TEST_CACHE/openmpi4-own-pmix/bin/mpirun" -H "node0,node1" -n 2)
   mpi_compile openmpi4-own-pmix -D_GNU_SOURCE -o identity "$ROOT/tests/integration/programs/identity.c"
@@ -198,8 +198,13 @@ SCRIPT
 }
 
 @test "the Arm build passes the unit tests under emulation" {
-  make -s -C "$PACKAGES/portable/aarch64" check CFLAGS=-O0 CPPFLAGS= VERBOSE=1 \
-    LOG_COMPILER="timeout 600 qemu-aarch64 -L $DEBIAN_ARM"
+  local tree=$PACKAGES/portable/aarch64 tests
+  tests=$(make -s -C "$tree" print-unit-tests)
+  # Its simulations take four minutes of an emulated processor.
+  if [[ ${DLAUNCH_TEST_FULL:-} != 1 ]]; then tests=${tests/tests\/unit\/test_tune/}; fi
+  # The full suite's further random cases would take far longer still.
+  DLAUNCH_TEST_FULL='' make -s -C "$tree" check unit_tests="$tests" CFLAGS=-O0 CPPFLAGS= VERBOSE=1 \
+    LOG_COMPILER="timeout 1200 qemu-aarch64 -L $DEBIAN_ARM"
 }
 
 @test "the Arm build runs an MPI job on two hosts under emulation, on glibc 2.28" {

@@ -203,7 +203,7 @@ SCRIPT
   # Its simulations take four minutes of an emulated processor.
   if [[ ${DLAUNCH_TEST_FULL:-} != 1 ]]; then tests=${tests/tests\/unit\/test_tune/}; fi
   # The full suite's further random cases would take far longer still.
-  DLAUNCH_TEST_FULL='' make -s -C "$tree" check unit_tests="$tests" CFLAGS=-O0 CPPFLAGS= VERBOSE=1 \
+  DLAUNCH_TEST_FULL='' make -s -C "$tree" check TESTS="$tests" CFLAGS=-O0 CPPFLAGS= VERBOSE=1 \
     LOG_COMPILER="timeout 1200 qemu-aarch64 -L $DEBIAN_ARM"
 }
 

@@ -17,7 +17,8 @@
 #include "util/process.h"
 #include "util/text.h"
 
-static const double WRITE_PATIENCE = 2;
+/* The last write gets longer, since a scheduler or a container ends the writer with dlaunch. */
+static const double WRITE_PATIENCE = 2, LAST_WRITE_PATIENCE = 20;
 
 struct writing {
     bool (*write)(const struct listing *listing);
@@ -40,14 +41,17 @@ static bool write_in_time(struct listing *listing, bool (*write)(const struct li
     /* A sweep starts thousands of variants, and can kill one that hangs. */
     if (listing->entry.sweep)
         return write(listing);
+    bool is_in_haste = listing->entry.ended == 0 || listing->interrupted;
+    double patience = is_in_haste ? WRITE_PATIENCE : LAST_WRITE_PATIENCE;
     struct child *writer = &listing->writer;
+    writer->deadline = clock_now() + WRITE_PATIENCE;
     if (writer->pid && child_wait(writer, NULL, 0) != CHILD_ENDED)
         child_kill(writer);
     struct child_spec spec = {.function = become_writer,
                               .context = &(struct writing){write, listing},
                               .socket_type = SOCK_STREAM,
                               .grouping = CHILD_IN_NEW_SESSION,
-                              .time_limit = WRITE_PATIENCE};
+                              .time_limit = patience};
     if (child_start(writer, &spec, &(struct error){0}) < 0)
         return write(listing);
     AUTO_CLOSE int socket = take_fd(&writer->socket);

@@ -55,6 +55,14 @@ static int limit_in(enum pass pass, const struct candidate *candidate, const str
     return slots < candidate->target ? slots : candidate->target;
 }
 
+/* An allocation of a whole host grants its hardware threads, as one that counts them does. */
+static int most_on_host(enum pass pass, const struct candidate *candidate)
+{
+    const struct view *view = candidate->host_class->plan.view;
+    bool is_capped = candidate->machine->host.is_whole && view && pass < BEYOND_CPUS;
+    return is_capped ? hwloc_bitmap_weight(view->pus) : LOCAL_RANK_LIMIT;
+}
+
 /* The round in which a host would take its next rank. Ranks beyond the limits go to each host in
  * turn, because the policy alone would put them all on the first host. */
 static int next_round(struct candidate *candidate, enum pass pass)
@@ -119,7 +127,8 @@ static int deal_pass(struct deal *deal, const struct role_group *group, enum pas
         if (!host_class->mapper)
             host_class->mapper =
                 mapper_create(&host_class->plan, group, &deal->job->placement, pass >= BEYOND_CPUS);
-        candidate->limit = MIN(limit_in(pass, candidate, deal->job, group), LOCAL_RANK_LIMIT);
+        candidate->limit =
+            MIN(limit_in(pass, candidate, deal->job, group), most_on_host(pass, candidate));
         candidate->taken = 0;
     }
     int left_over = deal_rounds(deal, pass, ranks);

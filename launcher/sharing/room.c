@@ -37,7 +37,7 @@ int room_total_cpus(const struct machine *machine, bool *is_only_counted)
     *is_only_counted = granted && (granted < core_count || granted > machine->hardware->pu_count);
     int cpus = *is_only_counted ? granted : core_count;
     int quota = hardware_quota_on(machine->hardware, machine->allowed_cpus);
-    *is_only_counted |= quota > 0 || machine->counted_cpus > 0;
+    *is_only_counted |= machine->counted_cpus > 0;
     return machine->counted_cpus ? machine->counted_cpus : quota ? MIN(quota, cpus) : cpus;
 }
 
@@ -53,6 +53,7 @@ static struct host_room empty_host(const struct machine *machine)
     hwloc_bitmap_copy(host.gpus, machine->allowed_gpus);
     hwloc_bitmap_clr_range(host.gpus, (unsigned)machine->hardware->gpu_count, -1);
     host.cpu_count = room_total_cpus(machine, &host.is_only_counted);
+    host.has_cpu_quota = hardware_quota_on(machine->hardware, machine->allowed_cpus) > 0;
     host.slots = machine->host.slots ? machine->host.slots : LOCAL_RANK_LIMIT;
     return host;
 }
@@ -150,6 +151,11 @@ void share_apply(const struct share *share, struct job *job)
         unbind(&job->placement);
 }
 
+static bool has_only_a_count(const struct host_room *host)
+{
+    return host->is_only_counted || host->has_cpu_quota;
+}
+
 /* The roles of a job may differ. The planner sees to that, so the modest role sets the bound. */
 int room_capacity(const struct host_room *host, const struct room_request *request)
 {
@@ -160,7 +166,7 @@ int room_capacity(const struct host_room *host, const struct room_request *reque
         cpus = MIN(cpus, stated > 0 ? stated : MAX(host->machine->host.cpus_per_slot, 1));
         gpus = MIN(gpus, role->gpus_per_rank);
     }
-    bool counts_threads = job->placement.map_by.hwtcpus && !host->is_only_counted;
+    bool counts_threads = job->placement.map_by.hwtcpus && !has_only_a_count(host);
     int free_cpus =
         counts_threads && host->cpu_count ? hwloc_bitmap_weight(host->cpus) : host->cpu_count;
     int most = job->ranks_per_node ? MIN(job->ranks_per_node, host->slots) : host->slots;
@@ -221,9 +227,13 @@ static struct job trial_job(const struct room_request *request, bool is_unbound)
 static bool runs_unbound(const struct room *room, const struct room_request *request,
                          const int *most)
 {
-    for (int i = 0; i < room->count; i++)
-        if (most[i] > 0 && room->hosts[i].is_only_counted)
+    for (int i = 0; i < room->count; i++) {
+        const struct host_room *host = &room->hosts[i];
+        bool may_bind =
+            job_asks_for_binding(request->job) ? !host->is_only_counted : !has_only_a_count(host);
+        if (most[i] > 0 && !may_bind)
             return true;
+    }
     return request->cpus == CPUS_SHARED ||
            (request->cpus == CPUS_OWN && request->job->placement.bind_to.kind == BIND_NONE);
 }
@@ -235,8 +245,9 @@ static void give_host(struct share *share, const struct host_room *host,
     const struct machine *whole = host->machine;
     struct machine *machine = inventory_add_machine(share->inventory, &whole->host);
     machine->host.slots = ranks;
+    bool is_counted = share->is_unbound && has_only_a_count(host);
     machine->host.cpus_per_slot =
-        host->is_only_counted ? MAX(whole->host.cpus_per_slot, 1) : offered->host.cpus_per_slot;
+        is_counted ? MAX(whole->host.cpus_per_slot, 1) : offered->host.cpus_per_slot;
     machine->given_cpus = share->is_unbound ? NULL : hwloc_bitmap_dup(claim->cpus);
     machine->given_gpus = hwloc_bitmap_dup(claim->gpus);
     machine_describe(machine, whole->hardware, whole->allowed_cpus, whole->allowed_gpus);

@@ -13,6 +13,7 @@ struct host_room {
     /* The host has more or fewer CPUs than the jobs may use, and nothing says which are theirs. So
      * they take turns by count, and their ranks are unbound. */
     bool is_only_counted;
+    bool has_cpu_quota; /* jobs divide that, and only those that ask for binding are given cores */
     bool is_untouched;
 };
 
@@ -25,7 +26,7 @@ struct room {
 struct room room_of(const struct inventory *pool, const struct claims *held);
 void room_clear(struct room *room);
 
-/* How many CPUs the jobs on a host may have between them. */
+/* How many CPUs the jobs on a host may have between them, within any CPU quota. */
 int room_total_cpus(const struct machine *machine, bool *is_only_counted);
 
 void room_take(struct host_room *host, const struct claim *claim);

@@ -92,6 +92,12 @@ static void measure_hosts(struct chooser *chooser)
         const struct view *view = view_of(&views, machine);
         bool is_only_counted;
         int granted = room_total_cpus(machine, &is_only_counted);
+        /* Other jobs use the same cores, so a candidate that won by binding would not win again. */
+        if (view->cpu_quota) {
+            is_only_counted = true;
+            struct freedom *may_change = &chooser->may_change;
+            may_change->mapping = may_change->binding = may_change->pinning = false;
+        }
         int cores = is_only_counted ? MIN(granted, view->cpu_count) : view->cpu_count;
         if (cores == 0 || cores >= chooser->cores)
             continue;

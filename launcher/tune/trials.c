@@ -212,7 +212,7 @@ static struct claims claim_hosts(const struct trials *trials)
             claims_add(&claims, trials->setting->id, trials->setting->name, machine->host.name);
         bool is_only_counted;
         claim->cpu_count = room_total_cpus(machine, &is_only_counted);
-        if (!is_only_counted)
+        if (!is_only_counted && !hardware_quota_on(machine->hardware, machine->allowed_cpus))
             hwloc_bitmap_copy(claim->cpus, machine->allowed_cpus);
         if (job_uses_gpus(trials->site->job))
             hwloc_bitmap_copy(claim->gpus, machine->allowed_gpus);

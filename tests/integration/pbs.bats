@@ -78,8 +78,19 @@ stand_in_server() {
   echo "    Resource_List.select = 2:system=polaris" >>answer
   on_hosts 2 "${in_job[@]}" bash -c 'dlaunch --launcher mpich -- ./describe | sort | uniq -c | xargs'
   assert_output "24 node0:1 24 node1:1"
+  on_this_host "${in_job[@]}" dlaunch plan --topology "core:4 pu:2" --set ranks_per_node=9 -- true
+  assert_status 2
+  assert_stderr_contains "18 ranks need 18 cores, but node[0-1] have 8"
   on_this_host "${in_job[@]}" dlaunch plan --topology "core:4 pu:1" --set ranks_per_node=2 --set placement.cpus_per_rank=3 -- true
   assert_status 2
+}
+
+@test "a shared host gets one rank, whatever number of CPUs a stand-in grants by default" {
+  stand_in_server "(node0:ncpus=4)+(node1:ncpus=4)"
+  echo "    Resource_List.select = 2:mem=4gb" >>answer
+  printf 'Node %s\n    state = free\n\n' node0 node1 >states
+  on_this_host "${in_job[@]}" dlaunch plan --topology "core:4 pu:1" --format json -- true
+  assert_equal "$(jq '.ranks | length' <<<"$output")" 2
 }
 
 @test "a host is whole only if a stand-in shows that the job has all of it" {

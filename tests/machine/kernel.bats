@@ -4,7 +4,7 @@ load helpers
 setup() { machine_setup; }
 
 CGROUPS=/sys/fs/cgroup
-setup_file() { echo +cpuset +memory >$CGROUPS/cgroup.subtree_control; }
+setup_file() { echo +cpu +cpuset +memory >$CGROUPS/cgroup.subtree_control; }
 
 @test "ranks are bound to their packages, and so is their memory" {
   use_launcher mpich4
@@ -47,13 +47,25 @@ check_quota() {
 }
 
 @test "counts and threads follow a CPU quota, and nothing is bound" {
-  echo +cpu >$CGROUPS/cgroup.subtree_control
   new_cgroup $CGROUPS/pod "cpu.max=125000 50000"
   new_cgroup $CGROUPS/pod/container
   check_quota
   use_launcher mpich4
   on_this_host "${IN_CGROUP[@]}" "$LAUNCHER" -n 2 dlaunch-shim ./describe
   assert_sorted_output "0 0-7 1" "1 0-7 1"
+}
+
+@test "under a CPU quota, only the variants that ask for binding get it, and no candidate of a tuning" {
+  new_cgroup $CGROUPS/sweep "cpu.max=200000 100000"
+  local job=(--launcher local --set mpi=false)
+  on_this_host "${IN_CGROUP[@]}" dlaunch "${job[@]}" -n 2 --set 'sweep.placement.bind_to=[auto, core]' -- \
+    sh -c './describe >seen.$DLAUNCH_VARIANT.$RANK'
+  assert_success
+  assert_equal "$(cat seen.* | paste -sd,)" "0 0-7 1,1 0-7 1,0 0-1 1,1 2-3 1"
+  on_this_host "${IN_CGROUP[@]}" dlaunch plan --tune "${job[@]}" -- true
+  assert_success
+  assert_output_contains unbound
+  assert_equal "$(grep '^[0-9]* ' <<<"$output" | grep -v unbound | grep -v candidates)" ""
 }
 
 # The controller cannot return to version 2 afterwards.

@@ -124,10 +124,27 @@ static void a_step_that_is_killed_for_its_memory_is_no_fault_of_the_host(void **
     assert_false(outcome.doubts_hosts);
 }
 
+/* The same events, but Slurm's notices name another host. */
+static void a_kill_for_memory_on_another_host_explains_nothing(void **state)
+{
+    (void)state;
+    AUTO_FREE char *recorded = data_path("tests/data/slurm-oom-kill-step.jsonl");
+    SCOPED(buffer) text = {0};
+    assert_int_equal(file_read(recorded, 1 << 20, &text, &(struct error){0}), 0);
+    strstr(text.data, "slurmstepd-node0")[strlen("slurmstepd-node")] = '1';
+    strstr(text.data, "error: node0")[strlen("error: node")] = '1';
+    AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int fd = file_in_memory(text.data, &path);
+    assert_true(fd >= 0);
+    struct outcome outcome = replay(path, "srun", false);
+    assert_true(text_starts_with(outcome.error.text, "dlaunch's relay on node0 ended"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_fault_gives_its_cause_under_each_launcher),
-        cmocka_unit_test(a_step_that_is_killed_for_its_memory_is_no_fault_of_the_host)};
+        cmocka_unit_test(a_step_that_is_killed_for_its_memory_is_no_fault_of_the_host),
+        cmocka_unit_test(a_kill_for_memory_on_another_host_explains_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -241,16 +241,19 @@ static bool is_launchers_doing(const struct history *history, const struct progr
            (cause->kind == CAUSE_SHIM_ORPHANED && *said && !progress->ranks[cause->rank].remote);
 }
 
-/* With OOMKillStep, Slurm has the kernel kill every process of a step at once, so no shim is left
- * to tell why. Slurm's own notice passes through any launcher that it starts. */
-static bool step_ran_out_of_memory(const struct history *history)
+/* With OOMKillStep, Slurm has the kernel kill every process of a step on one host, so no shim is
+ * left to tell why. Slurm's own notice passes through any launcher that it starts. It also comes
+ * after a kill that the job has survived, so it counts only for the host that it names. */
+static bool step_ran_out_of_memory(const struct history *history, int rank)
 {
+    const char *host = history_host_of(history, rank);
+    AUTO_FREE char *by_srun = xasprintf("*: %s: task*: Out Of Memory*", host);
+    AUTO_FREE char *by_daemon =
+        xasprintf("*slurmstepd-%s: error: Detected * oom?kill event*", host);
     FOR_EACH (event, history->events, history->count) {
         bool is_launchers =
             event->kind == EVENT_LAUNCHER_NOTICE || event->kind == EVENT_LAUNCHER_SAID;
-        if (is_launchers && event->text &&
-            text_contains_any(event->text,
-                              NAMES(" oom_kill event", " oom-kill event", ": Out Of Memory")))
+        if (is_launchers && event->text && text_matches_any(event->text, NAMES(by_srun, by_daemon)))
             return true;
     }
     return false;
@@ -310,7 +313,8 @@ struct cause cause_find(const struct history *history, struct progress *progress
     }
     if (is_finished)
         return seen;
-    if (cause_is_symptom(seen.kind) && step_ran_out_of_memory(history)) {
+    if (cause_is_symptom(seen.kind) && seen.rank >= 0 &&
+        step_ran_out_of_memory(history, seen.rank)) {
         seen.kind = CAUSE_OUT_OF_MEMORY;
         seen.restart_on = RESTART_ON_SIGNAL;
         return seen;

@@ -174,9 +174,8 @@ static void explain_no_finalize(const struct facts *facts, struct error *error)
 /* The exit code is that of a rank which the out-of-memory killer takes alone. */
 static void explain_out_of_memory(const struct facts *facts, struct error *error)
 {
-    fail(error, EXIT_SIGNAL_BASE + SIGKILL, "the job ran out of memory");
-    if (facts->cause->rank >= 0)
-        error_append(error, " on %s", history_host_of(facts->history, facts->cause->rank));
+    fail(error, EXIT_SIGNAL_BASE + SIGKILL, "the job ran out of memory on %s",
+         history_host_of(facts->history, facts->cause->rank));
     add_consequences(facts, -1, true, error);
     error_append(error, "\n  request more memory, or run fewer ranks on each host");
 }

@@ -158,7 +158,8 @@ static int check_total(const struct job *job, const struct allocation *allocatio
 static int take_slots(struct job *job, const struct allocation *allocation,
                       const struct host *const *granted, struct error *error)
 {
-    bool outgrown = outgrows_slots(job, granted) || (allocation->names_only_hosts && !job->ranks);
+    bool outgrown = outgrows_slots(job, granted);
+    bool fills_whole_hosts = outgrown || (allocation->names_only_hosts && !job->ranks);
     for (int i = 0; i < job->hosts.count; i++) {
         struct host *host = &job->hosts.items[i];
         const struct host *grant = granted[i];
@@ -174,7 +175,7 @@ static int take_slots(struct job *job, const struct allocation *allocation,
         replace_text(&host->name, grant->name);
         host->granted_cpus = grant->granted_cpus;
         host->is_whole = grant->is_whole;
-        if (host->slots || !grant->slots || (outgrown && grant->is_whole))
+        if (host->slots || !grant->slots || (fills_whole_hosts && grant->is_whole))
             continue;
         host->slots = MAX(1, outgrown ? capacity : MIN(capacity, grant->slots));
         host->cpus_per_slot = outgrown ? 0 : allocation->cpus_per_rank;

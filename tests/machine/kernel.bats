@@ -69,7 +69,7 @@ check_quota() {
 }
 
 # The controller cannot return to version 2 afterwards.
-@test "so they do under cgroup v1" {
+@test "counts and threads follow a CPU quota under cgroup v1" {
   echo -cpu >$CGROUPS/cgroup.subtree_control
   cat >version-1 <<SCRIPT
 mount -t tmpfs tmpfs $CGROUPS

@@ -10,8 +10,8 @@ library_sources=$DLAUNCH_TEST_CACHE/library-sources
 # --sysroot alone would leave the cross compiler's own glibc first in its paths.
 write_compiler() {
   local gcc=$1-linux-gnu-gcc sysroot=$DLAUNCH_TEST_CACHE/glibc-$GLIBC/$1-conda-linux-gnu/sysroot
-  if [[ ! -d $sysroot ]] || ! command -v "$gcc" >/dev/null; then
-    say "a portable build needs $gcc from Debian, and micromamba to install glibc $GLIBC"
+  if ! command -v "$gcc" >/dev/null; then
+    say "a portable build needs $gcc from Debian"
     return 1
   fi
   local command=("$gcc" "--sysroot=$sysroot" -nostdinc -isystem "$("$gcc" -print-file-name=include)"

@@ -112,7 +112,7 @@ static bool is_served_by_slurm(const struct strlist *env)
 
 static int open_map(struct jobmap *map, struct strlist *env, struct error *error)
 {
-    if (pmix_library_load(&pmix, error) < 0)
+    if (pmix_library_load(&pmix, env_get(env, "PMIX_NAMESPACE"), error) < 0)
         return is_served_by_slurm(env) ? slurm_source.open(map, env, error) : -1;
     avoid_single_client_stores(env);
     SCOPED(strlist) hosts = {0};
@@ -123,7 +123,7 @@ static int open_map(struct jobmap *map, struct strlist *env, struct error *error
     if (problem || hosts.count == 0)
         return fail(error, EXIT_INTERNAL,
                     "cannot read the job map through PMIx: %s\n"
-                    "  put the launcher's own libpmix first in LD_LIBRARY_PATH, or let dlaunch "
+                    "  name a libpmix that suits the launcher in LD_PRELOAD, or let dlaunch "
                     "start and place the ranks",
                     problem ? problem : "the job has no ranks");
     jobmap_place_by_host(map, &hosts);

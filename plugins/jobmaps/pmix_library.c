@@ -52,19 +52,23 @@ static bool load_as_process_has(struct pmix_library *library, pid_t pid)
     return false;
 }
 
-/* The server is the nearest ancestor that has PMIx. Its library is of the right version, and is
- * often in no path of the loader's. Under sudo, another user must not choose what is loaded. */
-static bool load_as_launcher_has(struct pmix_library *library)
+/* The server is the nearest ancestor that has PMIx, and is not a wrapper within this job. Its
+ * library is of the right version, and is often in no path of the loader's. Under sudo, another
+ * user must not choose what is loaded. */
+static bool load_as_launcher_has(struct pmix_library *library, const char *job)
 {
+    AUTO_FREE char *in_job = xasprintf("PMIX_NAMESPACE=%s", job);
     for (pid_t pid = getppid(); proc_is_ours(pid); pid = proc_read(pid).parent)
-        if (load_as_process_has(library, pid))
+        if (!proc_has_variable(pid, in_job) && load_as_process_has(library, pid))
             return true;
     return false;
 }
 
-int pmix_library_load(struct pmix_library *library, struct error *error)
+int pmix_library_load(struct pmix_library *library, const char *job, struct error *error)
 {
-    if (load_as_launcher_has(library) || load_file(library, "libpmix.so.2"))
+    /* One that LD_PRELOAD has brought comes first, since a second would mix with it. */
+    if (load_as_process_has(library, getpid()) || load_as_launcher_has(library, job) ||
+        load_file(library, "libpmix.so.2"))
         return 0;
     const char *reason = dlerror();
     return fail(error, EXIT_INTERNAL,

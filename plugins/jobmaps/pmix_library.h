@@ -39,5 +39,5 @@ struct pmix_library {
 };
 
 /* Loads the library that this process's launcher has loaded, or else the one that the loader finds.
- * On failure, `library` is left as it was. */
-int pmix_library_load(struct pmix_library *library, struct error *error);
+ * `job` is the PMIx namespace. On failure, `library` is left as it was. */
+int pmix_library_load(struct pmix_library *library, const char *job, struct error *error);

@@ -2,15 +2,13 @@
 
 load helpers
 
-setup_file() {
+setup() {
   full_suite_only
   need_command micromamba
   MICROMAMBA=$(command -v micromamba)
-  export MICROMAMBA
   "$ROOT/scripts/package" conda "$BATS_FILE_TMPDIR"
+  install_setup
 }
-
-setup() { install_setup; }
 
 @test "an ordinary user installs the conda package, and runs jobs with it" {
   need_root

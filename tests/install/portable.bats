@@ -6,11 +6,12 @@ GLIBC=$DLAUNCH_TEST_CACHE/glibc-2.28
 DEBIAN_ARM=$DLAUNCH_TEST_CACHE/debian-arm64
 PACKAGES=$BATS_FILE_TMPDIR
 
+has_tools() { [[ $HOSTTYPE == x86_64 && -d $GLIBC ]] && hash aarch64-linux-gnu-gcc qemu-aarch64 patchelf; }
+
+# bats cannot skip here, so setup does that.
 setup_file() {
-  [[ $HOSTTYPE == x86_64 ]] || skip "these tests run on x86_64, and emulate Arm"
   "$ROOT/scripts/install-needs" test-install
-  need_command aarch64-linux-gnu-gcc qemu-aarch64 patchelf
-  [[ -d $GLIBC ]] || missing "needs glibc 2.28: see scripts/install-needs, which needs micromamba"
+  has_tools || return 0
   # Told where cmocka is, the Arm build's tree can build the unit tests too. Warnings are errors,
   # since only this compiler sees code that takes a char to be signed.
   enable_werror=yes CMOCKA_CFLAGS=-I$DEBIAN_ARM/usr/include \
@@ -19,6 +20,7 @@ setup_file() {
 }
 
 setup() {
+  has_tools || missing "needs an x86_64 machine, and all of scripts/install-needs test-install"
   install_setup
   VERSION=$("$ROOT/configure" --version | sed -n '1s/.* //p')
 }
@@ -172,7 +174,7 @@ SCRIPT
   assert_success
   unpack x86_64
   for folder in bin include lib share; do
-    assert_equal "$(diff -r "$TREE/$folder" "venv/$folder" | grep -v '^Only in venv/')" ""
+    assert_equal "$(diff -r "$TREE/$folder" "venv/$folder" 2>&1 | grep -v '^Only in venv/')" ""
   done
   assert_jobs_run as-user venv/bin/dlaunch
   assert_pmix_works as-user "$PWD/venv/bin/dlaunch"

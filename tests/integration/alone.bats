@@ -246,6 +246,21 @@ hide_pmix_from_loader() {
   done
 }
 
+@test "the shim uses a PMIx that is preloaded, and none that only a wrapper has" {
+  use_launcher openmpi5
+  local other=$DLAUNCH_TEST_CACHE/openmpi5/lib/libpmix.so.2
+  use_launcher openmpi4
+  local line=(on_this_host "$LAUNCHER" --allow-run-as-root -n 1)
+  local show=(dlaunch-shim sh -c 'grep -o "/.*/libpmix.so" /proc/$PPID/maps | sort -u')
+  "${line[@]}" env "LD_PRELOAD=$other" "ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0" "${show[@]}"
+  assert_success
+  assert_output "${other%.2}"
+  "${line[@]}" python3 -c 'import ctypes, subprocess, sys; ctypes.CDLL(sys.argv[1]); sys.exit(subprocess.call(sys.argv[2:]))' \
+    "$other" "${show[@]}"
+  assert_success
+  assert_matches "$output" '^/usr/lib/[^ ]*/libpmix.so$'
+}
+
 @test "with no PMIx library anywhere, the shim says what it lacks" {
   hide_pmix_from_loader
   on_this_host env "$HIDDEN" PMIX_NAMESPACE=job PMIX_RANK=0 dlaunch-shim touch started

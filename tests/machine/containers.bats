@@ -4,8 +4,7 @@
 load helpers
 
 setup_file() {
-  need_command podman crun newuidmap ch-run mksquashfs busybox
-  APPTAINER=$(tool_path apptainer) || missing "needs apptainer: see scripts/install-needs"
+  APPTAINER=$(tool_path apptainer)
   export PATH=$PATH:/usr/sbin:${APPTAINER%/*} IMAGES=$BATS_FILE_TMPDIR
   modprobe fuse
   chmod 666 /dev/fuse

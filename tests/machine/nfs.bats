@@ -3,7 +3,6 @@
 load helpers
 
 setup_file() {
-  need_command rpcbind exportfs rpc.nfsd rpc.mountd mount.nfs
   modprobe -a nfsd nfsv3
   mount -t nfsd nfsd /proc/fs/nfsd
   mount --mkdir -t tmpfs tmpfs /run/export

@@ -38,8 +38,9 @@ static int become_writer(const void *context, int socket)
  * is taken to succeed, and may go on until the next starts, even after dlaunch has exited. */
 static bool write_in_time(struct listing *listing, bool (*write)(const struct listing *listing))
 {
-    /* A sweep starts thousands of variants, and can kill one that hangs. */
-    if (listing->entry.sweep)
+    /* A child costs a millisecond. It is spared before `setup`, when no rank depends on this
+     * process yet, and for the thousands of variants of a sweep, which can kill one that hangs. */
+    if ((listing->entry.setting_up && listing->entry.ended == 0) || listing->entry.sweep)
         return write(listing);
     bool is_in_haste = listing->entry.ended == 0 || listing->interrupted;
     double patience = is_in_haste ? WRITE_PATIENCE : LAST_WRITE_PATIENCE;

@@ -34,7 +34,7 @@ for _ in range(3):
 subprocess.run(sys.argv[1], shell=True)
 PROGRAM
   on_this_host dlaunch --launcher "$LAUNCHER" -n 1 --set output.dir=logs -- python3 workers.py \
-    "$(until_report_has '.rows[0].peak_memory_bytes[0] > 640 * 1048576')"
+    "$(until_report_has '.rows[0].peak_memory_bytes[0] > 650 * 1048576')"
   assert_success
   assert_equal "$(jq '.ranks[0].peak_memory_bytes / 1048576 | . > 650 and . < 800' logs/*/summary.json)" true
 }

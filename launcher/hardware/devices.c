@@ -1,6 +1,5 @@
 /* GPUs and NICs, told by their PCI identity. That needs no vendor's library, and counts a GPU once
  * however many drivers know it. */
-#include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,17 +107,13 @@ static hwloc_obj_t network_device_of(hwloc_obj_t device)
 static char *soft_rdma_device_on(hwloc_obj_t interface, const char *root)
 {
     AUTO_FREE char *pattern = xasprintf("%s/sys/class/infiniband/*/parent", root);
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return NULL;
-    char *name = NULL;
-    for (size_t i = 0; i < found.gl_pathc && !name; i++) {
-        AUTO_FREE char *parent = file_read_start(found.gl_pathv[i]);
+    SCOPED(strlist) files = paths_matching(pattern);
+    for (int i = 0; i < files.count; i++) {
+        AUTO_FREE char *parent = file_read_start(files.items[i]);
         if (parent && strcmp(strsep(&(char *){parent}, "\n"), interface->name) == 0)
-            name = xstrdup(basename(dirname(found.gl_pathv[i])));
+            return xstrdup(basename(dirname(files.items[i])));
     }
-    globfree(&found);
-    return name;
+    return NULL;
 }
 
 static bool is_infiniband_connectx_7(hwloc_obj_t device)

@@ -1,7 +1,6 @@
 #include "hardware/gpu_access.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,12 +44,8 @@ static char *device_file_of(enum gpu_vendor vendor, hwloc_obj_t gpu, const char 
         return minor ? xasprintf("%s/dev/nvidia%s", root, minor) : NULL;
     }
     AUTO_FREE char *pattern = device_path(root, "/sys/bus/pci/devices", gpu, "drm/renderD*");
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return NULL;
-    char *file = xasprintf("%s/dev/dri%s", root, strrchr(found.gl_pathv[0], '/'));
-    globfree(&found);
-    return file;
+    SCOPED(strlist) nodes = paths_matching(pattern);
+    return nodes.count ? xasprintf("%s/dev/dri%s", root, strrchr(nodes.items[0], '/')) : NULL;
 }
 
 /* access() answers for device cgroups too, and unlike open() it does not wake the GPU. */
@@ -110,13 +105,10 @@ static bool is_listed(const struct gpu_devices *gpus, hwloc_obj_t gpu)
 static int count_nvidia_files(const char *root)
 {
     AUTO_FREE char *pattern = xasprintf("%s/dev/nvidia[0-9]*", root);
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return 0;
+    SCOPED(strlist) files = paths_matching(pattern);
     int count = 0;
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        count += is_usable(found.gl_pathv[i]);
-    globfree(&found);
+    for (int i = 0; i < files.count; i++)
+        count += is_usable(files.items[i]);
     return count;
 }
 
@@ -167,12 +159,9 @@ static int count_tiles(hwloc_obj_t card, const char *root)
             return tiles;
     for (const char *const *name = NAMES("tile[0-9]", "drm/card*/gt/gt[0-9]"); *name; name++) {
         AUTO_FREE char *pattern = device_path(root, "/sys/bus/pci/devices", card, *name);
-        glob_t found;
-        if (glob(pattern, 0, NULL, &found) != 0)
-            continue;
-        tiles = (int)found.gl_pathc;
-        globfree(&found);
-        break;
+        SCOPED(strlist) folders = paths_matching(pattern);
+        if (folders.count > 0)
+            return folders.count;
     }
     return tiles;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
@@ -138,6 +139,16 @@ void write_what_fits(int fd, struct buffer *pending)
         write_fully(fd, pending->data, length);
         buffer_consume(pending, length);
     }
+}
+
+struct strlist paths_matching(const char *pattern)
+{
+    glob_t found;
+    if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
+        return (struct strlist){0};
+    struct strlist paths = strlist_copy(found.gl_pathv);
+    globfree(&found);
+    return paths;
 }
 
 bool path_is_folder(const char *path)

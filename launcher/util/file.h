@@ -7,6 +7,7 @@
 
 #include "util/buffer.h"
 #include "util/error.h"
+#include "util/strlist.h"
 
 /* Appends the file to `content`. One of more than `limit` bytes is refused, as EXIT_USAGE. */
 int file_read(const char *path, size_t limit, struct buffer *content, struct error *error);
@@ -44,6 +45,9 @@ int write_fully(int fd, const void *data, size_t length);
 void write_what_fits(int fd, struct buffer *pending);
 
 bool path_is_folder(const char *path);
+
+/* The paths that a shell pattern with braces matches; none if there are none. */
+struct strlist paths_matching(const char *pattern);
 
 bool file_is_same(const struct stat *one, const struct stat *other);
 

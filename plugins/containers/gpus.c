@@ -1,7 +1,6 @@
 #include "containers/gpus.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,16 +11,6 @@
 
 enum { CDI_FILE_LIMIT = 16 << 20 };
 
-static struct strlist list_files(const char *pattern)
-{
-    glob_t found;
-    if (glob(pattern, GLOB_BRACE, NULL, &found) != 0)
-        return (struct strlist){0};
-    struct strlist files = strlist_copy(found.gl_pathv);
-    globfree(&found);
-    return files;
-}
-
 /* access() answers for device cgroups too. A missing file may yet be created on first use. */
 static bool is_withheld(const char *device_file)
 {
@@ -30,7 +19,7 @@ static bool is_withheld(const char *device_file)
 
 static void find_nvidia(struct container_gpus *gpus)
 {
-    SCOPED(strlist) descriptions = list_files("/proc/driver/nvidia/gpus/*/information");
+    SCOPED(strlist) descriptions = paths_matching("/proc/driver/nvidia/gpus/*/information");
     bool some_are_withheld = false;
     for (int i = 0; i < descriptions.count; i++) {
         AUTO_FREE char *text = file_read_start(descriptions.items[i]);
@@ -56,7 +45,7 @@ struct container_gpus container_gpus_find(const struct strlist *env)
                                       mask && !text_is_one_of(mask, NAMES("", "-1", "NoDevFiles"))};
     if (access("/dev/nvidiactl", F_OK) == 0)
         find_nvidia(&gpus);
-    SCOPED(strlist) drm_files = list_files("/dev/dri/{card,renderD}*");
+    SCOPED(strlist) drm_files = paths_matching("/dev/dri/{card,renderD}*");
     for (int i = 0; i < drm_files.count; i++)
         if (!is_withheld(drm_files.items[i]))
             strlist_add(&gpus.drm_files, drm_files.items[i]);
@@ -71,7 +60,7 @@ void container_gpus_clear(struct container_gpus *gpus)
 
 bool container_gpus_have_cdi_file(void)
 {
-    SCOPED(strlist) files = list_files("{/etc,/var/run}/cdi/*.{yaml,json}");
+    SCOPED(strlist) files = paths_matching("{/etc,/var/run}/cdi/*.{yaml,json}");
     for (int i = 0; i < files.count; i++) {
         SCOPED(buffer) content = {0};
         file_read(files.items[i], CDI_FILE_LIMIT, &content, &(struct error){0});

@@ -16,6 +16,7 @@
 #   helpers/needs.bash     launchers, frameworks and MPI programs; skipping when one is missing
 #   helpers/running.bash   running a command here or on test hosts; pretend hardware
 #   helpers/asserts.bash   checks that say what they saw
+#   helpers/guides.bash    the files and commands of a guide in the manual
 
 bats_require_minimum_version 1.5.0
 
@@ -25,6 +26,7 @@ export ROOT DLAUNCH_BUILD
 
 source "$ROOT/tests/testbed/prefixes.bash"
 source "$ROOT/tests/integration/helpers/asserts.bash"
+source "$ROOT/tests/integration/helpers/guides.bash"
 source "$ROOT/tests/integration/helpers/needs.bash"
 source "$ROOT/tests/integration/helpers/running.bash"
 

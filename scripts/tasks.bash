@@ -1,6 +1,9 @@
 # Runs tasks side by side and counts their results. A task that prints TAP counts once for each
 # of its tests; any other counts as one test, judged by its exit status.
 
+# A test spends about half of its time waiting, for ssh, a scheduler or a time limit.
+tasks_at_once=$((2 * CORES))
+
 # begin_tasks LOG_FOLDER
 begin_tasks() {
   logs=$1
@@ -14,10 +17,10 @@ stop_tasks() {
   for task in $(jobs -pr); do kill -- "-$task"; done
 }
 
-# start_task NAME COMMAND...: waits for a free core first.
+# start_task NAME COMMAND...: waits first until fewer than tasks_at_once are running.
 start_task() {
   [[ $1 =~ ${DLAUNCH_TEST_ONLY:-.} ]] || return 0
-  while (($(jobs -pr | wc -l) >= CORES)); do wait -n || true; done
+  while (($(jobs -pr | wc -l) >= tasks_at_once)); do wait -n || true; done
   # Job control, so that the task does not inherit an ignored SIGINT as background commands do.
   set -m
   run_task "$@" </dev/null &

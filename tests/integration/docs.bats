@@ -26,7 +26,7 @@ setup() { common_setup; }
 import pathlib, re, sys
 root = pathlib.Path(sys.argv[1])
 for page in [root / "README.md", *root.glob("docs/**/*.md")]:
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r'(?:\]\(|<img src=")(?!http)([^)#"]*)#?([^)"]*)', page.read_text()):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
         anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

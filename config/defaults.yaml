@@ -1,10 +1,10 @@
 # Defaults for every dlaunch job. Any key of a job file may be set here: see dlaunch-job(5).
 #
-# The site's copy is dlaunch/defaults.yaml under sysconfdir, and a user's is
-# ~/.config/dlaunch/defaults.yaml. The user's wins over the site's, and a job file over both.
+# The site's file is etc/dlaunch/defaults.yaml in the installation. Your own file is
+# ~/.config/dlaunch/defaults.yaml. Your file wins over the site's, and a job file wins over both.
 # Remove the # from the lines that you need.
 
-## The launcher, where the first one on PATH is not the right one.
+## The launcher, if dlaunch does not pick the right one.
 #launcher:
 #  path: openmpi
 
@@ -17,7 +17,7 @@
 #env:
 #  NCCL_IB_HCA: mlx5
 
-## More patience, for slow file systems and large checkpoints.
+## More time to start on a slow file system, and to save a large checkpoint.
 #start_timeout: 15m
 #grace: 60s
 

@@ -22,7 +22,8 @@ void help_print_overview(FILE *out, const struct command *const *commands)
           "  dlaunch -n 8 -H gpu[01-02]:4 python train.py\n"
           "  dlaunch plan job.yaml --map-by numa\n\n"
           "\"dlaunch help SUBCOMMAND\" lists its flags, and \"dlaunch help keys\" the job file's "
-          "keys.\n",
+          "keys.\n"
+          "The manual is in share/doc/dlaunch/docs, under the folder that holds bin/dlaunch.\n",
           out);
 }
 
@@ -60,10 +61,11 @@ void help_print_keys(FILE *out)
     for (const struct key *key = keys; key->name; key++) {
         AUTO_FREE char *values = key_describe_values(key);
         fprintf(out, "%s: %s", key->name, values);
-        if (key->fallback)
-            fprintf(out, "; default %s", key->fallback);
         if (key->scope != SCOPE_JOB)
             fprintf(out, "; %s in a role", key->scope == SCOPE_ROLE ? "only" : "also");
         fprintf(out, "\n    %s\n", key->help);
+        AUTO_FREE char *by_default = key_describe_default(key, "");
+        if (*by_default)
+            fprintf(out, "    Default: %s.\n", by_default);
     }
 }

@@ -71,8 +71,9 @@ static void write_man_entry(const struct key *key)
 {
     AUTO_FREE char *values = key_describe_values(key);
     printf("\n*%s*: %s\n\t%s", key->name, values, key->help);
-    if (key->fallback || key->otherwise)
-        printf(" Default: %s.", key->fallback ? key->fallback : key->otherwise);
+    AUTO_FREE char *by_default = key_describe_default(key, "");
+    if (*by_default)
+        printf(" Default: %s.", by_default);
     if (key->scope != SCOPE_JOB)
         printf(" %s in a role.", key->scope == SCOPE_ROLE ? "Only" : "Also");
     putchar('\n');
@@ -104,12 +105,9 @@ static bool has_topic(const struct key *key, const char *topic)
 static void write_table_row(const struct key *key)
 {
     AUTO_FREE char *values = key_describe_values(key);
-    printf("| `%s` | %s | ", key->name, values);
-    if (key->fallback)
-        printf("`%s`", key->fallback);
-    else if (key->otherwise)
-        fputs(key->otherwise, stdout);
-    printf(" | %s%s |\n", key->help, key->scope == SCOPE_SHARED ? " Also in a role." : "");
+    AUTO_FREE char *by_default = key_describe_default(key, "`");
+    printf("| `%s` | %s | %s | %s%s |\n", key->name, values, by_default, key->help,
+           key->scope == SCOPE_SHARED ? " Also in a role." : "");
 }
 
 static void write_table(const char *marker, bool listed[KEY_LIMIT])

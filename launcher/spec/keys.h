@@ -18,6 +18,10 @@ const struct key *key_first_in_section(const char *section, bool in_role);
 
 bool key_applies(const struct key *key, bool in_role);
 
+/* What holds if the key is left out, or "" if the key then does nothing. A value that can be
+ * written in a job file stands between two `quote`s. The caller frees the result. */
+char *key_describe_default(const struct key *key, const char *quote);
+
 /* Whether it says how many ranks there are, or where they go. */
 bool key_places_ranks(const struct key *key);
 

@@ -34,7 +34,7 @@ struct key {
     size_t offset;         /* in struct draft for SCOPE_JOB, else in struct role */
     const char *help;      /* goes into Markdown and scdoc as it is, so it has no markup */
     const char *fallback;  /* the default, as it would be written */
-    const char *otherwise; /* in place of that, what applies when the key is left out, in words */
+    const char *otherwise; /* in words: the default, or the exceptions to `fallback` */
     const char *topic;     /* its table in the manual; by default its section, "role" or "job" */
     int least, most;       /* of a number */
     const char *const *choices; /* in the order of the field's enum; ends in NULL */

@@ -44,7 +44,8 @@ rank, so rank 0 is on node 0.
 *dlaunch_node_of*(), *dlaunch_host_of*()
 	The node of _rank_, and the name of its host.
 
-The rest return ranks in ascending order, and store their number in _count_.
+The other functions return ranks in ascending order, and store their number in
+_count_.
 
 *dlaunch_ranks_on*()
 	The ranks on _node_.
@@ -79,8 +80,8 @@ sets _errno_:
 	The caller's rank.
 
 *WORLD_SIZE*
-	If set, it must be the map's size, or *dlaunch_open*() fails with *EINVAL*:
-	a launcher inside the rank, such as torchrun, has then changed *RANK*.
+	If this differs from the map's size, *dlaunch_open*() fails with *EINVAL*.
+	That happens when a launcher inside the rank, such as torchrun, has changed *RANK*.
 
 *DLAUNCH_TASKMAP*
 	The node of every rank, in the notation of Flux RFC 34.

@@ -8,6 +8,7 @@
 #include "run/output/notices.h"
 #include "run/output/recent_output.h"
 #include "util/clock.h"
+#include "util/duration.h"
 #include "util/process.h"
 
 /* Hosts that never fall silent must not hold off a timer for ever. */
@@ -182,6 +183,31 @@ bool run_wait_patiently(struct run *run, bool (*is_done)(void *owner), void *own
     run_wait(run, end_of_patience,
              &(struct patient_wait){run, is_done, owner, clock_now(), patience});
     return is_done(owner);
+}
+
+struct pause {
+    const struct run *run;
+    double until;
+};
+
+static double end_of_pause(void *owner)
+{
+    const struct pause *pause = owner;
+    return run_call_to_end(pause->run) ? AT_ONCE : fmin(pause->until, pause->run->deadline);
+}
+
+int run_pause(struct run *run, double seconds, const char *awaited, struct error *error)
+{
+    run_wait(run, end_of_pause, &(struct pause){run, clock_now() + seconds});
+    const struct event *call = run_call_to_end(run);
+    if (call)
+        return fail(error, EXIT_SIGNAL_BASE + call->number, "got %s while waiting for %s",
+                    signal_name(call->number), awaited);
+    if (clock_now() < run->deadline)
+        return 0;
+    AUTO_FREE char *timeout = duration_describe(run->job->timeout);
+    return fail(error, EXIT_TIMEOUT, "the job reached its timeout of %s while waiting for %s",
+                timeout, awaited);
 }
 
 static void begin_observer(struct run *run, const struct observer *observer)

@@ -127,6 +127,9 @@ void run_wait(struct run *run, double (*due)(void *owner), void *owner);
 bool run_wait_patiently(struct run *run, bool (*is_done)(void *owner), void *owner,
                         double patience);
 
+/* Fails if a signal or the job's timeout ends the run meanwhile. The message names `awaited`. */
+int run_pause(struct run *run, double seconds, const char *awaited, struct error *error);
+
 /* Has the observers woken by `time`. */
 void run_wake_at(struct run *run, double time);
 

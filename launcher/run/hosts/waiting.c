@@ -7,8 +7,6 @@
 #include "run/hosts/vacancy.h"
 #include "schedulers/scheduler.h"
 #include "util/clock.h"
-#include "util/duration.h"
-#include "util/process.h"
 #include "util/siphash.h"
 
 /* The pause between two looks at the ledger grows, since hundreds of jobs may be waiting. */
@@ -165,31 +163,11 @@ static int try_to_move_in(struct neighbours *neighbours, const struct vacancy_se
     return 1;
 }
 
-struct pause {
-    const struct run *run;
-    double until;
-};
-
-static double end_of_pause(void *owner)
-{
-    const struct pause *pause = owner;
-    return run_call_to_end(pause->run) ? AT_ONCE : fmin(pause->until, pause->run->deadline);
-}
-
 /* A random part of the pause keeps two jobs from getting in each other's way again and again. */
 static int pause_for_room(struct run *run, double seconds, struct error *error)
 {
     double part = 0.5 + (double)(random_u64() % 1024) / 1024;
-    run_wait(run, end_of_pause, &(struct pause){run, clock_now() + seconds * part});
-    const struct event *call = run_call_to_end(run);
-    if (call)
-        return fail(error, EXIT_SIGNAL_BASE + call->number, "got %s while waiting for room",
-                    signal_name(call->number));
-    if (clock_now() < run->deadline)
-        return 0;
-    AUTO_FREE char *timeout = duration_describe(run->job->timeout);
-    return fail(error, EXIT_TIMEOUT, "the job reached its timeout of %s while waiting for room",
-                timeout);
+    return run_pause(run, seconds * part, "room", error);
 }
 
 /* Only the next launch can tell whether a job from elsewhere has left. */

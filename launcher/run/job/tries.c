@@ -3,33 +3,6 @@
 #include "run/hosts/health.h"
 #include "util/clock.h"
 #include "util/duration.h"
-#include "util/process.h"
-
-struct pause {
-    struct run *run;
-    double until;
-};
-
-static double end_of_pause(void *owner)
-{
-    const struct pause *pause = owner;
-    return run_call_to_end(pause->run) ? AT_ONCE : fmin(pause->until, pause->run->deadline);
-}
-
-/* Fails if the run is to end meanwhile. */
-static int pause_run(struct run *run, double seconds, struct error *error)
-{
-    struct pause pause = {run, clock_now() + seconds};
-    run_wait(run, end_of_pause, &pause);
-    const struct event *call = run_call_to_end(run);
-    if (call)
-        return fail(error, EXIT_SIGNAL_BASE + call->number, "got %s before the job started again",
-                    signal_name(call->number));
-    if (pause.until < run->deadline)
-        return 0;
-    AUTO_FREE char *timeout = duration_describe(run->job->timeout);
-    return fail(error, EXIT_TIMEOUT, "the job reached its timeout of %s between tries", timeout);
-}
 
 static double when_hosts_are_quiet(void *owner)
 {
@@ -92,7 +65,7 @@ static int begin_try(struct run *run, double delay, struct error *error)
     AUTO_FREE char *time = duration_describe(delay);
     fprintf(stderr, "  starting the job again%s%s: restart %d of %d\n", delay > 0 ? " in " : "",
             delay > 0 ? time : "", run->recovery.restarts, run->job->restarts);
-    if (pause_run(run, delay, error) < 0)
+    if (run_pause(run, delay, "the next try", error) < 0)
         return -1;
     run->try++;
     ADD_EVENT(run, EVENT_TRY_BEGAN);
@@ -106,7 +79,9 @@ static int check_hosts(struct run *run, double delay, bool *has_explained, struc
         tell_user("no other host answers, so this host's network may be down; waiting for it, for "
                   "start_timeout at most");
     *has_explained |= delay > 0;
-    return delay > 0 && pause_run(run, delay, error) < 0 ? -1 : health_check_hosts(run, error);
+    return delay > 0 && run_pause(run, delay, "the next try", error) < 0
+               ? -1
+               : health_check_hosts(run, error);
 }
 
 static void retire_suspect(struct host_pool *pool, const struct host_state *host, int exit_code)

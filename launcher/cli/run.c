@@ -27,24 +27,6 @@ static int enter_folder_of_line(const struct job *job, struct error *error)
                 strerror(errno));
 }
 
-/* A submitted job has had its snapshot since the submission. */
-static int enter_snapshot(struct snapshot_run *snapshot, struct job *job,
-                          const struct run_options *options, struct error *error)
-{
-    const struct listing *listing = options->listing;
-    AUTO_FREE char *path = xstrdup_or_null(getenv(SNAPSHOT_VARIABLE));
-    unsetenv(SNAPSHOT_VARIABLE);
-    if (!job->snapshot || !listing || listing->is_extra_copy)
-        return 0;
-    if (!path && !(path = snapshot_take_for(job, options->job_file, listing->entry.id, error)))
-        return -1;
-    if (snapshot_enter(snapshot, path, listing->task, error) < 0)
-        return -1;
-    snapshot_redirect_job(snapshot, job);
-    snapshot_redirect_search_paths(snapshot);
-    return 0;
-}
-
 /* A batch job that was cut short may be queued again, and the other tasks of an array may be yet to
  * run. Both need the snapshot. A run that has been tried has moved its results already. */
 static void leave_snapshot(const struct snapshot_run *snapshot, const struct listing *listing,
@@ -81,7 +63,8 @@ int run_with_options(struct job *job, struct run_options options, struct error *
         options.listing = &listing;
     }
     SCOPED(snapshot_run) snapshot = {0};
-    int result = enter_snapshot(&snapshot, job, &options, error);
+    const char *id = listing.is_extra_copy ? NULL : listing.entry.id;
+    int result = snapshot_enter_for(&snapshot, job, options.job_file, id, listing.task, error);
     options.snapshot = &snapshot;
     if (snapshot.path)
         options.revision = snapshot.revision;

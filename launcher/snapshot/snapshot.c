@@ -258,6 +258,28 @@ int snapshot_enter(struct snapshot_run *run, const char *path, const char *task,
     return links_save(tree, &linked, error);
 }
 
+char *snapshot_of_submission(void)
+{
+    char *path = xstrdup_or_null(getenv(SNAPSHOT_VARIABLE));
+    unsetenv(SNAPSHOT_VARIABLE);
+    return path;
+}
+
+int snapshot_enter_for(struct snapshot_run *run, struct job *job, const char *job_file,
+                       const char *id, const char *task, struct error *error)
+{
+    AUTO_FREE char *path = snapshot_of_submission();
+    if (!job->snapshot || !id)
+        return 0;
+    if (!path)
+        path = snapshot_take_for(job, job_file, id, error);
+    if (!path || snapshot_enter(run, path, task, error) < 0)
+        return -1;
+    snapshot_redirect_job(run, job);
+    snapshot_redirect_search_paths(run);
+    return 0;
+}
+
 void snapshot_run_clear(struct snapshot_run *run)
 {
     free(run->path);

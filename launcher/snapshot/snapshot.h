@@ -47,7 +47,15 @@ int snapshot_enter(struct snapshot_run *run, const char *path, const char *task,
 void snapshot_redirect_job(const struct snapshot_run *run, struct job *job);
 void snapshot_redirect_search_paths(const struct snapshot_run *run);
 
-/* The reverse, for a text that outlasts the mirror. `run` and `*text` may be NULL. */
+/* The path in SNAPSHOT_VARIABLE, or NULL. It unsets the variable. The caller frees the path. */
+char *snapshot_of_submission(void);
+
+/* All those steps, for a job that is no sweep. It takes a snapshot unless the submission has. It
+ * enters none if the job has no `snapshot`, or if `id` is NULL because no program is to run. */
+int snapshot_enter_for(struct snapshot_run *run, struct job *job, const char *job_file,
+                       const char *id, const char *task, struct error *error);
+
+/* Undoes the redirection, for a text that outlasts the mirror. `run` and `*text` may be NULL. */
 void snapshot_restore_paths(const struct snapshot_run *run, char **text);
 
 /* Moves the results to the project. Fails if some had to stay. */

@@ -115,8 +115,7 @@ static int settle_code(struct sweep_run *run, struct error *error)
     const struct job *job = run->sweep->shapes->job;
     struct sweep_setting *setting = &run->setting;
     int succeeded = run->record->counts[VARIANT_SUCCEEDED];
-    AUTO_FREE char *path = xstrdup_or_null(getenv(SNAPSHOT_VARIABLE));
-    unsetenv(SNAPSHOT_VARIABLE);
+    AUTO_FREE char *path = snapshot_of_submission();
     if (succeeded == run->sweep->count)
         return 0;
     if (!job->snapshot) {

@@ -62,24 +62,6 @@ static void tuning_clear(struct tuning *tuning)
     free(tuning->path);
 }
 
-/* A submitted tuning has had its snapshot since the submission. */
-static int enter_snapshot(struct tuning *tuning, struct error *error)
-{
-    struct sweep_setting *setting = &tuning->setting;
-    AUTO_FREE char *path = xstrdup_or_null(getenv(SNAPSHOT_VARIABLE));
-    unsetenv(SNAPSHOT_VARIABLE);
-    if (!tuning->job->snapshot)
-        return 0;
-    if (!path && !(path = snapshot_take_for(tuning->job, setting->job_file, setting->id, error)))
-        return -1;
-    if (snapshot_enter(&setting->snapshot, path, tuning->listing.task, error) < 0)
-        return -1;
-    setting->revision = setting->snapshot.revision;
-    snapshot_redirect_job(&setting->snapshot, tuning->job);
-    snapshot_redirect_search_paths(&setting->snapshot);
-    return 0;
-}
-
 static void leave_snapshot(const struct tuning *tuning)
 {
     const struct snapshot_run *snapshot = &tuning->setting.snapshot;
@@ -90,12 +72,16 @@ static void leave_snapshot(const struct tuning *tuning)
         snapshot_remove(snapshot->path);
 }
 
-static int find_candidates(struct tuning *tuning, struct error *error)
+/* Enters the snapshot, runs `setup`, looks at the hosts and lists the candidates. */
+static int prepare(struct tuning *tuning, struct error *error)
 {
     struct job *job = tuning->job;
     struct sweep_setting *setting = &tuning->setting;
-    if (openmp_apply_setup(job, error) < 0)
+    if (snapshot_enter_for(&setting->snapshot, job, setting->job_file, setting->id,
+                           tuning->listing.task, error) < 0 ||
+        openmp_apply_setup(job, error) < 0)
         return -1;
+    setting->revision = setting->snapshot.revision;
     /* A script of setup_shell also gives the ranks their arguments, so each run needs it again. */
     setting->has_run_setup = job->setup_shell.count == 0;
     strlist_extend(&setting->setup_exports, job->setup_exports.items);
@@ -411,8 +397,7 @@ int run_tune(struct job *job, struct tune_options options, struct error *error)
                                     .listing = &tuning.listing,
                                     .judge = options.judge,
                                     .shows_output = options.shows_output};
-    bool is_ready = enter_snapshot(&tuning, error) == 0 && find_candidates(&tuning, error) == 0 &&
-                    trials_begin(&tuning.trials, error) == 0;
+    bool is_ready = prepare(&tuning, error) == 0 && trials_begin(&tuning.trials, error) == 0;
     int result = is_ready ? conduct(&tuning, error) : -1;
     leave_snapshot(&tuning);
     listing_end(&tuning.listing, result ? error : NULL);

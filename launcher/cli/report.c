@@ -50,10 +50,7 @@ static json_t *read_from_logs(const char *folder, struct error *error)
 static json_t *ask_run(const struct job_entry *run, struct error *error)
 {
     SCOPED(client) client = {0};
-    if (client_connect(&client, run, error) < 0)
-        return NULL;
-    channel_send(client.channel, ASK_REPORT, NULL);
-    if (client_wait(&client, true, error) < 0)
+    if (client_ask(&client, run, ASK_REPORT, NULL, error) < 0)
         return NULL;
     json_t *report = json_loads(buffer_text(&client.text), 0, NULL);
     if (!report)

@@ -49,14 +49,11 @@ bool sweep_has_status(const struct job_entry *job)
     return job->variants > 0 && (answers_questions(job) || (job->logs && !job_is_live(job)));
 }
 
-static int ask(const struct job_entry *sweep, int question, const struct buffer *body,
-               struct error *error)
+static int print_answer(const struct job_entry *sweep, int question, const struct buffer *body,
+                        struct error *error)
 {
     SCOPED(client) client = {0};
-    if (client_connect(&client, sweep, error) < 0)
-        return -1;
-    channel_send(client.channel, question, body);
-    if (client_wait(&client, true, error) < 0)
+    if (client_ask(&client, sweep, question, body, error) < 0)
         return -1;
     fputs(buffer_text(&client.text), stdout);
     return 0;
@@ -70,7 +67,7 @@ int sweep_show_status(const struct job_entry *sweep, int variant, enum view view
         wire_put_int(&text, (int)view);
         if (variant >= 0)
             wire_put_int(&text, variant);
-        return ask(sweep, variant < 0 ? ASK_STATUS : ASK_VARIANT_STATUS, &text, error);
+        return print_answer(sweep, variant < 0 ? ASK_STATUS : ASK_VARIANT_STATUS, &text, error);
     }
     AUTO(sweep) *saved = record_load_sweep(sweep->logs, error);
     if (!saved)
@@ -135,7 +132,7 @@ int sweep_stop_variant(const struct job_entry *sweep, int variant, struct error 
         return job_refuse(sweep, error);
     SCOPED(buffer) body = {0};
     wire_put_int(&body, variant);
-    if (ask(sweep, ASK_VARIANT_STOP, &body, error) < 0)
+    if (print_answer(sweep, ASK_VARIANT_STOP, &body, error) < 0)
         return -1;
     tell_user("stopped variant %d of %s (%s)", variant, sweep->name, sweep->id);
     return 0;

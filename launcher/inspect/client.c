@@ -231,3 +231,12 @@ int client_wait(struct client *client, bool answer_needed, struct error *error)
     *error = client->outcome;
     return error->exit_code ? -1 : 0;
 }
+
+int client_ask(struct client *client, const struct job_entry *job, int question,
+               const struct buffer *body, struct error *error)
+{
+    if (client_connect(client, job, error) < 0)
+        return -1;
+    channel_send(client->channel, question, body);
+    return client_wait(client, true, error);
+}

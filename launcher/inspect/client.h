@@ -41,3 +41,7 @@ void client_clear(struct client *client);
 
 /* Turns the loop until the request is done, or dlaunch hangs up, which fails if `answer_needed`. */
 int client_wait(struct client *client, bool answer_needed, struct error *error);
+
+/* Connects, asks one question and waits for the answer, which is then in `client->text`. */
+int client_ask(struct client *client, const struct job_entry *job, int question,
+               const struct buffer *body, struct error *error);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "util/buffer.h"
+#include "util/error.h"
 #include "util/hostlist.h"
 
 struct order {
@@ -92,4 +93,12 @@ char *group_hosts(struct group group, const char *const *hosts, size_t width)
         if (i == 0 || strcmp(names.items[i - 1], names.items[i]) != 0)
             strlist_add(&distinct, names.items[i]);
     return shorten(hostlist_compress(&distinct), width, distinct.count);
+}
+
+char *group_name(struct group group, const char *const *hosts, size_t width)
+{
+    AUTO_FREE char *ranks = group_ranks(group, width);
+    AUTO_FREE char *list = hosts ? group_hosts(group, hosts, width) : NULL;
+    return list ? xasprintf("rank%s %s (%s)", plural(group.count), ranks, list)
+                : xasprintf("rank%s %s", plural(group.count), ranks);
 }

@@ -26,5 +26,8 @@ void groups_clear(struct groups *groups);
 char *group_ranks(struct group group, size_t width);
 char *group_hosts(struct group group, const char *const *hosts, size_t width);
 
+/* "ranks 3-5 (gpu05)", or without `hosts` "ranks 3-5". The caller frees it. */
+char *group_name(struct group group, const char *const *hosts, size_t width);
+
 /* The same cut for a list that has been written out. */
 char *list_shortened(const char *list, size_t width);

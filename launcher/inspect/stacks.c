@@ -113,20 +113,11 @@ static void list_obstacles(struct strlist *obstacles, const struct group *group,
     }
 }
 
-/* "rank 37", or with a snapshot "rank 37 (gpu05)". The caller frees it. */
-static char *name_group(const struct group *group, const struct snapshot *snapshot)
-{
-    AUTO_FREE char *ranks = group_ranks(*group, LIST_WIDTH);
-    AUTO_FREE char *hosts = snapshot ? group_hosts(*group, snapshot->hosts, LIST_WIDTH) : NULL;
-    return xasprintf("rank%s %s%s%s%s", group->count > 1 ? "s" : "", ranks, hosts ? " (" : "",
-                     hosts ? hosts : "", hosts ? ")" : "");
-}
-
 void stacks_write_text(struct buffer *out, const struct snapshot *snapshot)
 {
     SCOPED(merger) merger = merge(snapshot);
     FOR_EACH (group, merger.groups.items, merger.groups.count) {
-        AUTO_FREE char *name = name_group(group, snapshot);
+        AUTO_FREE char *name = group_name(*group, snapshot->hosts, LIST_WIDTH);
         const char *condition = condition_of(place_of(&merger, group));
         buffer_printf(out, "%s%s:%s%s\n", group > merger.groups.items ? "\n" : "", name,
                       condition ? " " : "", condition ? condition : "");
@@ -194,7 +185,7 @@ static void write_finding(struct buffer *out, const struct merger *merger)
     const struct group *largest = smallest + merger->groups.count - 1;
     const struct group *disabled = find_disabled(merger);
     const struct group *odd = disabled ? disabled : smallest;
-    AUTO_FREE char *name = name_group(odd, merger->snapshot);
+    AUTO_FREE char *name = group_name(*odd, merger->snapshot->hosts, LIST_WIDTH);
     const char *verb = odd->count > 1 ? "are" : "is";
     bool has_majority = largest->count * 2 > merger->snapshot->rank_count;
     if (disabled || place_of(merger, odd)->condition == STATE_EXITED)
@@ -248,7 +239,7 @@ char *stacks_digest(const struct snapshot *snapshot)
         /* The last one shown is the largest, which the rest are compared with. */
         const struct group *group = &groups[i == shown - 1 ? count - 1 : i];
         const struct group *other = i == shown - 1 ? groups : &groups[count - 1];
-        AUTO_FREE char *name = name_group(group, NULL);
+        AUTO_FREE char *name = group_name(*group, NULL, LIST_WIDTH);
         struct buffer path = {0};
         write_path(&path, place_of(&merger, group), place_of(&merger, other));
         strlist_addf(&cells, "  %s:", name);

@@ -43,10 +43,8 @@ struct finding *findings_add(struct findings *findings, const char *kind,
 
 char *finding_subject(const struct finding *finding, const struct measures *measures)
 {
-    struct group group = {finding->ranks, finding->rank_count};
-    AUTO_FREE char *ranks = group_ranks(group, LIST_WIDTH);
-    AUTO_FREE char *hosts = group_hosts(group, measures->hosts, LIST_WIDTH);
-    return xasprintf("rank%s %s (%s)", plural(group.count), ranks, hosts);
+    return group_name((struct group){finding->ranks, finding->rank_count}, measures->hosts,
+                      LIST_WIDTH);
 }
 
 const char *finding_verb(const struct finding *finding, const char *singular, const char *plural)

@@ -31,11 +31,15 @@ int samples_count_runs(const struct samples *samples)
 
 double samples_median(const struct samples *samples)
 {
+    if (samples->end != RUN_FINISHED)
+        return NAN;
     return samples->values[(samples->count - 1) / 2] / 2 + samples->values[samples->count / 2] / 2;
 }
 
 double samples_spread(const struct samples *samples)
 {
+    if (samples->end != RUN_FINISHED || samples->count < 2)
+        return NAN;
     double lowest = samples->values[0], highest = samples->values[samples->count - 1];
     double middle = fabs(samples_median(samples));
     if (lowest == highest)
@@ -54,9 +58,8 @@ char *samples_describe_value(const struct samples *samples, enum judge judge)
 
 char *samples_describe_spread(const struct samples *samples)
 {
-    if (samples->end != RUN_FINISHED || samples->count < 2)
-        return xstrdup("-");
-    return xasprintf("%.1f%%", 100 * samples_spread(samples));
+    double spread = samples_spread(samples);
+    return isnan(spread) ? xstrdup("-") : xasprintf("%.1f%%", 100 * spread);
 }
 
 double judge_ratio(enum judge judge, double value, double other)

@@ -35,7 +35,8 @@ void samples_add(struct samples *samples, struct measurement measurement);
 bool samples_have_lost(const struct samples *samples);
 int samples_count_runs(const struct samples *samples);
 
-/* These two need at least one value. The spread is half of the range, as a part of the median. */
+/* Both are NAN unless the last run has finished, and the spread also after only one run. The spread
+ * is half of the range, as a part of the median. */
 double samples_median(const struct samples *samples);
 double samples_spread(const struct samples *samples);
 

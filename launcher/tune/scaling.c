@@ -178,16 +178,14 @@ json_t *scaling_to_json(const struct scaling *scaling)
     json_t *points = json_array();
     FOR_EACH (point, scaling->points, scaling->count) {
         const struct samples *samples = &point->samples;
-        bool has_value = samples->end == RUN_FINISHED;
-        json_array_append_new(
-            points,
-            json_pack("{si si si so? so? so? so? so}", "hosts", point->hosts, "ranks", point->ranks,
-                      "runs", samples_count_runs(samples), "value",
-                      has_value ? json_real(samples_median(samples)) : NULL, "spread",
-                      has_value && samples->count > 1 ? json_real(samples_spread(samples)) : NULL,
-                      "speed_up", json_real(speed_up_of(scaling, point)), "efficiency",
-                      json_real(efficiency_of(scaling, point)), "cause",
-                      format_json_text(point->cause)));
+        json_array_append_new(points,
+                              json_pack("{si si si so? so? so? so? so}", "hosts", point->hosts,
+                                        "ranks", point->ranks, "runs", samples_count_runs(samples),
+                                        "value", json_real(samples_median(samples)), "spread",
+                                        json_real(samples_spread(samples)), "speed_up",
+                                        json_real(speed_up_of(scaling, point)), "efficiency",
+                                        json_real(efficiency_of(scaling, point)), "cause",
+                                        format_json_text(point->cause)));
     }
     const struct scaling_point *last = find_limit(scaling).last_paying;
     return json_pack("{so so?}", "points", points, "pays_up_to",

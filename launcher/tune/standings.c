@@ -118,21 +118,19 @@ void standings_write_text(struct buffer *out, const struct search *search,
                       not_run == 1 ? "was" : "were");
 }
 
+/* json_real() gives NULL for NAN, and such a field becomes null. */
 json_t *standings_to_json(const struct search *search, const struct sweep_record *record)
 {
     json_t *list = json_array();
     AUTO_FREE int *order = search_rank(search);
     FOR_EACH (number, order, search->count) {
         const struct samples *samples = &search->samples[*number];
-        bool has_value = samples->end == RUN_FINISHED, has_spread = has_value && samples->count > 1;
         const char *cause = samples->end == RUN_FAILED ? record->variants[*number].cause : NULL;
         json_t *row = layout_to_json(&search->candidates[*number], *number);
-        json_auto_t *measured =
-            json_pack("{ss si so? so? so}", "verdict", name_verdict(search, *number), "runs",
-                      samples_count_runs(samples), "value",
-                      has_value ? json_real(samples_median(samples)) : NULL, "spread",
-                      has_spread ? json_real(samples_spread(samples)) : NULL, "cause",
-                      format_json_text(cause));
+        json_auto_t *measured = json_pack(
+            "{ss si so? so? so}", "verdict", name_verdict(search, *number), "runs",
+            samples_count_runs(samples), "value", json_real(samples_median(samples)), "spread",
+            json_real(samples_spread(samples)), "cause", format_json_text(cause));
         json_object_update(row, measured);
         json_array_append_new(list, row);
     }

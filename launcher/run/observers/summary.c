@@ -21,6 +21,7 @@
 struct summary {
     const struct run *run;
     const struct error *result;
+    json_t *report; /* or NULL */
 };
 
 /* Takes over `value`. */
@@ -150,9 +151,10 @@ static json_t *describe_rank(const struct history *history, const struct progres
 }
 
 /* The ranks are written one at a time, since one tree for a large job would take much memory. */
-static void write_summary(FILE *out, const void *summary)
+static void write_summary(FILE *out, const void *subject)
 {
-    const struct run *run = ((const struct summary *)summary)->run;
+    const struct summary *summary = subject;
+    const struct run *run = summary->run;
     struct history history =
         run->job_launch ? launch_history(run->job_launch) : (struct history){0};
     SCOPED(progress) progress = {.job = run->job};
@@ -161,8 +163,8 @@ static void write_summary(FILE *out, const void *summary)
     write_json(out, "{", describe_run(summary, &progress), JSON_EMBED);
     /* The figures are those of an earlier try if the last one has started no program. */
     const struct measures *measures = progress.seen[EVENT_STARTED] ? gathering_measures(run) : NULL;
-    write_json(out, ",\n \"report\": ",
-               gathering_report(run) ? json_incref(gathering_report(run)) : json_null(),
+    write_json(out,
+               ",\n \"report\": ", summary->report ? json_incref(summary->report) : json_null(),
                JSON_ENCODE_ANY);
     fputs(",\n \"ranks\": [", out);
     for (int rank = 0; rank < progress.rank_count; rank++) {
@@ -180,7 +182,7 @@ static void write_layout(FILE *out, const void *layout)
 }
 
 /* The summary may quote a secret of the job, so it is for its owner alone. */
-static void write_files(const struct run *run, const void *result, int socket,
+static void write_files(const struct run *run, const void *summary, int socket,
                         struct error *failure)
 {
     (void)socket;
@@ -188,7 +190,7 @@ static void write_files(const struct run *run, const void *result, int socket,
     AUTO_FREE char *summary_path = path_join(logs_folder(run->logs), "summary.json");
     if (run->job_launch && run->job_launch->final)
         file_replace(layout_path, write_layout, run->job_launch->final, failure);
-    file_replace_privately(summary_path, write_summary, &(struct summary){run, result}, failure);
+    file_replace_privately(summary_path, write_summary, summary, failure);
 }
 
 static void end(void *self, struct run *run, struct error *result)
@@ -196,8 +198,10 @@ static void end(void *self, struct run *run, struct error *result)
     (void)self;
     if (!run->logs)
         return;
+    /* The report is built before the writer is forked, since later observers need it too. */
+    struct summary summary = {run, result, gathering_report(run)};
     struct file_writer writer;
-    file_writer_start(&writer, run, write_files, result);
+    file_writer_start(&writer, run, write_files, &summary);
     file_writer_finish(&writer, "the summary is", result);
     if (!writer.failure.exit_code && result->exit_code && result->text[0] &&
         run->recovery.has_started)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "hardware/bitmap.h"
+#include "run/hosts/planning.h"
 #include "run/job/run_job.h"
 #include "run/prepare/launcher_choice.h"
 #include "schedulers/grants.h"
@@ -190,19 +191,12 @@ void host_run_start(struct host_run *host)
         host->all->host_ended(host->all->owner, index_of(host), &error);
 }
 
-static bool is_only_this_host(const struct host_runs *runs)
-{
-    const struct host_set *hosts = &runs->job->hosts;
-    return runs->allocation->stays_here ||
-           (hosts->count == 1 && !runs->allocation->scheduler && is_this_host(hosts->items->name));
-}
-
 /* An agent is no MPI program, so the scheduler's own launcher will do, and leaves the least behind.
  */
 static int choose_launcher(struct host_runs *runs, struct error *error)
 {
     struct launcher_spec *spec = &runs->job->launcher;
-    if (is_only_this_host(runs)) {
+    if (plan_is_only_here(runs->pool, runs->allocation)) {
         strlist_clear(&spec->args);
         replace_text(&spec->name, local_flavour.name);
     } else if (runs->allocation->scheduler == &slurm_scheduler && spec->args.count == 0 &&
@@ -222,7 +216,7 @@ static int open_listener(struct host_runs *runs, struct error *error)
                                           .host_timeout = runs->job->host_timeout};
     runs->listener =
         listener_create(runs->loop, &address->secret, runs->job->hosts.count, admit, runs, error);
-    if (!runs->listener || is_only_this_host(runs))
+    if (!runs->listener || plan_is_only_here(runs->pool, runs->allocation))
         return runs->listener ? 0 : -1;
     const char *chosen = runs->job->network.interface;
     SCOPED(interfaces) interfaces = interfaces_list(chosen);

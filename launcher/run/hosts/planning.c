@@ -7,9 +7,7 @@
 #include "schedulers/grants.h"
 #include "util/clock.h"
 
-/* A scheduler gives its tasks other CPUs than the shell that dlaunch runs in. */
-static bool is_only_this_host(const struct inventory *inventory,
-                              const struct allocation *allocation)
+bool plan_is_only_here(const struct inventory *inventory, const struct allocation *allocation)
 {
     return allocation->stays_here || (inventory->machine_count == 1 && !allocation->scheduler &&
                                       is_this_host(inventory->machines[0].host.name));
@@ -49,7 +47,7 @@ static int survey(struct run *run, struct inventory *inventory, struct claims *r
 int plan_see_hosts(struct run *run, struct inventory *inventory, struct claims *reported,
                    struct error *error)
 {
-    if (is_only_this_host(inventory, run->context->allocation))
+    if (plan_is_only_here(inventory, run->context->allocation))
         return hardware_of_this_host(run->job, inventory, error);
     return survey(run, inventory, reported, error);
 }
@@ -58,7 +56,7 @@ int survey_inventory(const struct job *job, const struct allocation *allocation,
                      struct inventory *inventory, const struct observer *const *observers,
                      struct error *error)
 {
-    if (is_only_this_host(inventory, allocation))
+    if (plan_is_only_here(inventory, allocation))
         return hardware_of_this_host(job, inventory, error);
     AUTO(run_context) *context = run_context_create(job, allocation, error);
     struct run_options options = {.began_at = clock_now()};
@@ -118,7 +116,7 @@ struct layout *plan_without_guess(struct planning *planning, bool surveys, struc
     if (planning->guessed)
         hardware_forget(inventory, NULL);
     planning->guessed = false;
-    if (is_only_this_host(inventory, run->context->allocation)) {
+    if (plan_is_only_here(inventory, run->context->allocation)) {
         if (hardware_of_this_host(run->job, inventory, error) < 0)
             return NULL;
     } else if (surveys || layout_needs_survey(run->job, inventory)) {
@@ -155,7 +153,7 @@ struct layout *plan_for_launch(struct planning *planning, struct error *error)
         return plan_as_known(planning, error);
     /* A launcher that places the ranks binds them, which hides the rest of each host. */
     bool guesses =
-        !is_only_this_host(inventory, context->allocation) &&
+        !plan_is_only_here(inventory, context->allocation) &&
         !placement_is_native(&context->job->placement) &&
         (plan_binds_through_launcher(context) || layout_needs_survey(context->job, inventory));
     struct layout *layout = guesses ? plan_on_guess(planning) : NULL;

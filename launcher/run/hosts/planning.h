@@ -13,6 +13,11 @@ struct planning {
     struct layout *kept;         /* the last try's, which the next is to repeat; or NULL */
 };
 
+/* Whether this host is the only one, and needs no launcher to be reached. An allocation of one host
+ * does need one, since a scheduler gives its tasks other CPUs than the shell that dlaunch runs in.
+ */
+bool plan_is_only_here(const struct inventory *inventory, const struct allocation *allocation);
+
 /* For the next launch: reads this host if it is the only one, guesses the others where that can
  * save a launch, and surveys them only if it must. */
 struct layout *plan_for_launch(struct planning *planning, struct error *error);

@@ -62,6 +62,12 @@ struct claim *claims_add_copy(struct claims *claims, const struct claim *model)
     return claim;
 }
 
+void claims_add_all(struct claims *claims, const struct claims *models)
+{
+    FOR_EACH (model, models->items, models->count)
+        claims_add_copy(claims, model);
+}
+
 static void add_list(hwloc_bitmap_t set, const char *list)
 {
     AUTO_BITMAP listed = bitmap_parse(list);
@@ -134,14 +140,6 @@ void claims_unpack(struct claims *claims, struct wire *in)
 bool claim_is_on(const struct claim *claim, const char *name)
 {
     return host_names_match(claim->host, name) || host_names_match(claim->host, own_name_of(name));
-}
-
-bool claims_have_like(const struct claims *claims, const struct claim *wanted)
-{
-    FOR_EACH (claim, claims->items, claims->count)
-        if (strcmp(claim->job_id, wanted->job_id) == 0 && claim_is_on(claim, wanted->host))
-            return true;
-    return false;
 }
 
 bool claims_collide(const struct claim *a, const struct claim *b)

@@ -25,6 +25,7 @@ void claims_clear(struct claims *claims);
 struct claim *claims_add(struct claims *claims, const char *job_id, const char *job_name,
                          const char *host);
 struct claim *claims_add_copy(struct claims *claims, const struct claim *model);
+void claims_add_all(struct claims *claims, const struct claims *models);
 
 /* Adds what a layout holds on each of its nodes, in their order, with no job's id or name. */
 void claims_add_layout(struct claims *claims, const struct layout *layout, const struct job *job,
@@ -36,9 +37,6 @@ void claims_unpack(struct claims *claims, struct wire *in);
 
 /* Whether the claim is for the host that a job calls `name`. */
 bool claim_is_on(const struct claim *claim, const char *name);
-
-/* Whether one of the claims is of the same job, and for the same host. */
-bool claims_have_like(const struct claims *claims, const struct claim *wanted);
 
 /* Whether both hold some CPU or GPU of one host. */
 bool claims_collide(const struct claim *a, const struct claim *b);

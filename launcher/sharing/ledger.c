@@ -66,7 +66,7 @@ static void read_file(int folder, const char *name, const struct sharing_scope *
     claims_unpack(others, &WIRE_FROM(&content));
 }
 
-void ledger_read(const struct ledger *ledger, struct claims *others)
+static void read_all(const struct ledger *ledger, struct claims *others)
 {
     DIR *folder = opendir(FOLDER);
     if (!folder)
@@ -80,10 +80,37 @@ void ledger_read(const struct ledger *ledger, struct claims *others)
     closedir(folder);
 }
 
+static bool has_job_on_host(const struct claims *claims, const struct claim *wanted)
+{
+    FOR_EACH (claim, claims->items, claims->count)
+        if (strcmp(claim->job_id, wanted->job_id) == 0 && claim_is_on(claim, wanted->host))
+            return true;
+    return false;
+}
+
+struct claims ledger_read_others(const struct ledger *ledger, const char *own_id,
+                                 struct claims *reported)
+{
+    SCOPED(claims) local = {0};
+    read_all(ledger, &local);
+    SCOPED(claims) remote = *reported;
+    *reported = (struct claims){0};
+    FOR_EACH (claim, remote.items, remote.count)
+        if (strcmp(claim->job_id, own_id) != 0 && !has_job_on_host(&local, claim))
+            claims_add_copy(reported, claim);
+
+    struct claims others = {0};
+    FOR_EACH (claim, local.items, local.count)
+        if (strcmp(claim->job_id, own_id) != 0)
+            claims_add_copy(&others, claim);
+    claims_add_all(&others, reported);
+    return others;
+}
+
 void ledger_read_here(const struct ledger *ledger, struct claims *others)
 {
     SCOPED(claims) all = {0};
-    ledger_read(ledger, &all);
+    read_all(ledger, &all);
     FOR_EACH (claim, all.items, all.count)
         if (claim_is_on(claim, this_host_name()))
             claims_add_copy(others, claim);

@@ -18,10 +18,13 @@ struct ledger {
 /* Keeps other jobs from reading or changing the ledger until the returned descriptor is closed. */
 int ledger_lock(void);
 
-/* Appends the claims of the other processes in the scope. */
-void ledger_read(const struct ledger *ledger, struct claims *others);
+/* The claims of all jobs but `own_id`: those in the ledger, and those that other hosts have
+ * `reported`. Those hosts also report the jobs that were started here, of which the ledger has
+ * later news. Such claims, and the job's own, are removed from `reported`. */
+struct claims ledger_read_others(const struct ledger *ledger, const char *own_id,
+                                 struct claims *reported);
 
-/* The same, but only those for this host. */
+/* Appends what the other processes in the scope hold on this host. */
 void ledger_read_here(const struct ledger *ledger, struct claims *others);
 
 /* Replaces what this process holds. */

@@ -289,8 +289,7 @@ struct share *room_fit(const struct room *room, const struct room_request *reque
         give_host(share, host, &offer->machines[index], layout->nodes[node].rank_count,
                   &taken.items[node]);
     }
-    FOR_EACH (claim, taken.items, taken.count)
-        claims_add_copy(claims, claim);
+    claims_add_all(claims, &taken);
     return TAKE(share);
 }
 

@@ -228,22 +228,12 @@ static void start(struct conductor *conductor, struct placed_variant *placed)
     }
 }
 
-/* An agent also reports the jobs that were started here, of which this host's ledger knows better.
- */
 static struct claims read_others(const struct conductor *conductor)
 {
-    SCOPED(claims) all = {0};
-    ledger_read(&conductor->ledger, &all);
-    int local_count = all.count;
+    SCOPED(claims) reported = {0};
     FOR_EACH (host, conductor->hosts.hosts, conductor->hosts.pool->machine_count)
-        FOR_EACH (claim, host->others.items, host->others.count)
-            if (!claims_have_like(&(struct claims){all.items, local_count}, claim))
-                claims_add_copy(&all, claim);
-    struct claims others = {0};
-    FOR_EACH (claim, all.items, all.count)
-        if (strcmp(claim->job_id, conductor->setting->id) != 0)
-            claims_add_copy(&others, claim);
-    return others;
+        claims_add_all(&reported, &host->others);
+    return ledger_read_others(&conductor->ledger, conductor->setting->id, &reported);
 }
 
 static void tell_of_neighbours(struct conductor *conductor, const struct claims *others,

@@ -225,16 +225,14 @@ static struct claims claim_hosts(const struct trials *trials)
 static char *hold_hosts(struct trials *trials)
 {
     SCOPED(claims) own = claim_hosts(trials);
-    SCOPED(claims) all = {0};
     SCOPED(claims) neighbours = {0};
     AUTO_CLOSE int lock = ledger_lock();
-    ledger_read(&trials->ledger, &all);
-    FOR_EACH (other, all.items, all.count)
+    SCOPED(claims)
+    others = ledger_read_others(&trials->ledger, trials->setting->id, &(struct claims){0});
+    FOR_EACH (other, others.items, others.count)
         FOR_EACH (claim, own.items, own.count) {
             bool is_unbound = hwloc_bitmap_iszero(other->cpus) || hwloc_bitmap_iszero(claim->cpus);
-            bool is_beside =
-                is_unbound ? claim_is_on(other, claim->host) : claims_collide(claim, other);
-            if (is_beside && strcmp(other->job_id, trials->setting->id) != 0)
+            if (is_unbound ? claim_is_on(other, claim->host) : claims_collide(claim, other))
                 claims_add_copy(&neighbours, other);
         }
     if (neighbours.count > 0)

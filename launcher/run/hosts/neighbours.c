@@ -1,7 +1,6 @@
 #include "run/hosts/neighbours.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "hardware/bitmap.h"
 #include "run/launch/launch.h"
@@ -59,26 +58,10 @@ static const char *holder_of(const struct run *run)
     return run->options.variant ? run->options.variant->sweep_id : run->context->job_id;
 }
 
-/* A relay also reports the jobs that were started here, of which this host's ledger knows better.
- */
 struct claims neighbours_read_others(struct neighbours *neighbours)
 {
-    const char *holder = holder_of(neighbours->planning->run);
-    SCOPED(claims) local = {0};
-    ledger_read(&neighbours->ledger, &local);
-    SCOPED(claims) reported = neighbours->reported;
-    neighbours->reported = (struct claims){0};
-    FOR_EACH (claim, reported.items, reported.count)
-        if (!claims_have_like(&local, claim) && strcmp(claim->job_id, holder) != 0)
-            claims_add_copy(&neighbours->reported, claim);
-
-    struct claims others = {0};
-    FOR_EACH (claim, local.items, local.count)
-        if (strcmp(claim->job_id, holder) != 0)
-            claims_add_copy(&others, claim);
-    FOR_EACH (claim, neighbours->reported.items, neighbours->reported.count)
-        claims_add_copy(&others, claim);
-    return others;
+    return ledger_read_others(&neighbours->ledger, holder_of(neighbours->planning->run),
+                              &neighbours->reported);
 }
 
 void neighbours_note_claims(struct neighbours *neighbours, struct claims *own)
@@ -196,8 +179,7 @@ bool neighbours_hold(struct neighbours *neighbours, struct launch *launch,
     SCOPED(claims) obstacles = neighbours_find_obstacles(run, &own, &others);
     if (has_new_host && obstacles.count > 0 && !job_keeps_its_seats(run->job) &&
         !run->job->placement.oversubscribe) {
-        FOR_EACH (claim, own.items, own.count)
-            claims_add_copy(&neighbours->wanted, claim);
+        claims_add_all(&neighbours->wanted, &own);
         ledger_clear(&neighbours->ledger);
         return false;
     }

@@ -55,8 +55,7 @@ static bool has_room_as_if_alone(const struct vacancy_search *search, const stru
 static void place_as_if_alone(const struct vacancy_search *search, struct vacancy *vacancy)
 {
     vacancy->share = NEW(share, own_part_of_pool(search), search->rank_count, false);
-    FOR_EACH (claim, search->claims.items, search->claims.count)
-        claims_add_copy(&vacancy->claims, claim);
+    claims_add_all(&vacancy->claims, &search->claims);
 }
 
 /* The job keeps as much of its shape as it can: its ranks on each host, else its number of hosts.

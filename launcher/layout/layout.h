@@ -93,6 +93,9 @@ struct layout *layout_replay(const struct layout *recorded, const struct job *jo
 /* The file that placement.layout names, which is read once and kept until the process ends. */
 const struct layout *layout_recorded_for(const struct job *job, struct error *error);
 
+/* Whether the planner binds some of the job's ranks on a host that has a CPU quota. */
+bool layout_binds_under_quota(const struct job *job);
+
 /* Replays the layout file if the job has one, and otherwise plans. */
 struct layout *layout_for_job(const struct job *job, const struct inventory *inventory,
                               struct error *error);

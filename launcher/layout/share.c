@@ -156,11 +156,26 @@ static bool has_every_thread(const struct view *view)
            view->granted_cpus >= hwloc_bitmap_weight(view->pus);
 }
 
+/* Under a CPU quota, shares of a whole host are left unbound unless the job insists. */
+static bool insists_on_binding(const struct placement *placement)
+{
+    return placement->bind_to.kind == BIND_OBJECT || placement->bind_memory;
+}
+
+bool layout_binds_under_quota(const struct job *job)
+{
+    const struct placement *placement = &job->placement;
+    bool binds = placement->map_by.object != OBJECT_NODE || insists_on_binding(placement);
+    FOR_EACH (role, job->roles, job->role_count)
+        binds |= !group_takes_shares(&(struct role_group){.cpus_per_rank = role->cpus_per_rank},
+                                     placement);
+    return binds && placement->bind_to.kind != BIND_NONE;
+}
+
 static enum binding binding_for(const struct sharing *sharing, const struct placement *placement)
 {
     const struct view *view = sharing->view;
-    bool is_asked_for = placement->bind_to.kind == BIND_OBJECT || placement->bind_memory;
-    if (view->cpu_quota && !is_asked_for)
+    if (view->cpu_quota && !insists_on_binding(placement))
         return BINDING_UNDER_QUOTA;
     if (sharing->count <= hwloc_bitmap_weight(sharing->cpus))
         return view->granted_cpus < view->cpu_count ? BINDING_NOT_GRANTED : BINDING_SHARE;

@@ -229,8 +229,8 @@ static bool runs_unbound(const struct room *room, const struct room_request *req
 {
     for (int i = 0; i < room->count; i++) {
         const struct host_room *host = &room->hosts[i];
-        bool may_bind =
-            job_asks_for_binding(request->job) ? !host->is_only_counted : !has_only_a_count(host);
+        bool may_bind = layout_binds_under_quota(request->job) ? !host->is_only_counted
+                                                               : !has_only_a_count(host);
         if (most[i] > 0 && !may_bind)
             return true;
     }

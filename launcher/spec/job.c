@@ -48,18 +48,6 @@ bool placement_states_cpus(const struct placement *placement)
     return states(placement, RESOURCE_CPUS) || states(placement, RESOURCE_CORES);
 }
 
-bool job_asks_for_binding(const struct job *job)
-{
-    const struct placement *placement = &job->placement;
-    const struct map_policy *map = &placement->map_by;
-    if (placement->bind_to.kind != BIND_DEFAULT)
-        return placement->bind_to.kind == BIND_OBJECT;
-    FOR_EACH (role, job->roles, job->role_count)
-        if (map->kind != MAP_AUTO && role->cpus_per_rank > 0)
-            return true;
-    return map->object != OBJECT_NODE || placement->bind_memory || placement_states_cpus(placement);
-}
-
 bool placement_states_gpus(const struct placement *placement)
 {
     return states(placement, RESOURCE_GPUS);

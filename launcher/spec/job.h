@@ -232,6 +232,3 @@ char *job_to_yaml(const struct job *job, struct error *error);
 
 /* Adds the name of each key that differs from its built-in default, but for the keys of roles. */
 void job_list_stated_keys(const struct job *job, struct strlist *names);
-
-/* Whether its ranks are to be bound even where the default would leave them unbound. */
-bool job_asks_for_binding(const struct job *job);

@@ -172,10 +172,15 @@ struct nic_device {
 static int find_fastest_nics(hwloc_topology_t topology, const char *root, struct nic_device **nics)
 {
     int count = 0;
-    for (enum network_grade grade = FABRIC; grade > NO_NETWORK && count == 0; grade--)
-        for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));)
-            if (grade_of(device, root) == grade)
-                ARRAY_ADD(*nics, count)->device = device;
+    enum network_grade best = ETHERNET;
+    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));) {
+        enum network_grade grade = grade_of(device, root);
+        if (grade < best)
+            continue;
+        count = grade > best ? 0 : count;
+        best = grade;
+        ARRAY_ADD(*nics, count)->device = device;
+    }
     return count;
 }
 

@@ -187,12 +187,13 @@ int container_first_command_line(const struct container_spec *spec, const char *
 bool container_cleanup_line(const struct container_spec *spec, struct strlist *env,
                             struct strlist *argv)
 {
-    SCOPED(strlist) start = {0};
+    SCOPED(strlist) program = {0};
     const struct container_runtime *runtime =
-        build(spec, NULL, FOR_RANK, env, &start, &(struct error){0});
+        choose(spec, env_get(env, "PATH"), false, &program, &(struct error){0});
     if (!runtime || !runtime->cleanup_script)
         return false;
-    STRLIST_ADD(argv, "/bin/sh", "-c", runtime->cleanup_script, start.items[0]);
+    drop_unusable_folders(env);
+    STRLIST_ADD(argv, "/bin/sh", "-c", runtime->cleanup_script, program.items[0]);
     return true;
 }
 

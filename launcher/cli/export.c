@@ -177,16 +177,9 @@ static bool file_holds(const char *path, const char *text)
 /* Returns 1 if the file now holds `text`, and 0 if something else has that name. */
 static int write_unless_taken(const char *path, const char *text, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0 && errno == EEXIST)
-        return file_holds(path, text);
-    bool created = fd >= 0;
-    if (created && write_fully(fd, text, strlen(text)) == 0 && close(take_fd(&fd)) == 0)
+    if (file_create(path, 0666, text, error) == 0)
         return 1;
-    fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(errno));
-    if (created)
-        unlink(path);
-    return -1;
+    return error->system_error == EEXIST ? file_holds(path, text) : -1;
 }
 
 /* Builds the line, and writes its files under a stem such as DIR/job.mpich.2. An earlier line may

@@ -141,15 +141,12 @@ static const struct kind *find_kind(const struct strlist *words, struct error *e
 
 static int create_file(const char *path, const struct buffer *text, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0 && write_fully(fd, text->data, text->length) == 0)
+    if (file_create(path, 0666, buffer_text(text), error) == 0)
         return 0;
-    if (errno == EEXIST)
+    if (error->system_error == EEXIST)
         return fail(error, EXIT_USAGE, "%s exists already\n  name another file with --output",
                     path);
-    fail(error, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        unlink(path);
+    error->exit_code = EXIT_USAGE;
     return -1;
 }
 

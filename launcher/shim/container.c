@@ -117,7 +117,7 @@ static int add_copies(struct buffer *script, const struct strlist *env, const ch
         AUTO_FREE char *copy = xasprintf("%s.%s", stem, name);
         SCOPED(buffer) content = {0};
         if (file_read(env_get(env, name), COPY_LIMIT, &content, error) < 0 ||
-            file_create_privately(copy, buffer_text(&content), error) < 0)
+            file_create(copy, 0600, buffer_text(&content), error) < 0)
             return -1;
         add_variable(script, name, copy, false);
     }
@@ -190,7 +190,7 @@ int container_enclose(struct preparation *preparation, struct error *error)
 
     host_restore_paths(env, briefing);
     SCOPED(strlist) argv = {0};
-    if (file_create_privately(path, buffer_text(&script), error) < 0 ||
+    if (file_create(path, 0600, buffer_text(&script), error) < 0 ||
         container_command_line(&briefing->container, role->workdir, env, &argv, error) < 0)
         return -1;
     STRLIST_ADD(&argv, "/bin/sh", path);

@@ -49,7 +49,7 @@ char *winner_file_choose(const char *wanted, const char *job_name, struct error 
     AUTO_FREE char *usual = xasprintf("%s-tuned.yaml", plain_name);
     AUTO_FREE char *path = wanted ? xstrdup(wanted) : first_free_name(usual);
     /* Only an attempt shows all that can be wrong with a name and its folder. */
-    if (file_create_privately(path, "", error) < 0) {
+    if (file_create(path, 0600, "", error) < 0) {
         fail(error, EXIT_USAGE, "%s\n  give --output a file in a folder that you can write to",
              error->text);
         return NULL;
@@ -77,7 +77,7 @@ char *winner_file_picture_path(const char *path)
 char *winner_file_write(const char *path, const char *text, struct error *error)
 {
     AUTO_FREE char *name = first_free_name(path);
-    if (file_create_privately(name, text, error) < 0)
+    if (file_create(name, 0600, text, error) < 0)
         return NULL;
     if (strcmp(name, path) != 0)
         warn_user("%s exists and was left alone, so the new file is %s", path, name);

@@ -91,12 +91,18 @@ int file_replace_privately(const char *path, void (*write)(FILE *out, const void
     return replace(path, 0600, write, subject, error);
 }
 
-int file_create_privately(const char *path, const char *text, struct error *error)
+int file_create(const char *path, mode_t mode, const char *text, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || write_fully(fd, text, strlen(text)) < 0)
-        return fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(errno));
-    return 0;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    bool is_created = fd >= 0;
+    if (is_created && write_fully(fd, text, strlen(text)) == 0 && close(take_fd(&fd)) == 0)
+        return 0;
+    int reason = errno;
+    if (is_created)
+        unlink(path);
+    fail(error, EXIT_INTERNAL, "cannot write %s: %s", path, strerror(reason));
+    error->system_error = reason;
+    return -1;
 }
 
 void file_write_text(FILE *out, const void *text)

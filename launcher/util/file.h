@@ -23,8 +23,8 @@ int file_replace(const char *path, void (*write)(FILE *out, const void *subject)
 int file_replace_privately(const char *path, void (*write)(FILE *out, const void *subject),
                            const void *subject, struct error *error);
 
-/* Writes a file that must not exist yet, and that only its owner may read. */
-int file_create_privately(const char *path, const char *text, struct error *error);
+/* Writes a file that must not exist yet. A failure leaves no new file, and sets `system_error`. */
+int file_create(const char *path, mode_t mode, const char *text, struct error *error);
 
 /* A `write` for file_replace(), whose subject is a text. */
 void file_write_text(FILE *out, const void *text);

@@ -20,9 +20,9 @@ static int create_files(const char *scratch, struct error *error)
 {
     AUTO_FREE char *entry = path_join(scratch, ENTRY_FILE);
     AUTO_FREE char *config = path_join(scratch, CONFIG_FILE);
-    if (file_create_privately(entry, "exec \"$@\"\n", error) < 0)
+    if (file_create(entry, 0600, "exec \"$@\"\n", error) < 0)
         return -1;
-    return file_create_privately(config, add_cuda_capabilities, error);
+    return file_create(config, 0600, add_cuda_capabilities, error);
 }
 
 static bool has_own_config(const struct container *container)

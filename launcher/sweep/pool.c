@@ -21,7 +21,7 @@ static const char pool_job[] =
     "output: {buffering: block}\n"
     "placement: {bind_to: none, omp_threads: inherit, oversubscribe: true}\n";
 
-bool sweep_uses_gpus(const struct sweep *sweep)
+static bool sweep_uses_gpus(const struct sweep *sweep)
 {
     FOR_EACH (shape, sweep->shapes, sweep->shape_count)
         if (job_uses_gpus(shape->job))

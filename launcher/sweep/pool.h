@@ -12,5 +12,3 @@ struct job *pool_job_create(const struct sweep *sweep, struct error *error);
 
 /* Once its hardware is known: settles how many CPUs a slot of the machine has. */
 void pool_settle_machine(struct machine *machine, const struct sweep *sweep);
-
-bool sweep_uses_gpus(const struct sweep *sweep);

@@ -78,6 +78,26 @@ void record_note_start(struct sweep_record *record, int variant, const struct sh
     entry->seconds = clock_now();
 }
 
+/* What cannot be written is tried again with the next variant. */
+static void append_variant(struct sweep_record *record, int variant)
+{
+    if (!record->folder)
+        return;
+    const struct variant *entry = &record->variants[variant];
+    bool was_failing = record->unwritten.length > 1;
+    format_json(&record->unwritten,
+                json_pack("{si ss si sf si so so so}", "variant", variant, "state",
+                          variant_state_names[entry->state], "exit_code", entry->exit_code,
+                          "seconds", round(entry->seconds * 1e3) / 1e3, "ranks", entry->ranks,
+                          "hosts", format_json_text(entry->hosts), "result",
+                          format_json_text(entry->result), "cause", format_json_text(entry->cause)),
+                JSON_REAL_PRECISION(12));
+    buffer_add_text(&record->unwritten, "\n");
+    struct error error;
+    if (record_flush(record, &error) < 0 && !was_failing)
+        warn_user("%s; the sweep goes on, and tries again", error.text);
+}
+
 void record_note_end(struct sweep_record *record, int variant,
                      const struct variant_outcome *outcome)
 {
@@ -92,7 +112,7 @@ void record_note_end(struct sweep_record *record, int variant,
                      is_unfinished        ? VARIANT_STOPPED
                      : outcome->exit_code ? VARIANT_FAILED
                                           : VARIANT_SUCCEEDED);
-    record_append(record, variant);
+    append_variant(record, variant);
 }
 
 /* A cause may quote the job's text, so the file is for its owner alone. */
@@ -132,25 +152,6 @@ int record_flush(struct sweep_record *record, struct error *error)
         return 0;
     return fail(error, EXIT_INTERNAL, "cannot write %s/" JOURNAL ": %s", record->folder,
                 strerror(errno));
-}
-
-void record_append(struct sweep_record *record, int variant)
-{
-    if (!record->folder)
-        return;
-    const struct variant *entry = &record->variants[variant];
-    bool was_failing = record->unwritten.length > 1;
-    format_json(&record->unwritten,
-                json_pack("{si ss si sf si so so so}", "variant", variant, "state",
-                          variant_state_names[entry->state], "exit_code", entry->exit_code,
-                          "seconds", round(entry->seconds * 1e3) / 1e3, "ranks", entry->ranks,
-                          "hosts", format_json_text(entry->hosts), "result",
-                          format_json_text(entry->result), "cause", format_json_text(entry->cause)),
-                JSON_REAL_PRECISION(12));
-    buffer_add_text(&record->unwritten, "\n");
-    struct error error;
-    if (record_flush(record, &error) < 0 && !was_failing)
-        warn_user("%s; the sweep goes on, and tries again", error.text);
 }
 
 struct sweep *record_load_sweep(const char *folder, struct error *error)

@@ -66,9 +66,7 @@ int record_open(struct sweep_record *record, const char *folder, struct error *e
 /* Saves the sweep's text there. */
 int record_save_sweep(const struct sweep_record *record, const char *text, struct error *error);
 
-/* Appends a variant that has ended. What cannot be written is tried again with the next one, and
- * record_flush() fails if any is left. */
-void record_append(struct sweep_record *record, int variant);
+/* Writes what could not be appended earlier, and fails if some is still left. */
 int record_flush(struct sweep_record *record, struct error *error);
 
 /* The sweep that a folder holds, and how its variants have ended. */

@@ -281,8 +281,8 @@ const struct command export_command = {
     .synopsis = "JOB.yaml|LAYOUT.json --to LAUNCHER [--dir FOLDER] [-- COMMAND]",
     .summary = "Print the bare launcher's line for a job or a layout.",
     .details =
-        "The line gives the same hosts, CPUs, threads and GPUs with no part of dlaunch. COMMAND\n"
-        "takes the place of the job's; after a layout's line, it can also be added later.",
+        "The line gives the same hosts, CPUs, threads and GPUs, and does not need dlaunch.\n"
+        "COMMAND replaces the job's command. A layout's line can also get its command later.",
     .operands = TAKES_WORDS,
     .flags =
         (const struct flag[]){

@@ -83,7 +83,7 @@ static void add_size(struct buffer *out, const struct kind *kind, const struct s
         add_line(out, "nodes: 2", "how many hosts to ask for");
         add_line(out, by_gpus ? "# ranks_per_node: 2" : "ranks_per_node: 2",
                  kind->trains ? "without it, a job with GPUs gets a rank for each"
-                              : "how many ranks each gets");
+                              : "how many ranks each host gets");
     } else {
         add_line(out, by_gpus ? "# ranks: 2" : ranks,
                  by_gpus ? "otherwise a rank for each GPU" : cores);

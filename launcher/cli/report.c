@@ -54,7 +54,7 @@ static json_t *ask_run(const struct job_entry *run, struct error *error)
         return NULL;
     json_t *report = json_loads(buffer_text(&client.text), 0, NULL);
     if (!report)
-        fail(error, EXIT_INTERNAL, "%s (%s) gave an answer that is no report", run->name, run->id);
+        fail(error, EXIT_INTERNAL, "%s (%s) sent a report that cannot be read", run->name, run->id);
     return report;
 }
 
@@ -62,8 +62,9 @@ static json_t *read_of_variant(const struct job_entry *sweep, int variant, struc
 {
     if (variant < 0 || !sweep->logs) {
         fail(error, EXIT_USAGE,
-             "%s (%s) is a sweep\n  name one of its variants, as in %s/0; one that has ended has a "
-             "report if output.dir is set",
+             "%s (%s) is a sweep\n"
+             "  name one of its variants, as in %s/0\n"
+             "  a variant that has ended has a report only if output.dir is set",
              sweep->name, sweep->id, sweep->name);
         return NULL;
     }
@@ -116,7 +117,7 @@ static int report(const struct invocation *invocation, struct error *error)
 const struct command report_command = {
     .name = "report",
     .synopsis = "[JOB | FOLDER] [--format json|svg]",
-    .summary = "Show what a job has used, and whether its layout was any good.",
+    .summary = "Show what a job has used, and how to improve its layout.",
     .details = "The job may be running or finished. FOLDER is a run's folder in "
                "output.dir.\n" JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,

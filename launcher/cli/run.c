@@ -120,7 +120,7 @@ const struct command run_command = {
     .summary = "Run a job.",
     .details =
         "ARGS are appended to the job's command, as text. A launcher's line or a program may\n"
-        "take the place of the job file. All words from its name on are then its own:\n"
+        "take the place of the job file. All later words go to that launcher or program:\n"
         "  dlaunch --timeout 2h mpirun -np 8 ./solver\n"
         "  dlaunch torchrun --nproc-per-node 4 train.py\n"
         "  dlaunch -n 4 -H a,b python train.py\n"

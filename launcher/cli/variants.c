@@ -96,8 +96,8 @@ int sweep_list_logs(struct registry *jobs, const struct job_entry *sweep, int va
 {
     if (!sweep->logs)
         return fail(error, EXIT_USAGE,
-                    "the sweep %s (%s) keeps no logs: set output.dir for that\n"
-                    "  a variant that runs shows its recent output, as in dlaunch logs %s/0",
+                    "the sweep %s (%s) keeps no logs: set output.dir to keep them\n"
+                    "  for the recent output of a running variant, use dlaunch logs %s/0",
                     sweep->name, sweep->id, sweep->name);
     struct registry runs = {0};
     int first = variant < 0 ? 0 : variant;

@@ -124,9 +124,10 @@ static void describe_submission(struct buffer *text, const struct job_entry *job
     if (job->state == JOB_DEQUEUED)
         buffer_printf(text, "has ended: job %s %s", id, job->cause ? job->cause : "left the queue");
     else if (job->state == JOB_UNREACHABLE)
-        buffer_printf(text,
-                      "was submitted on %s as job %s, and its scheduler gives no news here: %s",
-                      job->host, id, job->cause ? job->cause : "");
+        buffer_printf(
+            text,
+            "was submitted on %s as job %s, and its scheduler gives no answer on this host: %s",
+            job->host, id, job->cause ? job->cause : "");
     else if (job->state == JOB_CLOSING)
         buffer_printf(text, "is ending, as job %s", id);
     else if (job->state == JOB_PENDING)
@@ -150,11 +151,11 @@ char *job_describe(const struct job_entry *job)
     else if (job->state == JOB_KILLED)
         buffer_printf(&text, "has ended: its dlaunch on %s was killed", job->host);
     else if (job->state == JOB_UNREACHABLE)
-        buffer_printf(
-            &text,
-            "does not answer on %s, port %d\n  its dlaunch may be suspended, or that host "
-            "down or behind a firewall (network.port_range)",
-            job->host, job->port);
+        buffer_printf(&text,
+                      "does not answer on %s, port %d\n"
+                      "  its dlaunch may be suspended, or that host may be down or behind a "
+                      "firewall (network.port_range)",
+                      job->host, job->port);
     else if (job->state == JOB_SETTING_UP)
         buffer_printf(&text, "is setting up on %s, and has no ranks yet", job->host);
     else

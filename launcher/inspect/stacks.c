@@ -195,14 +195,15 @@ static void write_finding(struct buffer *out, const struct merger *merger)
     else if (merger->snapshot->rank_count == 1)
         buffer_printf(out, "%s is here", name);
     else if (smallest == largest)
-        buffer_add_text(out, "no rank is odd: all are in the same place");
+        buffer_add_text(out, "no rank stands out: all are in the same place");
     else if (place_of(merger, largest)->condition != STATE_EXITED &&
              !are_comparable(merger, odd, largest))
         buffer_add_text(out, "some stacks could not be taken in full");
     else if (has_majority || smallest[1].count > smallest->count)
         buffer_printf(out, "%s %s not where the others are", name, verb);
     else
-        buffer_printf(out, "no one rank is odd: they are in %d places", merger->groups.count);
+        buffer_printf(out, "no single rank stands out: the ranks are in %d places",
+                      merger->groups.count);
 }
 
 /* The innermost frames, and those where the group parts from `other`. */

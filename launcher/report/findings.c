@@ -148,8 +148,8 @@ static char *explain_crowding(struct finding *finding, const struct measures *me
                          plural(first->cpu_count));
     default:
         finding->key = "placement.reserved_cpus";
-        finding->advice = xasprintf("look for that process with top; to keep clear of its CPUs, "
-                                    "set placement.reserved_cpus (rank %d has %.40s)",
+        finding->advice = xasprintf("look for that process with top; to avoid its CPUs, set "
+                                    "placement.reserved_cpus (rank %d has %.40s)",
                                     finding->ranks[0], first->cpus);
         return xstrdup("another process runs on the same CPUs, or a CPU quota applies");
     }

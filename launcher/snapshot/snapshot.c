@@ -159,7 +159,9 @@ char *snapshot_take(const char *folder, const struct strlist *named, const char 
         copy_code(root, &files, &resolved, code, error) == 0)
         return TAKE(path);
     snapshot_remove(path);
-    error_append(error, "\n  snapshot keeps its copy in the project's folder; no job was started");
+    error_append(
+        error,
+        "\n  no job was started, since snapshot must write its copy in the project's folder");
     return NULL;
 }
 

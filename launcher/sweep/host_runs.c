@@ -178,7 +178,7 @@ static int become_host_run(const void *context, int socket)
 
 void host_run_start(struct host_run *host)
 {
-    struct child_spec spec = {.name = "the process that looks after a host",
+    struct child_spec spec = {.name = "dlaunch's process for a host",
                               .function = become_host_run,
                               .context = host,
                               .streams = (int[]){CHILD_DEV_NULL, STDOUT_FILENO, STDERR_FILENO},
@@ -253,7 +253,7 @@ void host_runs_reap(struct host_runs *runs)
             continue;
         struct error why;
         if (recv(host->child.socket, &why, sizeof(why), MSG_DONTWAIT) != sizeof(why))
-            fail(&why, EXIT_INTERNAL, "the process that looked after it was killed");
+            fail(&why, EXIT_INTERNAL, "dlaunch's process for that host was killed");
         close_on_return(&host->child.socket);
         host->state = HOST_RUN_OVER;
         take_out_of_pool(host);

@@ -95,7 +95,7 @@ static void append_variant(struct sweep_record *record, int variant)
     buffer_add_text(&record->unwritten, "\n");
     struct error error;
     if (record_flush(record, &error) < 0 && !was_failing)
-        warn_user("%s; the sweep goes on, and tries again", error.text);
+        warn_user("%s; the sweep goes on, and will try to write its record again", error.text);
 }
 
 void record_note_end(struct sweep_record *record, int variant,

@@ -124,7 +124,7 @@ static int settle_code(struct sweep_run *run, struct error *error)
         const char *before = run->earlier.revision.commit;
         if (succeeded > 0 && *before && strcmp(before, setting->revision.commit) != 0)
             warn_user(
-                "the variants that have succeeded ran commit %.12s, and the code has moved on",
+                "the variants that have succeeded ran commit %.12s, but the code has changed since",
                 before);
         return 0;
     }
@@ -132,7 +132,8 @@ static int settle_code(struct sweep_run *run, struct error *error)
         if (path && strcmp(path, run->earlier.snapshot) != 0)
             snapshot_remove(path);
         replace_text(&path, run->earlier.snapshot);
-        tell_user("the rest run from the same snapshot, without any edit since");
+        tell_user(
+            "the remaining variants run from the same snapshot, so your later edits are not used");
     }
     if (!path && !(path = sweep_take_snapshot(run->sweep, setting->job_file, setting->id, error)))
         return -1;
@@ -214,10 +215,11 @@ static void judge(const struct conductor *conductor, struct error *result)
         fail(result, entry->exit_code ? entry->exit_code : EXIT_INTERNAL, "%s\n  variant %d: %s",
              counts, first, entry->cause ? entry->cause : "it was stopped");
     } else {
-        fail(result, EXIT_INTERNAL, "%s\n  too few hosts are left for the rest", counts);
+        fail(result, EXIT_INTERNAL, "%s\n  too few hosts are left for the remaining variants",
+             counts);
     }
     if (record->folder)
-        error_append(result, "\n  --resume runs those that have not succeeded");
+        error_append(result, "\n  --resume runs the variants that have not succeeded");
 }
 
 static void print_table(const struct sweep_run *run)

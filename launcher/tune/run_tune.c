@@ -116,7 +116,8 @@ static void announce(const struct tuning *tuning)
                   judge == BY_LOWEST_RESULT ? "highest" : "lowest");
     if (count == 1)
         warn_user("the job and its hosts leave nothing to vary\n"
-                  "  remove the ranks, threads or placement that tune is to choose");
+                  "  tune keeps what the job states: remove ranks, threads or placement to let "
+                  "tune choose them");
 }
 
 static struct measurement measure(struct tuning *tuning, struct next_run run, double deadline)
@@ -223,9 +224,10 @@ static void doubt_judge(const struct tuning *tuning, int winner)
         if (other->end != RUN_FINISHED ||
             search->samples[winner].seconds < 1.5 * other->seconds + 1)
             continue;
-        warn_user("the winner took much longer than candidate %d, so %s may not be the best\n"
-                  "  check that, and say which is with --best",
-                  (int)(other - search->samples), judge_describe(search->judge));
+        warn_user(
+            "the winner took much longer than candidate %d, so %s may not be the best\n"
+            "  check whether lower or higher is better, and give --best lowest or --best highest",
+            (int)(other - search->samples), judge_describe(search->judge));
         return;
     }
 }
@@ -297,7 +299,7 @@ static void print_text(const struct tuning *tuning, const struct conclusion *con
     for (int i = 0; i < conclusion->findings.count; i++)
         buffer_printf(out, "%s%s\n", i == 0 ? "\n" : "", conclusion->findings.items[i]);
     if (conclusion->job_path)
-        buffer_printf(out, "Its job file is %s\n", conclusion->job_path);
+        buffer_printf(out, "The winner's job file is %s\n", conclusion->job_path);
     if (tuning->scaling.count > 0) {
         buffer_add_text(out, "\n");
         scaling_write_text(out, &tuning->scaling);

@@ -128,7 +128,8 @@ static char *describe_limit(const struct scaling *scaling)
 {
     struct limit limit = find_limit(scaling);
     if (!limit.last_paying)
-        return xstrdup("Too few sizes have a value above zero to say how the job scales.");
+        return xstrdup("The scaling is unknown, since fewer than two numbers of hosts gave a value "
+                       "above zero.");
     int hosts = limit.last_paying->hosts;
     if (!limit.next)
         return xasprintf("More hosts still pay at %d, the most that were tried: the efficiency is "

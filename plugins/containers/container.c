@@ -237,7 +237,8 @@ int container_refuse_characters(const struct mount *mount, const char *character
     if (!found)
         return 0;
     return fail(error, EXIT_USAGE,
-                "%s cannot mount %s, because of its \"%c\"\n  use a folder with a plainer name",
+                "%s cannot mount %s, because of its \"%c\"\n"
+                "  use a folder whose path does not have that character",
                 runtime, path, *found);
 }
 

@@ -155,7 +155,7 @@ static int try_to_move_in(struct neighbours *neighbours, const struct vacancy_se
         neighbours->job->placement.bind_to.kind != BIND_NONE) {
         AUTO_FREE char *holders = describe_holders_in_pool(&others, neighbours->pool, false);
         warn_user("too few CPUs are free, so the ranks run unbound and share them with %s\n"
-                  "  for jobs to have CPUs of their own, give each placement.cpus_per_rank",
+                  "  set placement.cpus_per_rank in every job, so that each gets its own CPUs",
                   holders);
     }
     move_to(neighbours, *vacancy.share);

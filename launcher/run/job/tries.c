@@ -76,8 +76,8 @@ static int begin_try(struct run *run, double delay, struct error *error)
 static int check_hosts(struct run *run, double delay, bool *has_explained, struct error *error)
 {
     if (delay > 0 && !*has_explained)
-        tell_user("no other host answers, so this host's network may be down; waiting for it, for "
-                  "start_timeout at most");
+        tell_user("no other host answers, so this host's network may be down\n"
+                  "  waiting for it to return, for no longer than start_timeout");
     *has_explained |= delay > 0;
     return delay > 0 && run_pause(run, delay, "the next try", error) < 0
                ? -1
@@ -87,7 +87,7 @@ static int check_hosts(struct run *run, double delay, bool *has_explained, struc
 static void retire_suspect(struct host_pool *pool, const struct host_state *host, int exit_code)
 {
     AUTO_FREE char *reason =
-        xasprintf("the first rank to fail was there in %d tries in a row", TRIES_TO_SUSPECT);
+        xasprintf("the first rank to fail was on this host in %d tries in a row", TRIES_TO_SUSPECT);
     ADD_EVENT(pool->planning.run, EVENT_HOST_SUSPECTED, .host = host->host->name,
               .number = exit_code);
     host_pool_retire(pool, host, reason);
@@ -115,10 +115,10 @@ static int carry_out(struct tries *tries, struct decision decision, struct error
         return 0;
     case DECIDE_RESTORE:
         host_pool_restore(pool, decision.host, error->exit_code);
-        error_append(
-            error,
-            "\n  it fails in the same way on the spare, so it is the program; %s is back in use",
-            decision.host->host->name);
+        error_append(error,
+                     "\n  the job fails in the same way on the spare, so the program is at fault; "
+                     "%s is back in use",
+                     decision.host->host->name);
         return 0;
     case DECIDE_END_TRY:
         end_try(tries, run, error);
@@ -135,9 +135,10 @@ static int carry_out(struct tries *tries, struct decision decision, struct error
         return host_pool_explain_lack(pool, error);
     case DECIDE_STOP_STDIN_USED:
         return error_append(
-            error, "\n  not restarted, since stdin cannot be read again: give it as a file");
+            error, "\n  not restarted, since stdin cannot be read again: give the input as a file");
     case DECIDE_STOP_NEEDS_RESTARTS:
-        return error_append(error, "\n  going on without it takes a restart: set restarts");
+        return error_append(
+            error, "\n  the job must start again to go on without that host: set restarts");
     case DECIDE_STOP:
     case DECIDE_NOTHING:
         break;

@@ -68,9 +68,9 @@ static bool has_hosts_to_itself(const struct conductor *conductor,
 static void release(struct conductor *conductor, struct active_variant *active)
 {
     if (has_hosts_to_itself(conductor, active) && !is_ending(conductor))
-        FOR_EACH_HOST_OF(host, active, conductor)
-    if (host->state == HOST_RUN_OVER)
-        host_run_start(host);
+        FOR_EACH_HOST_OF (host, active, conductor)
+            if (host->state == HOST_RUN_OVER)
+                host_run_start(host);
     queue_release(conductor->queue, active->placed);
     placed_variant_destroy(active->placed);
     *active = conductor->active[--conductor->active_count];
@@ -104,8 +104,8 @@ static void on_variant_ended(void *owner, int variant, const struct variant_outc
         return;
     }
     active->state = ACTIVE_IN_DOUBT;
-    FOR_EACH_HOST_OF(host, active, conductor)
-    host_run_ask(host);
+    FOR_EACH_HOST_OF (host, active, conductor)
+        host_run_ask(host);
 }
 
 static bool is_kept_for_variant(const struct conductor *conductor, int host_index)
@@ -160,8 +160,7 @@ static void run_again(struct conductor *conductor, struct active_variant *active
 static void follow_hosts(struct conductor *conductor, struct active_variant *active)
 {
     int over = 0, undecided = 0, count = active->placed->claims.count;
-    FOR_EACH_HOST_OF(host, active, conductor)
-    {
+    FOR_EACH_HOST_OF (host, active, conductor) {
         over += host->state == HOST_RUN_OVER;
         undecided += host->state == HOST_RUN_ENDING || host->answers_awaited > 0;
     }
@@ -221,8 +220,8 @@ static void start(struct conductor *conductor, struct placed_variant *placed)
                                placed->share);
     } else if (has_hosts_to_itself(conductor, active)) {
         active->state = ACTIVE_AWAITING_HOSTS;
-        FOR_EACH_HOST_OF(host, active, conductor)
-        host_run_dismiss(host);
+        FOR_EACH_HOST_OF (host, active, conductor)
+            host_run_dismiss(host);
     } else {
         runner_start(&conductor->runner, placed->variant, placed->share);
     }

@@ -225,6 +225,29 @@ TEST(a_result_is_the_last_number_that_the_pattern_finds)
     assert_finds("loss=(\\d*)", "loss=", "none");
 }
 
+static void assert_binding_under_quota(const char *placement, bool is_bound)
+{
+    AUTO_FREE char *yaml = xasprintf("ranks: 2, placement: {%s}", placement);
+    SCOPED(scene) scene = scene_of("package:2 [numa] core:4 pu:2", yaml);
+    scene.inventory->kinds[0]->cpu_quota = 4;
+    scene_plan(&scene);
+    assert_non_null(scene.layout);
+    assert_int_equal(scene.layout->ranks->seat->pus != NULL, is_bound);
+    assert_int_equal(layout_binds_under_quota(scene.job), is_bound);
+}
+
+TEST(a_share_foresees_whether_the_planner_binds_under_a_cpu_quota)
+{
+    assert_binding_under_quota("", false);
+    assert_binding_under_quota("cpus_per_rank: 2", false);
+    assert_binding_under_quota("map_by: slot", false);
+    assert_binding_under_quota("map_by: package, bind_to: none", false);
+    assert_binding_under_quota("map_by: slot, cpus_per_rank: 2", true);
+    assert_binding_under_quota("map_by: package", true);
+    assert_binding_under_quota("bind_to: core", true);
+    assert_binding_under_quota("bind_memory: true", true);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +256,7 @@ int main(void)
         cmocka_unit_test(mixed_sizes_keep_the_cores_busy),
         cmocka_unit_test(a_large_variant_does_not_wait_for_all_the_small_ones),
         cmocka_unit_test(a_variant_is_not_crowded_onto_the_first_host_while_others_may_come),
+        cmocka_unit_test(a_share_foresees_whether_the_planner_binds_under_a_cpu_quota),
         cmocka_unit_test(a_result_is_the_last_number_that_the_pattern_finds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

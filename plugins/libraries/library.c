@@ -1,12 +1,12 @@
 /* The table of MPI libraries, and what is asked of all of them. */
 #include "libraries/library.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "util/env.h"
+#include "util/file.h"
 #include "util/linkage.h"
 
 /* Intel's library and Cray's can have the file name of MPICH's, so they are asked first. */
@@ -124,10 +124,8 @@ const struct mpi_kind *mpi_read_closed_hook(const char *text)
 
 static bool has_infiniband(void)
 {
-    glob_t devices;
-    bool found = glob("/sys/class/infiniband/*", 0, NULL, &devices) == 0;
-    globfree(&devices);
-    return found;
+    SCOPED(strlist) devices = paths_matching("/sys/class/infiniband/*");
+    return devices.count > 0;
 }
 
 void mpi_confine_network(struct strlist *env, const char *interface, bool insist)

@@ -83,7 +83,7 @@ static void add_size(struct buffer *out, const struct kind *kind, const struct s
         add_line(out, "nodes: 2", "how many hosts to ask for");
         add_line(out, by_gpus ? "# ranks_per_node: 2" : "ranks_per_node: 2",
                  kind->trains ? "without it, a job with GPUs gets a rank for each"
-                              : "how many ranks each gets");
+                              : "how many ranks each host gets");
     } else {
         add_line(out, by_gpus ? "# ranks: 2" : ranks,
                  by_gpus ? "otherwise a rank for each GPU" : cores);
@@ -141,15 +141,12 @@ static const struct kind *find_kind(const struct strlist *words, struct error *e
 
 static int create_file(const char *path, const struct buffer *text, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd >= 0 && write_fully(fd, text->data, text->length) == 0)
+    if (file_create(path, 0666, buffer_text(text), error) == 0)
         return 0;
-    if (errno == EEXIST)
+    if (error->system_error == EEXIST)
         return fail(error, EXIT_USAGE, "%s exists already\n  name another file with --output",
                     path);
-    fail(error, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        unlink(path);
+    error->exit_code = EXIT_USAGE;
     return -1;
 }
 

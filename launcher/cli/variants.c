@@ -49,14 +49,11 @@ bool sweep_has_status(const struct job_entry *job)
     return job->variants > 0 && (answers_questions(job) || (job->logs && !job_is_live(job)));
 }
 
-static int ask(const struct job_entry *sweep, int question, const struct buffer *body,
-               struct error *error)
+static int print_answer(const struct job_entry *sweep, int question, const struct buffer *body,
+                        struct error *error)
 {
     SCOPED(client) client = {0};
-    if (client_connect(&client, sweep, error) < 0)
-        return -1;
-    channel_send(client.channel, question, body);
-    if (client_wait(&client, true, error) < 0)
+    if (client_ask(&client, sweep, question, body, error) < 0)
         return -1;
     fputs(buffer_text(&client.text), stdout);
     return 0;
@@ -70,7 +67,7 @@ int sweep_show_status(const struct job_entry *sweep, int variant, enum view view
         wire_put_int(&text, (int)view);
         if (variant >= 0)
             wire_put_int(&text, variant);
-        return ask(sweep, variant < 0 ? ASK_STATUS : ASK_VARIANT_STATUS, &text, error);
+        return print_answer(sweep, variant < 0 ? ASK_STATUS : ASK_VARIANT_STATUS, &text, error);
     }
     AUTO(sweep) *saved = record_load_sweep(sweep->logs, error);
     if (!saved)
@@ -99,8 +96,8 @@ int sweep_list_logs(struct registry *jobs, const struct job_entry *sweep, int va
 {
     if (!sweep->logs)
         return fail(error, EXIT_USAGE,
-                    "the sweep %s (%s) keeps no logs: set output.dir for that\n"
-                    "  a variant that runs shows its recent output, as in dlaunch logs %s/0",
+                    "the sweep %s (%s) keeps no logs: set output.dir to keep them\n"
+                    "  for the recent output of a running variant, use dlaunch logs %s/0",
                     sweep->name, sweep->id, sweep->name);
     struct registry runs = {0};
     int first = variant < 0 ? 0 : variant;
@@ -135,7 +132,7 @@ int sweep_stop_variant(const struct job_entry *sweep, int variant, struct error 
         return job_refuse(sweep, error);
     SCOPED(buffer) body = {0};
     wire_put_int(&body, variant);
-    if (ask(sweep, ASK_VARIANT_STOP, &body, error) < 0)
+    if (print_answer(sweep, ASK_VARIANT_STOP, &body, error) < 0)
         return -1;
     tell_user("stopped variant %d of %s (%s)", variant, sweep->name, sweep->id);
     return 0;

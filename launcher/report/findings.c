@@ -43,10 +43,8 @@ struct finding *findings_add(struct findings *findings, const char *kind,
 
 char *finding_subject(const struct finding *finding, const struct measures *measures)
 {
-    struct group group = {finding->ranks, finding->rank_count};
-    AUTO_FREE char *ranks = group_ranks(group, LIST_WIDTH);
-    AUTO_FREE char *hosts = group_hosts(group, measures->hosts, LIST_WIDTH);
-    return xasprintf("rank%s %s (%s)", plural(group.count), ranks, hosts);
+    return group_name((struct group){finding->ranks, finding->rank_count}, measures->hosts,
+                      LIST_WIDTH);
 }
 
 const char *finding_verb(const struct finding *finding, const char *singular, const char *plural)
@@ -150,8 +148,8 @@ static char *explain_crowding(struct finding *finding, const struct measures *me
                          plural(first->cpu_count));
     default:
         finding->key = "placement.reserved_cpus";
-        finding->advice = xasprintf("look for that process with top; to keep clear of its CPUs, "
-                                    "set placement.reserved_cpus (rank %d has %.40s)",
+        finding->advice = xasprintf("look for that process with top; to avoid its CPUs, set "
+                                    "placement.reserved_cpus (rank %d has %.40s)",
                                     finding->ranks[0], first->cpus);
         return xstrdup("another process runs on the same CPUs, or a CPU quota applies");
     }

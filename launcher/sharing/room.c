@@ -229,8 +229,8 @@ static bool runs_unbound(const struct room *room, const struct room_request *req
 {
     for (int i = 0; i < room->count; i++) {
         const struct host_room *host = &room->hosts[i];
-        bool may_bind =
-            job_asks_for_binding(request->job) ? !host->is_only_counted : !has_only_a_count(host);
+        bool may_bind = layout_binds_under_quota(request->job) ? !host->is_only_counted
+                                                               : !has_only_a_count(host);
         if (most[i] > 0 && !may_bind)
             return true;
     }
@@ -289,8 +289,7 @@ struct share *room_fit(const struct room *room, const struct room_request *reque
         give_host(share, host, &offer->machines[index], layout->nodes[node].rank_count,
                   &taken.items[node]);
     }
-    FOR_EACH (claim, taken.items, taken.count)
-        claims_add_copy(claims, claim);
+    claims_add_all(claims, &taken);
     return TAKE(share);
 }
 

@@ -68,9 +68,9 @@ static bool has_hosts_to_itself(const struct conductor *conductor,
 static void release(struct conductor *conductor, struct active_variant *active)
 {
     if (has_hosts_to_itself(conductor, active) && !is_ending(conductor))
-        FOR_EACH_HOST_OF(host, active, conductor)
-    if (host->state == HOST_RUN_OVER)
-        host_run_start(host);
+        FOR_EACH_HOST_OF (host, active, conductor)
+            if (host->state == HOST_RUN_OVER)
+                host_run_start(host);
     queue_release(conductor->queue, active->placed);
     placed_variant_destroy(active->placed);
     *active = conductor->active[--conductor->active_count];
@@ -104,8 +104,8 @@ static void on_variant_ended(void *owner, int variant, const struct variant_outc
         return;
     }
     active->state = ACTIVE_IN_DOUBT;
-    FOR_EACH_HOST_OF(host, active, conductor)
-    host_run_ask(host);
+    FOR_EACH_HOST_OF (host, active, conductor)
+        host_run_ask(host);
 }
 
 static bool is_kept_for_variant(const struct conductor *conductor, int host_index)
@@ -160,8 +160,7 @@ static void run_again(struct conductor *conductor, struct active_variant *active
 static void follow_hosts(struct conductor *conductor, struct active_variant *active)
 {
     int over = 0, undecided = 0, count = active->placed->claims.count;
-    FOR_EACH_HOST_OF(host, active, conductor)
-    {
+    FOR_EACH_HOST_OF (host, active, conductor) {
         over += host->state == HOST_RUN_OVER;
         undecided += host->state == HOST_RUN_ENDING || host->answers_awaited > 0;
     }
@@ -221,29 +220,19 @@ static void start(struct conductor *conductor, struct placed_variant *placed)
                                placed->share);
     } else if (has_hosts_to_itself(conductor, active)) {
         active->state = ACTIVE_AWAITING_HOSTS;
-        FOR_EACH_HOST_OF(host, active, conductor)
-        host_run_dismiss(host);
+        FOR_EACH_HOST_OF (host, active, conductor)
+            host_run_dismiss(host);
     } else {
         runner_start(&conductor->runner, placed->variant, placed->share);
     }
 }
 
-/* An agent also reports the jobs that were started here, of which this host's ledger knows better.
- */
 static struct claims read_others(const struct conductor *conductor)
 {
-    SCOPED(claims) all = {0};
-    ledger_read(&conductor->ledger, &all);
-    int local_count = all.count;
+    SCOPED(claims) reported = {0};
     FOR_EACH (host, conductor->hosts.hosts, conductor->hosts.pool->machine_count)
-        FOR_EACH (claim, host->others.items, host->others.count)
-            if (!claims_have_like(&(struct claims){all.items, local_count}, claim))
-                claims_add_copy(&all, claim);
-    struct claims others = {0};
-    FOR_EACH (claim, all.items, all.count)
-        if (strcmp(claim->job_id, conductor->setting->id) != 0)
-            claims_add_copy(&others, claim);
-    return others;
+        claims_add_all(&reported, &host->others);
+    return ledger_read_others(&conductor->ledger, conductor->setting->id, &reported);
 }
 
 static void tell_of_neighbours(struct conductor *conductor, const struct claims *others,

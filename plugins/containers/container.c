@@ -187,12 +187,13 @@ int container_first_command_line(const struct container_spec *spec, const char *
 bool container_cleanup_line(const struct container_spec *spec, struct strlist *env,
                             struct strlist *argv)
 {
-    SCOPED(strlist) start = {0};
+    SCOPED(strlist) program = {0};
     const struct container_runtime *runtime =
-        build(spec, NULL, FOR_RANK, env, &start, &(struct error){0});
+        choose(spec, env_get(env, "PATH"), false, &program, &(struct error){0});
     if (!runtime || !runtime->cleanup_script)
         return false;
-    STRLIST_ADD(argv, "/bin/sh", "-c", runtime->cleanup_script, start.items[0]);
+    drop_unusable_folders(env);
+    STRLIST_ADD(argv, "/bin/sh", "-c", runtime->cleanup_script, program.items[0]);
     return true;
 }
 
@@ -236,7 +237,8 @@ int container_refuse_characters(const struct mount *mount, const char *character
     if (!found)
         return 0;
     return fail(error, EXIT_USAGE,
-                "%s cannot mount %s, because of its \"%c\"\n  use a folder with a plainer name",
+                "%s cannot mount %s, because of its \"%c\"\n"
+                "  use a folder whose path does not have that character",
                 runtime, path, *found);
 }
 

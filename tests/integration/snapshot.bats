@@ -204,3 +204,16 @@ SCRIPT
   assert_output "[1] main-1 model-1 data-1"
   assert_results a
 }
+
+@test "a sweep that was killed before any variant succeeded finds its checkpoints when it resumes" {
+  printf '%s\n' 'command: cat saved || { echo step-5 >saved; cd results; hold $N; }' 'mpi: false' 'snapshot: true' \
+    'output: {dir: logs}' 'sweep: {env.N: [a]}' >job.yaml
+  scenario <<'SCRIPT'
+dlaunch job.yaml >/dev/null 2>&1 &
+await test -e results/held.a.0
+kill -KILL $!
+touch results/go
+dlaunch job.yaml --resume 2>/dev/null | grep '^\['
+SCRIPT
+  assert_output "[0] step-5"
+}

@@ -33,6 +33,8 @@ int job_script_decline(const struct job_script *script, struct error *error)
     struct location place =
         source_locate(script->source, (size_t)(launch->start - script->source->text));
     error_locate(error, place);
+    if (script->reading.has_dlaunch)
+        return error_append(error, "\n  or keep the script: it runs with dlaunch as it is");
     const char *name = launch->words.items[script->reading.launcher], *at = launch->start;
     if (!is_called_mpirun(name) && !text_is_one_of(basename(name), NAMES("srun", "torchrun")))
         return error_append(error, "\n  change that line and import again, or import the launch "

@@ -13,9 +13,10 @@ struct script_reading {
     struct strlist exported;  /* names that the script has exported, or may have */
     const char *first;        /* its first command, in the text */
     struct shell_command launch;
-    int launcher; /* the index of that word in `launch` */
-    bool moves;   /* the script may go to another folder than the one it was submitted in */
-    bool returns; /* it certainly goes to that one */
+    int launcher;     /* the index of that word in `launch` */
+    bool has_dlaunch; /* in front of the launcher; `launch` is without it */
+    bool moves;       /* the script may go to another folder than the one it was submitted in */
+    bool returns;     /* it certainly goes to that one */
 
     /* Only while it is read. */
     struct strlist frozen; /* names whose assignments no longer tell their values */

@@ -194,6 +194,19 @@ SCRIPT
   declines 2 "never closed" 'echo fine' 'echo "open' 'srun app'
 }
 
+@test "a script that has dlaunch in front of its launcher gives the same job" {
+  local line before=('#SBATCH -N2 -n4' 'dlaunch --version' 'dlaunch doctor')
+  import_lines "${before[@]}" 'A=1 srun app "$1" <in'
+  assert_success
+  local expected=$output
+  for line in 'A=1 dlaunch' 'A=1 exec /opt/bin/dlaunch' 'time dlaunch A=1'; do
+    import_lines "${before[@]}" "$line"' srun app "$1" <in'
+    assert_equal "$output" "$expected"
+  done
+  declines 1 "flags cannot be imported" 'dlaunch --timeout 1h srun app'
+  declines 2 "keep the script" 'dlaunch srun app' 'echo done'
+}
+
 @test "a file that is no script is refused, and a script's own mpirun is not asked anything" {
   printf 'python train.py\n' >plain.sh
   printf './mpirun app\n' >own.sh

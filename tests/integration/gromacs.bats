@@ -1,24 +1,12 @@
 # GROMACS, which refuses a thread count that disagrees with OMP_NUM_THREADS.
 
 load helpers
+load helpers/gromacs
 
 setup() {
   common_setup
   unset OMP_NUM_THREADS
   pretend_hardware "package:1 core:4 pu:1"
-}
-
-# Writes topol.tpr: one step for two atoms of argon.
-prepare_system() {
-  need_command gmx gmx_mpi gmx_mpi_d
-  printf '%s\n' argon 2 '    1AR      AR    1   1.000   1.000   1.000' \
-    '    2AR      AR    2   3.000   3.000   3.000' '6 6 6' >conf.gro
-  printf '%s\n' '[ defaults ]' '1 2' '[ atomtypes ]' 'AR 39.9 0 A 0.34 1' '[ moleculetype ]' 'AR 1' \
-    '[ atoms ]' '1 AR 1 AR AR 1' '[ system ]' argon '[ molecules ]' 'AR 2' >topol.top
-  echo "nsteps = 1" >grompp.mdp
-  on_this_host gmx grompp
-  assert_success
-  export GMX_MAXBACKUP=-1
 }
 
 # threads_are VALUE COMMAND [FLAG...]: what the only rank's OMP_NUM_THREADS would be.
@@ -29,7 +17,7 @@ threads_are() {
 }
 
 @test "mdrun runs with the threads that its options ask for" {
-  prepare_system
+  prepare_argon 1 topol.tpr
   use_launcher openmpi4
   on_this_host dlaunch -n 2 -- gmx_mpi mdrun -ntomp 1
   assert_success
@@ -47,7 +35,7 @@ threads_are() {
 }
 
 @test "mdrun runs with its own threads beside the shim alone, and in an exported line" {
-  prepare_system
+  prepare_argon 1 topol.tpr
   use_launcher openmpi4
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
   on_this_host "$LAUNCHER" -n 1 --bind-to none dlaunch-shim gmx_mpi mdrun -ntomp 1

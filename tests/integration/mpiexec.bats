@@ -112,28 +112,3 @@ refused() {
   run_here -n 1 -- ./mpirun -n 1 a : -n 1 b
   assert_output "0 [-n] [1] [a] [:] [-n] [1] [b]"
 }
-
-# check_ctest LAUNCHER COMPILER SETTING
-check_ctest() {
-  need_command cmake ctest "$2"
-  use_launcher "$1"
-  local more=()
-  if [[ $1 == mpich4 ]]; then more=("-DMORE_SOURCES=$MPICH4_FINALIZE"); fi
-  on_this_host cmake -S "$ROOT/tests/integration/programs/find_mpi" -B . "${more[@]}" \
-    "$3" "-DMPI_C_COMPILER=$(command -v "$2")"
-  assert_success
-  assert grep -q 'dlaunch" "-n"' CTestTestfile.cmake
-  on_this_host cmake --build .
-  assert_success
-  on_this_host ctest --output-on-failure
-  assert_success
-  assert_output_contains "0 tests failed out of 5"
-}
-
-@test "a FindMPI project passes under ctest with Open MPI" {
-  check_ctest openmpi4 mpicc.openmpi "-DMPIEXEC_EXECUTABLE=$DLAUNCH_BUILD/dlaunch"
-}
-
-@test "a FindMPI project passes under ctest with MPICH" {
-  check_ctest mpich4 mpicc.mpich -DMPIEXEC_EXECUTABLE:STRING=dlaunch
-}

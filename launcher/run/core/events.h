@@ -1,5 +1,6 @@
 /* All that happens in a run, in one list. Sockets, signals and timers only add events. What to do
- * next, why a launch ended and whether to try again are all read from the events. */
+ * next, why a launch ended and whether to try again are all read from the events.
+ * docs/run-records.md says what each kind of event means, and a new kind needs a row there. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,21 +41,21 @@ enum cause_kind {
  *    dropped from memory once the list is long. */
 // clang-format off
 #define EVENT_KINDS(X)                                                                             \
-    /* Signals to dlaunch. A warning comes from the scheduler, and says that time is short. */     \
+    /* Signals to dlaunch. */                                                                      \
     X(INTERRUPTED, "interrupted", RUN, "signal", NULL, ENDS(INTERRUPTED, NO_RESTART))              \
     X(WARNED, "warned", RUN, "signal", NULL, ENDS(WARNED, NO_RESTART))                             \
     X(SIGNALLED, "signalled", RUN, "signal", NULL, NOTED)                                          \
     X(RESUMED, "resumed", RUN, NULL, NULL, NOTED)                                                  \
     X(STACKS_WANTED, "stacks_wanted", RUN, NULL, NULL, NOTED)                                      \
-    /* Other jobs hold what this one needs. The text says what, and which jobs. */                 \
+    /* Before a launch. */                                                                         \
     X(WAITING, "waiting", RUN, NULL, NULL, NOTED)                                                  \
-    /* Tries. JUDGED follows each attempt to start one, with the first line of its failure. */     \
+    /* Tries. */                                                                                   \
     X(TRY_BEGAN, "try_began", RUN, NULL, NULL, NOTED)                                              \
     X(TRY_PLACED, "try_placed", RUN, "ranks", NULL, NOTED)                                         \
     X(JUDGED, "judged", RUN, "exit_code", NULL, NOTED)                                             \
     X(TRY_ENDED, "try_ended", RANK, "exit_code", "program_seconds", NOTED)                         \
     X(RESTARTING, "restarting", RUN, NULL, NULL, NOTED)                                            \
-    /* What becomes of hosts between launches. The text says why, or names the spare. */           \
+    /* What becomes of hosts between launches. */                                                  \
     X(CHECK_BEGAN, "check_began", RUN, NULL, NULL, NOTED)                                          \
     X(HOST_FAULTY, "host_faulty", RUN, "unreachable", NULL, NOTED)                                 \
     X(CHECK_ENDED, "check_ended", RUN, NULL, NULL, NOTED)                                          \
@@ -83,7 +84,7 @@ enum cause_kind {
     X(CLOSING, "closing", RUN, NULL, NULL, NOTED)                                                  \
     X(LAUNCHER_TERMINATED, "launcher_terminated", RUN, NULL, NULL, NOTED)                          \
     X(LAUNCH_ENDED, "launch_ended", RUN, NULL, NULL, NOTED)                                        \
-    /* dlaunch's own reasons. FINISHED: only daemons are left, or no program was to start. */      \
+    /* dlaunch's own reasons to end a launch. */                                                   \
     X(FINISHED, "finished", RUN, NULL, NULL, ENDS(FINISHED, NO_RESTART))                           \
     X(FAILED, "failed", RANK, "exit_code", NULL, ENDS(ERROR, NO_RESTART))                          \
     X(TIMED_OUT, "timed_out", RUN, NULL, NULL, ENDS(TIME_LIMIT, NO_RESTART))                       \
@@ -93,7 +94,7 @@ enum cause_kind {
     /* The ranks are not stopped between these two events. */                                      \
     X(STACKS_ASKED, "stacks_asked", RUN, NULL, NULL, NOTED)                                        \
     X(STACKS, "stacks", RUN, NULL, NULL, NOTED)                                                    \
-    /* Hosts. An abandoned host did not end its ranks when it was told to. */                      \
+    /* Hosts. */                                                                                   \
     X(RELAY_JOINED, "relay_joined", RUN, "remote", NULL, ROUTINE)                                  \
     X(HARDWARE_ASKED, "hardware_asked", RUN, NULL, NULL, NOTED)                                    \
     X(HARDWARE_RECEIVED, "hardware_received", RUN, NULL, NULL, NOTED)                              \
@@ -102,7 +103,7 @@ enum cause_kind {
     X(HOST_LOST, "host_lost", RANK, NULL, NULL, ENDS(HOST_LOST, RESTART_ON_HOST))                  \
     X(HOST_ABANDONED, "host_abandoned", RANK, NULL, NULL, ENDS(RELAY_LOST, RESTART_ON_LOSS))       \
     X(OWN_LINK_DOWN, "own_link_down", RUN, NULL, NULL, NOTED)                                      \
-    /* Ranks. STOPPED is the exit of a rank that was told to stop. GONE has its last output. */    \
+    /* Ranks. */                                                                                   \
     X(CHECKED_IN, "checked_in", RANK, "remote", NULL, ROUTINE)                                     \
     X(READY, "ready", RANK, "threads", NULL, ROUTINE)                                              \
     X(RANK_EXITED, "rank_exited", RANK, "wait_status", "peak_memory_bytes",                        \
@@ -114,7 +115,7 @@ enum cause_kind {
       ENDS(SHIM_SIGNALLED, RESTART_ON_LOSS))                                                       \
     X(SHIM_ORPHANED, "shim_orphaned", RANK, NULL, NULL, ENDS(SHIM_ORPHANED, RESTART_ON_LOSS))      \
     X(SHIM_LOST, "shim_lost", RANK, NULL, NULL, ENDS(SHIM_LOST, RESTART_ON_LOSS))                  \
-    /* The launcher. It is stuck when its output shows that a host will never check in. */         \
+    /* The launcher. */                                                                            \
     X(LAUNCHER_STUCK, "launcher_stuck", RUN, NULL, NULL, ENDS(LAUNCHER_ENDED, RESTART_ON_LOSS))    \
     X(LAUNCHER_SPAWNS, "launcher_spawns", RUN, NULL, NULL, NOTED)                                  \
     X(SPAWN_REFUSED, "spawn_refused", RUN, "exit_code", NULL, ENDS(ERROR, NO_RESTART))             \
@@ -122,7 +123,7 @@ enum cause_kind {
       ENDS(LAUNCHER_ENDED, RESTART_ON_LOSS))                                                       \
     X(LAUNCHER_SAID, "launcher_said", RUN, NULL, NULL, NOTED)                                      \
     X(LAUNCHER_NOTICE, "launcher_notice", RUN, NULL, NULL, NOTED)                                  \
-    /* Streams. Output is cut if some of it never arrived, and closed if its reader has gone. */   \
+    /* Input and output. */                                                                        \
     X(STDIN_USED, "stdin_used", RUN, NULL, NULL, NOTED)                                            \
     X(OUTPUT_CUT, "output_cut", RANK, "after_timeout", NULL, ENDS(RELAY_LOST, RESTART_ON_LOSS))    \
     X(OUTPUT_CLOSED, "output_closed", RUN, NULL, NULL, ENDS(OUTPUT_CLOSED, NO_RESTART))            \

@@ -105,12 +105,11 @@ void descendants_signal(const struct descendants *descendants, int signal)
 {
     if (descendants->rank.leader <= 0)
         return;
-    bool has_helpers = descendants->rank.compound || descendants->rank.mark;
     if (signal == SIGUSR1 || signal == SIGUSR2)
         signal_targets_warn(&descendants->rank, signal);
     else if (signal == SIGCONT && descendants->rank.mark)
         resume_container(&descendants->rank);
-    else if (has_helpers && signal != SIGKILL && signal != SIGCONT)
+    else if (signal != SIGKILL && signal != SIGCONT)
         signal_targets_stop(&descendants->rank, signal);
     else
         kill(-descendants->rank.leader, signal);

@@ -29,7 +29,7 @@ void descendants_init(struct descendants *descendants, double grace);
 pid_t descendants_start(struct descendants *descendants, const struct rank_command *command,
                         const struct strlist *env, const int streams[3], struct error *error);
 
-/* USR1 and USR2 are passed on as warnings, and other signals go to the whole group. */
+/* USR1 and USR2 are passed on as warnings, and other signals as requests to stop. */
 void descendants_signal(const struct descendants *descendants, int signal);
 
 /* Sends `signal` only to the processes that handle it, if there are any. */

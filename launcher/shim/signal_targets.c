@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -141,12 +142,64 @@ void signal_targets_warn(const struct rank_processes *rank, int signal)
     }
 }
 
+/* PyTorch gives this name to the workers of a DataLoader. */
+static bool is_data_loader(const struct process *process)
+{
+    return strcmp(process->name, "pt_data_worker") == 0;
+}
+
+/* From version 3.14, Python starts workers through such a server. They end when it does. */
+static bool is_fork_server(const struct process *process)
+{
+    static const char mark[] = "from multiprocessing.forkserver ";
+    SCOPED(buffer) words = proc_read_file(process->pid, "cmdline");
+    return !process->is_copy && memmem(buffer_text(&words), words.length, mark, strlen(mark));
+}
+
+/* When a data loader dies, PyTorch raises an error in the program, which then saves nothing. Any
+ * other child of the program may have work of its own to save, so only loaders count here. */
+static bool loads_for_a_handler(const struct members *members, const struct process *member,
+                                int signal)
+{
+    bool loads = is_fork_server(member);
+    for (int steps = 0; member && steps < members->count; steps++) {
+        if (is_data_loader(member))
+            loads = true;
+        else if (loads && !is_fork_server(member))
+            return catches(member, signal);
+        member = parent_of(members, member);
+    }
+    return false;
+}
+
+static bool has_loader_to_spare(const struct rank_processes *rank, int signal)
+{
+    /* Most ranks are one process without a handler. They need no search through all of /proc. */
+    int child_count;
+    free(proc_children(rank->leader, rank->leader, &child_count));
+    struct process leader = proc_read(rank->leader);
+    if (child_count == 0 && !catches(&leader, signal))
+        return false;
+    SCOPED(members) members = list_members(rank);
+    FOR_EACH (member, members.items, members.count)
+        if (is_data_loader(member) && loads_for_a_handler(&members, member, signal))
+            return true;
+    return false;
+}
+
 void signal_targets_stop(const struct rank_processes *rank, int signal)
 {
+    bool has_helpers = rank->compound || rank->mark;
+    if (!has_helpers && !has_loader_to_spare(rank, signal)) {
+        kill(-rank->leader, signal);
+        return;
+    }
     SCOPED(members) members = list_members(rank);
     bool handled = is_handled(&members, signal);
     ino_t rank_input = input_pipe(members.leader);
     FOR_EACH (member, members.items, members.count) {
+        if (loads_for_a_handler(&members, member, signal))
+            continue;
         ino_t input = input_pipe(member->pid);
         bool reads_pipeline = input != 0 && input != rank_input;
         if (catches(member, signal) || !handled || !reads_pipeline)

@@ -16,5 +16,6 @@ struct rank_processes {
 void signal_targets_warn(const struct rank_processes *rank, int signal);
 
 /* Asks the rank to stop. If any of its processes has a handler, those that read from a pipeline get
- * no signal, since they end with their input. */
+ * no signal, since they end with their input. Nor do the data loaders of a program that has a
+ * handler, since they end with that program. */
 void signal_targets_stop(const struct rank_processes *rank, int signal);

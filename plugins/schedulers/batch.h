@@ -78,6 +78,8 @@ struct batch_system {
      * queued job off $hosts. Both name it as $job. */
     const char *requeued_test;
     const char *avoid_command;
+    /* Optional, with requeued_test: a test of whether $job still runs, but is being preempted. */
+    const char *preempted_test;
     const char *exit_command; /* optional, where some values of $1 must not be exited with */
 
     /* Commands. The first reads the script, and the others are followed by the id. */

@@ -145,6 +145,8 @@ const struct batch_system slurm_batch_system = {
     .round_variable = "SLURM_RESTART_COUNT",
     .requeue_command = "scontrol requeue \"$job\"",
     .requeued_test = "[[ $(squeue -h -t all -j \"$job\" -O RestartCnt) -gt $SLURM_RESTART_COUNT ]]",
+    .preempted_test = "[[ $(SLURM_TIME_FORMAT=standard squeue -h -t running -j \"$job\" "
+                      "-O PreemptTime) == [0-9]* ]]",
     .avoid_command = "scontrol update JobId=\"$job\" "
                      "ExcNodeList=\"$hosts,$(squeue -h -t all -j \"$job\" -o %x)\"",
     .submit = NAMES("sbatch", "--parsable"),

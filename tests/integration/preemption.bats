@@ -1,0 +1,46 @@
+# What a preempted job needs beyond its time to save: its data loaders, and its place in the queue.
+
+# bats file_tags=debian13
+
+load helpers
+load helpers/batch
+load helpers/slurm
+
+setup() {
+  slurm_setup
+  PATH=$ROOT/tests/integration/programs:$PATH
+}
+
+@test "TERM spares the data loader of a program that handles it, and no other child" {
+  printf '#!/bin/bash\ntrap : TERM\nsaver_with_loader.py fork\n' >script
+  chmod +x script
+  cat >job.yaml <<'YAML'
+launcher: local
+roles:
+  forked: {ranks: 1, command: saver_with_loader.py fork}
+  served: {ranks: 1, command: saver_with_loader.py forkserver}
+  compound: {ranks: 1, command: saver_with_loader.py spawn | cat}
+  script: {ranks: 1, command: ./script}
+YAML
+  on_this_host signal-when-up 4 TERM dlaunch job.yaml --oversubscribe
+  assert_status 143
+  assert_sorted_output "rank "{0,1,2,3}" saved with its loader and its other child"
+}
+
+@test "a job that saves and exits within its GraceTime is queued again, but not after a later failure" {
+  cat >job.yaml <<'YAML'
+command: '[ -z "$SLURM_RESTART_COUNT" ] || exit 7; exec slow-saver.py 0'
+ranks: 1
+batch: {requeue: true, max_rounds: 3}
+YAML
+  under slurm 1 <<'SCRIPT'
+scontrol update PartitionName=main PreemptMode=REQUEUE GraceTime=40
+scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9
+dlaunch submit --wait --launcher srun job.yaml &
+await ls up.0
+sbatch -Q -p urgent --exclusive -o /dev/null --wrap true
+wait $!
+SCRIPT
+  assert_status 7
+  assert_output_contains "rank 0 saved"
+}

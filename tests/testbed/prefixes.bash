@@ -22,8 +22,8 @@ launcher_path() {
   esac
 }
 
-# python_path torch|tensorflow: prints the interpreter that has the framework. torch's also has
-# JAX, Lightning and Accelerate.
+# python_path torch|tensorflow|transformers|dask|ray: prints the interpreter that has the
+# framework. torch's also has JAX, Lightning and Accelerate.
 python_path() {
   command -v "$DLAUNCH_TEST_CACHE/$1/bin/python"
 }

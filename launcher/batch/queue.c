@@ -205,8 +205,10 @@ int batch_queue_is_submission(const struct batch_system *system, const char *id,
         return true;
     if (text_contains_any(said, system->mark_answer_signs))
         return false;
-    return fail(error, EXIT_INTERNAL, "cannot tell whether job %s is still this job: %.*s", id,
-                (int)strcspn(said, "\n"), *said ? said : "no answer");
+    return fail(error, EXIT_INTERNAL,
+                "cannot tell whether the batch system's job %s is still the one that dlaunch "
+                "submitted: %.*s",
+                id, (int)strcspn(said, "\n"), *said ? said : "no answer");
 }
 
 char *batch_queue_cluster(const struct batch_system *system)
@@ -268,7 +270,7 @@ static const struct batch_ending *ask_for_ending(const struct queued_job *job)
     struct error error;
     struct queue_news news = batch_queue_ask(job->system, job->id, &error);
     if (news.state == QUEUE_UNKNOWN)
-        warn_user("still waiting, with no news of job %s: %s", job->id, error.text);
+        warn_user("still waiting, but cannot get the state of job %s: %s", job->id, error.text);
     return news.ending;
 }
 
@@ -299,7 +301,9 @@ int batch_queue_wait(struct queued_job *job, struct error *error)
         if (signal) {
             AUTO_FREE char *cancel = batch_queue_cancel_line(job->system, job->id);
             return fail(error, EXIT_SIGNAL_BASE + signal,
-                        "stopped waiting; job %s carries on\n  to end it: %s", job->id, cancel);
+                        "stopped waiting, but job %s is still queued or running\n"
+                        "  to end it: %s",
+                        job->id, cancel);
         }
     }
 }

@@ -85,7 +85,7 @@ static int take_shape_of_job(struct batch_request *request, struct error *error)
         return fail(error, EXIT_USAGE, "the job has %ld ranks; the limit is %d", ranks, RANK_LIMIT);
     if (nodes && ranks > nodes * per_node && !job->placement.oversubscribe)
         return fail(error, EXIT_USAGE,
-                    "%ld ranks do not fit on %ld node%s of %ld\n"
+                    "%ld ranks do not fit on %ld node%s with ranks_per_node %ld\n"
                     "  lower ranks, or raise nodes or ranks_per_node",
                     ranks, nodes, plural(nodes), per_node);
     request->nodes = (int)nodes;
@@ -109,14 +109,16 @@ static int add_spares(struct batch_request *request, struct error *error)
     const struct job *job = request->job;
     if (job->spares && !request->nodes)
         return fail(error, EXIT_USAGE,
-                    "a spare must be able to take any host's ranks, but the scheduler would "
-                    "choose how many each gets\n  set nodes or ranks_per_node");
+                    "a job with spares must say how many ranks each host gets, so that a spare can "
+                    "replace any host\n"
+                    "  set nodes or ranks_per_node");
     /* The script runs on one of the hosts, which nolocal leaves without ranks. */
     bool idle_host = job->placement.map_by.nolocal && !job->hosts.count;
     if (idle_host && !request->nodes)
-        return fail(error, EXIT_USAGE,
-                    "nolocal needs a host beyond those of the ranks, but the scheduler "
-                    "would choose how many there are\n  set nodes or ranks_per_node");
+        return fail(
+            error, EXIT_USAGE,
+            "nolocal needs one extra host, so the job must say how many hosts its ranks use\n"
+            "  set nodes or ranks_per_node");
     long nodes = (long)request->nodes + job->spares + idle_host;
     if (job->hosts.count && nodes > job->hosts.count)
         return fail(error, EXIT_USAGE,

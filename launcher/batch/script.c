@@ -152,7 +152,7 @@ static void add_requeue_functions(struct buffer *out, const struct batch_script 
                       "  hosts=$(cat \"$retired_file\" 2>/dev/null)\n"
                       "  rm -f \"$retired_file\"\n"
                       "  [[ $hosts ]] && %s &&\n"
-                      "    echo \"dlaunch: the job will keep off $hosts\" >&2\n",
+                      "    echo \"dlaunch: the next round of the job will not use $hosts\" >&2\n",
                       id, script->system->avoid_command);
     buffer_add_text(out, "  exit \"$1\"\n}");
 }
@@ -412,7 +412,7 @@ static int check_script(const struct batch_script *script, const struct batch_re
     if (script->job->output.file && batch_script_has_tasks(script))
         return fail(error, EXIT_USAGE,
                     "each task of the array would empty output.file\n"
-                    "  leave it out, and each task gets an output file of its own");
+                    "  remove output.file; each task then gets its own output file");
     if (script->job->batch.max_rounds && !script->job->batch.requeue)
         return fail(error, EXIT_USAGE,
                     "batch.max_rounds does nothing without batch.requeue\n"

@@ -119,7 +119,7 @@ struct job *batch_job_for_sweep(const struct sweep *sweep, struct error *error)
     }
     if (!at_once && !job->batch.nodes && job->hosts.count == 0 && job->batch.derive) {
         fail(error, EXIT_USAGE,
-             "the job does not say how large an allocation its sweep is to have\n"
+             "the job does not say how much of the cluster to request for its sweep\n"
              "  set at_once to a number of variants, or batch.nodes to a number of whole hosts");
         return NULL;
     }

@@ -57,7 +57,8 @@ struct job *batch_job_for_tuning(const char *job_text, double budget, struct err
     if (!job->batch.derive || request.whole_hosts || job_uses_gpus(job))
         return TAKE(job);
     if (!request.nodes && job->ranks > 1)
-        warn_user("the tuning asks for one host for all %d ranks\n  if they need more, set nodes",
+        warn_user("the tuning asks for one host for all %d ranks\n"
+                  "  if the ranks need more hosts, set nodes",
                   job->ranks);
     int idle_hosts = job->spares + (job->placement.map_by.nolocal && !job->hosts.count);
     job->nodes = request.nodes ? request.nodes - idle_hosts : 1;

@@ -110,7 +110,9 @@ static int attach(const struct invocation *invocation, struct error *error)
     const char *chosen = invocation_flag(invocation, "rank");
     int rank = 0;
     if (chosen ? !text_to_int(chosen, 0, job->ranks - 1, &rank) : job->ranks > 1)
-        return fail(error, EXIT_USAGE, "attach needs one rank of the job's\n  give --rank 0 to %d",
+        return fail(error, EXIT_USAGE,
+                    "attach needs the number of a rank\n"
+                    "  give --rank with a number from 0 to %d",
                     job->ranks - 1);
 
     struct session session = {.client = {.show = show_frame, .owner = &session},
@@ -126,7 +128,7 @@ static int attach(const struct invocation *invocation, struct error *error)
         channel_send(session.client.channel, ASK_MORE, NULL);
         converse_raw(&session, rank, job->name);
         bool ended = session.rank_ended || !session.client.channel;
-        fprintf(stderr, "\ndlaunch: rank %d %s\n", rank, ended ? "has ended" : "runs on");
+        fprintf(stderr, "\ndlaunch: rank %d %s\n", rank, ended ? "has ended" : "keeps running");
     }
     client_clear(&session.client);
     return result;
@@ -137,9 +139,9 @@ const struct command attach_command = {
     .synopsis = "[JOB] --rank RANK",
     .summary = "Open a terminal on one rank, for a debugger.",
     .details =
-        "The job must have attach: true. Every key goes to the rank, Ctrl-C included, but for\n"
-        "Ctrl-], which detaches and leaves it running.\n" JOB_OPERAND_HELP,
+        "The job must have attach: true. Ctrl-] detaches and leaves the rank running. Every\n"
+        "other key goes to the rank, even Ctrl-C.\n" JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
-    .flags = (const struct flag[]){{"rank", "RANK", "Which one."}, {0}},
+    .flags = (const struct flag[]){{"rank", "RANK", "The rank to attach to."}, {0}},
     .run = attach,
 };

@@ -51,7 +51,7 @@ int colon_form_add(struct colon_form *form, const struct strlist *command, struc
             move_to_role(setting, program);
         else if (program > 0)
             return fail(error, EXIT_USAGE,
-                        "%s holds for the whole job, but it follows a \":\"\n"
+                        "%s applies to the whole job, but it follows a \":\"\n"
                         "  put it before the first program",
                         setting->source->name);
     }

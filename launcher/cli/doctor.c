@@ -76,28 +76,28 @@ static int check_installation(void)
 {
     puts("This installation");
     AUTO_FREE char *shim = path_of_own_shim();
-    return shim ? say(GOOD, "the shim is %s", shim)
+    return shim ? say(GOOD, "dlaunch-shim is at %s", shim)
                 : say(BAD, "dlaunch-shim is missing\n  install it in the folder of dlaunch");
 }
 
 static int report_host(const struct host_findings *host)
 {
     if (host->unreachable)
-        return say(
-            BAD,
-            "%s: %s\n  `ssh %s true` must work with no prompt, and the launcher and the shim "
-            "must be at the same paths there",
-            host->name, host->unreachable, host->name);
-    int failures =
-        host->problem
-            ? say(BAD, "%s (%s): %s", host->name, host->address, host->problem)
-            : say(GOOD, "%s (%s): shim " PACKAGE_VERSION ", working directory and command",
-                  host->name, host->address);
+        return say(BAD,
+                   "%s: %s\n"
+                   "  `ssh %s true` must work with no prompt\n"
+                   "  the launcher and dlaunch-shim must have the same paths there as here",
+                   host->name, host->unreachable, host->name);
+    int failures = host->problem ? say(BAD, "%s (%s): %s", host->name, host->address, host->problem)
+                                 : say(GOOD,
+                                       "%s (%s): has dlaunch-shim " PACKAGE_VERSION
+                                       ", the working directory and the command",
+                                       host->name, host->address);
     if (host->name_is_unusable)
         say(NOTE,
             "%s: its own name resolves to loopback there, or not at all\n"
-            "  dlaunch steers PyTorch round that; for other programs, put %s and that name in its "
-            "/etc/hosts",
+            "  PyTorch works under dlaunch anyway; for other programs, add %s with the host's name "
+            "to its /etc/hosts",
             host->name, host->address);
     return failures;
 }
@@ -153,7 +153,8 @@ static int report_connections(const struct checkup_results *findings)
         say(GOOD, "each of the %d hosts reaches every other", count);
     if (findings->shared_address)
         say(NOTE, "several hosts have one address in common, as container bridges do\n"
-                  "  dlaunch keeps MPI off it; network.interface makes the choice explicit");
+                  "  dlaunch tells MPI not to use that address; to choose the network yourself, "
+                  "set network.interface");
     return failures;
 }
 
@@ -174,10 +175,12 @@ static void report_stack_tools(const struct checkup_results *findings)
         AUTO_FREE char *list = hostlist_compress(&hosts);
         AUTO_FREE char *advice = strlist_join(&lines, "\n  ");
         if (*advice)
-            say(NOTE, "%s: `dlaunch stacks` and a hang's report may lack frames\n  %s", list,
-                advice);
+            say(NOTE,
+                "%s: `dlaunch stacks` and the report of a hang may show incomplete stacks\n"
+                "  %s",
+                list, advice);
         else
-            say(GOOD, "%s: stacks can be taken", list);
+            say(GOOD, "%s: dlaunch can read the ranks' stacks", list);
     }
 }
 
@@ -237,10 +240,10 @@ static int run(const struct invocation *invocation, struct error *error)
 const struct command doctor_command = {
     .name = "doctor",
     .synopsis = "[JOB.yaml] [FLAGS]",
-    .summary = "Check launchers, hosts and the network, and say how to mend them.",
-    .details = "Lists the launchers on PATH. Given a job or hosts, it also starts a shim on each\n"
-               "host, which looks for the working directory and the command, and connects to\n"
-               "every other host. No program of the job runs.\n"
+    .summary = "Check launchers, hosts and the network, and say how to fix them.",
+    .details = "Lists the launchers on PATH. Given a job or hosts, it also checks that each host\n"
+               "has the working directory and the command, and can connect to every other host.\n"
+               "No program of the job runs.\n"
                "\n"
                "The exit code is 0 if every check passes, and 1 if any fails.\n",
     .operands = MAY_TAKE_JOB,

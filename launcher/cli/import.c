@@ -69,7 +69,9 @@ static int read_line(struct import *import, const char *from, char *const *words
     if (script)
         job_script_begin(script, import, &assignments);
     if (script && !from && dialect->flavour && !dialect->invocations)
-        strlist_add(&import->remarks, "That is the mpirun on PATH here; --from names another.");
+        strlist_add(
+            &import->remarks,
+            "The line was read as for the mpirun on PATH here. To name another, use --from.");
     return import_read(import, &assignments, words + name_length, error);
 }
 
@@ -121,7 +123,7 @@ static int import_job(const struct invocation *invocation, struct error *error)
     if (isatty(STDOUT_FILENO))
         return 0; /* the notes have just been seen, as comments */
     for (int i = 0; i < import.notes.count; i++)
-        warn_user("not carried over: %s", import.notes.items[i]);
+        warn_user("not imported: %s", import.notes.items[i]);
     if (import.in_doubt)
         warn_user(USE_RECORD);
     return 0;
@@ -132,14 +134,14 @@ const struct command import_command = {
     .synopsis = "[FLAGS] SCRIPT | -- LAUNCHER ARGS",
     .summary = "Print the job file for a launcher's command line, or for a batch script.",
     .details =
-        "The job gives the ranks the line's hosts, CPUs and threads, or a warning says how it\n"
-        "may differ. A script that a job cannot stand for is declined, with exit code 2.\n"
+        "The job gives the ranks the same hosts, CPUs and threads as the line. A warning lists\n"
+        "what may differ. A script that cannot become a job file is refused, with exit code 2.\n"
         "Nothing in the line or the script is run.\n",
     .operands = TAKES_WORDS,
     .flags =
         (const struct flag[]){
             {"from", "LAUNCHER",
-             "Whose mpirun it is: openmpi4, openmpi5, mpich, intelmpi or pals."},
+             "The line's launcher: openmpi4, openmpi5, mpich, intelmpi or pals."},
             {"topology", "MACHINE",
              "The hosts' hardware, as plan takes it. Default: this machine's."},
             {0},

@@ -418,24 +418,27 @@ static int logs(const struct invocation *invocation, struct error *error)
         return 0;
     job_refuse(job, error);
     if (job_is_live(job))
-        return error_append(error, "\n  it has no output yet; -f waits for that");
+        return error_append(error, "\n  the job has no output yet; add -f to wait for it");
     if (is_array(&reader) && job->batch_system)
-        return error_append(error, "\n  for what a task's batch.setup wrote, give the task's id");
-    return job->most_ranks ? error_append(error, "\n  it keeps no logs: set output.dir for that")
-                           : -1;
+        return error_append(
+            error, "\n  to see the output of batch.setup in one task, give that task's id");
+    return job->most_ranks
+               ? error_append(error, "\n  the job keeps no logs; to keep them, set output.dir")
+               : -1;
 }
 
 const struct command logs_command = {
     .name = "logs",
     .synopsis = "[JOB] [--rank RANKS] [-f]",
     .summary = "Show a job's output.",
-    .details = "With output.dir or from dlaunch submit, all of it over all rounds, even after the "
-               "job has\n"
-               "ended. Otherwise, the recent output of a running job.\n" JOB_OPERAND_HELP,
+    .details =
+        "If the job has output.dir or comes from dlaunch submit, this shows all of its output,\n"
+        "even after the job has ended. Otherwise it shows the recent output of a running "
+        "job.\n" JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
-    .flags = (const struct flag[]){{"rank", "RANKS", "Only these, as in 3 or 0,4-7."},
-                                   {"follow", NULL, "Go on showing it until the job ends."},
-                                   {"f", NULL, "The same."},
+    .flags = (const struct flag[]){{"rank", "RANKS", "Show only these ranks, as in 3 or 0,4-7."},
+                                   {"follow", NULL, "Show new output until the job ends."},
+                                   {"f", NULL, "The same as -f."},
                                    {0}},
     .run = logs,
 };

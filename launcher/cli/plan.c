@@ -101,9 +101,9 @@ static int print_command_line(const struct invocation *invocation, struct error 
 static void print_warnings(const struct job *job, const struct layout *layout)
 {
     if (placement_is_native(&job->placement))
-        warn_user("with --native the launcher decides the layout, which may differ from this one "
-                  "of dlaunch's\n"
-                  "  run the job with --report-bindings or --record to see the launcher's");
+        warn_user("with --native the launcher places the ranks, so the real layout may differ from "
+                  "this plan\n"
+                  "  to see the real layout, run the job with --report-bindings or --record");
     if (layout->warning)
         warn_user("%s", layout->warning);
 }
@@ -147,7 +147,7 @@ const struct command plan_command = {
     .summary = "Show where a job's ranks would go, without running it.",
     .details =
         "Reads the hardware of the job's hosts through the launcher. With --topology it contacts\n"
-        "no host, and `nodes` is enough to stand for them.",
+        "no host, and the job may give `nodes` in place of host names.",
     .operands = TAKES_JOB,
     .command_optional = true,
     .flags =

@@ -21,7 +21,7 @@ static int read_signal(const char *word, struct error *error)
              strcasecmp(word, signal_name(signal) + strlen("SIG")) == 0))
             return signal;
     return fail(error, EXIT_USAGE,
-                "\"%.40s\" is no signal that dlaunch takes\n"
+                "\"%.40s\" is not a signal that dlaunch can send\n"
                 "  give USR1, USR2, INT, TERM, HUP, QUIT or KILL",
                 word);
 }
@@ -184,10 +184,10 @@ static int forget(struct registry *jobs, const struct job_entry *job, struct err
             continue;
         entry->ended = registry_now();
         entry->exit_code = -1;
-        replace_text(&entry->cause, "gave no answer, and was forgotten");
+        replace_text(&entry->cause, "gave no answer, and was marked as ended by stop --forget");
         if (!registry_write(entry))
             return fail(error, EXIT_INTERNAL, "the list of jobs cannot be written");
-        tell_user("%s (%s) now counts as ended; nothing was sent to it", entry->name, entry->id);
+        tell_user("%s (%s) now counts as ended; no signal was sent to it", entry->name, entry->id);
         forgotten++;
     }
     if (forgotten)
@@ -216,8 +216,9 @@ const struct command signal_command = {
     .synopsis = "[JOB] SIGNAL",
     .summary = "Send a signal to a running job.",
     .details =
-        "It acts as if sent to the job's dlaunch: USR1 and USR2 go on to the ranks; INT, TERM\n"
-        "and HUP end the job; QUIT has it report where the ranks are.\n" SOLE_JOB_OPERAND_HELP,
+        "The signal acts as if you had sent it to the job's dlaunch. USR1 and USR2 are passed to\n"
+        "the ranks. INT, TERM and HUP end the job. QUIT makes dlaunch print where the ranks "
+        "are.\n" SOLE_JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .run = signal_job,
 };
@@ -227,8 +228,9 @@ const struct command stop_command = {
     .synopsis = "[JOB] [--forget]",
     .summary = "End a job, and wait until it has ended.",
     .details =
-        "The ranks get TERM, and the whole of the job's grace. A job that waits in a batch\n"
-        "system's queue is cancelled there, and none is queued again.\n" SOLE_JOB_OPERAND_HELP,
+        "The ranks get TERM, and then have the job's `grace` to exit. A job that waits in a batch\n"
+        "system's queue is cancelled there. A stopped job is not queued "
+        "again.\n" SOLE_JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .flags =
         (const struct flag[]){

@@ -141,7 +141,8 @@ const struct command status_command = {
     .name = "status",
     .synopsis = "[JOB] [--all] [--watch] [--format json]",
     .summary = "Show what each rank of a running job is doing.",
-    .details = "Ranks that are alike share a row, and the odd ones come first.\n" JOB_OPERAND_HELP,
+    .details = "Ranks that are alike share a row. Ranks that differ from the rest come "
+               "first.\n" JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .flags = (const struct flag[]){{"all", NULL, "Give each rank a row."},
                                    {"watch", NULL, "Refresh every 2 s, until the job ends."},
@@ -154,10 +155,10 @@ const struct command stacks_command = {
     .name = "stacks",
     .synopsis = "[JOB] [--format json]",
     .summary = "Show where in its program each rank is.",
-    .details =
-        "Ranks with the same stack are one group, and the smallest comes first. The job runs\n"
-        "on. The hosts need py-spy for Python's frames, and eu-stack or gdb for the "
-        "rest.\n" JOB_OPERAND_HELP,
+    .details = "Ranks with the same stack are one group, and the smallest group comes first. The "
+               "job keeps\n"
+               "running. The hosts need py-spy for Python's frames, and eu-stack or gdb for the "
+               "rest.\n" JOB_OPERAND_HELP,
     .operands = TAKES_WORDS,
     .flags = (const struct flag[]){{"format", "FORMAT", "text (the default) or json."}, {0}},
     .run = stacks,

@@ -276,7 +276,7 @@ static int submit_tuning(const struct invocation *invocation, struct error *erro
 {
     for (const char *const *flag = NAMES("record", "report-bindings", "resume"); *flag; flag++)
         if (invocation_flag(invocation, *flag))
-            return fail(error, EXIT_USAGE, "--%s does not go with --tune", *flag);
+            return fail(error, EXIT_USAGE, "--%s cannot be used with --tune", *flag);
     struct tune_options options;
     if (tune_read_options(invocation, &options, error) < 0)
         return -1;
@@ -295,7 +295,7 @@ static int run(const struct invocation *invocation, struct error *error)
         return submit_tuning(invocation, error);
     FOR_EACH (flag, tune_flags, LENGTH_OF(tune_flags))
         if (invocation_flag(invocation, flag->name))
-            return fail(error, EXIT_USAGE, "--%s goes only with --tune", flag->name);
+            return fail(error, EXIT_USAGE, "--%s needs --tune", flag->name);
 
     const struct sweep *sweep = invocation->sweep;
     const char *misplaced = sweep ? "record" : "resume";
@@ -316,8 +316,8 @@ const struct command submit_command = {
     .synopsis = "[JOB.yaml] [FLAGS] [-- ARGS]",
     .summary = "Queue a job with Slurm, Flux, Grid Engine, PBS or LSF.",
     .details =
-        "The request follows from the job: its nodes, ranks, CPUs and GPUs, and its batch\n"
-        "section. The script holds the whole job, so later edits to the file change nothing.\n"
+        "dlaunch requests the job's nodes, ranks, CPUs and GPUs, and what its batch section says.\n"
+        "The batch script holds a copy of the job, so later edits to the job file have no effect.\n"
         "A file on stdin becomes the job's input, which is read when the job runs.\n",
     .operands = TAKES_JOB,
     .flags =
@@ -327,7 +327,7 @@ const struct command submit_command = {
             {"record", "FILE", "Save the layout that the ranks get."},
             {"report-bindings", NULL, "Print where each rank runs in the job's output."},
             {"resume", NULL, "Run only those variants of a sweep that have not succeeded."},
-            {"tune", NULL, "Queue dlaunch tune for the job. The next five flags are for that."},
+            {"tune", NULL, "Queue dlaunch tune for the job. The next five flags need --tune."},
             TUNE_FLAGS,
             {0},
         },

@@ -155,7 +155,8 @@ static int check_hosts(const struct torchrun *torchrun, struct error *error)
     AUTO_FREE char *plain = xasprintf("%d", count), *range = xasprintf("%d:%d", count, count);
     bool joins_all = text_is_one_of(nodes ? nodes : "1", NAMES(plain, range));
     if (count > 1 && (!joins_all || env_get(&torchrun->options, "standalone")))
-        return fail(error, EXIT_USAGE, "it is not told to join all %d hosts", count);
+        return fail(error, EXIT_USAGE, "torchrun's options do not join all %d hosts into one job",
+                    count);
     if (joins_all && (count > 1 || !rank || strcmp(rank, "0") == 0))
         return 0;
     return fail(error, EXIT_USAGE,
@@ -190,7 +191,7 @@ static int check_differences(const struct torchrun *torchrun, struct error *erro
          *name; name++)
         different = getenv(*name) ? *name : different;
     if (different)
-        return fail(error, EXIT_USAGE, "dlaunch has nothing like torchrun's %s" KEEP_TORCHRUN,
+        return fail(error, EXIT_USAGE, "dlaunch does not support torchrun's %s" KEEP_TORCHRUN,
                     different);
     for (int i = 0; i < torchrun->command.count; i++) {
         const char *word = torchrun->command.items[i];

@@ -78,7 +78,7 @@ int tune_read_options(const struct invocation *invocation, struct tune_options *
     if (stdin_holds_input(job, invocation->job_file))
         return fail(error, EXIT_USAGE,
                     "stdin is a file, which the candidates do not get\n"
-                    "  name it as `input`, and each run reads it");
+                    "  set the job's `input` to that file; each run then reads it");
     if (refuse_masked_job(job, error) < 0 ||
         (options->measures_scaling && scaling_check_job(job, error) < 0) ||
         format_choose(invocation_flag(invocation, "format"), &options->prints_json, error) < 0)
@@ -135,8 +135,9 @@ const struct command tune_command = {
     .synopsis = "[JOB.yaml] [FLAGS] [-- ARGS]",
     .summary = "Find the ranks, threads and binding with which a job runs best.",
     .details =
-        "Runs the job many times, one run after another, so give it a short input. What the\n"
-        "job states stays fixed. The job's `result` judges, or else the wall time.\n"
+        "Runs the job many times, one run after another, so give it a short input. Keys that\n"
+        "the job sets are not varied. Runs are compared by the job's `result`, or else by wall "
+        "time.\n"
         "  dlaunch plan --tune job.yaml      lists the candidates\n"
         "  dlaunch submit --tune job.yaml    tunes in a batch job\n",
     .operands = TAKES_JOB,

@@ -10,7 +10,7 @@
     {"output", "FILE", "Where the winner's job file goes. It must not exist yet."}, \
     {"best", "WHICH", "What wins: the lowest or highest result, or the shortest time."}, \
     {"budget", "TIME", "End the tuning after this long, with the best candidate so far."}, \
-    {"all", NULL, "Also run the candidates that look unable to win."}, \
+    {"all", NULL, "Also run the candidates that are unlikely to win."}, \
     {"scaling", NULL, "Then run the winner on 1, 2, 4... hosts."}
 /* clang-format on */
 

@@ -105,8 +105,8 @@ static int export_any_length(struct strlist *env, const char *name, const char *
     AUTO_CLOSE int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || write_fully(fd, value, length) < 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
-        return fail(error, EXIT_INTERNAL, "cannot keep the %zu bytes of %s: %s", length, name,
-                    strerror(errno));
+        return fail(error, EXIT_INTERNAL, "cannot store the %zu bytes of %s in memory: %s", length,
+                    name, strerror(errno));
     AUTO_FREE char *file_variable = xasprintf("%s_FILE", name);
     env_setf(env, file_variable, "/proc/%d/fd/%d", getpid(), take_fd(&fd));
     return 0;

@@ -314,7 +314,8 @@ static int read_candidates(struct registry *jobs, const struct strlist *words, s
     if (jobs->count == 0 && word && is_number(word))
         return fail(error, EXIT_USAGE,
                     "no listed job has the scheduler's id %.80s\n"
-                    "  a number is never taken for a name; give the id that \"dlaunch ps\" shows",
+                    "  a number is read as the scheduler's id, never as a job's name; give the id "
+                    "that \"dlaunch ps\" shows",
                     word);
     if (jobs->count == 0 && word)
         return fail(error, EXIT_USAGE, "no job has the name or id \"%.80s\"\n  see \"dlaunch ps\"",
@@ -365,24 +366,25 @@ static int rule_out_unlisted(const char *word, unsigned ways, struct error *erro
 {
     if (ways == BY_ID && strlen(word) < SURE_ID_LENGTH)
         return fail(error, EXIT_USAGE,
-                    "no job has the name \"%s\", and it is too short to be sure of an id\n"
+                    "no job has the name \"%s\", and that is too short for a job's id\n"
                     "  give %d or more characters of the id; see \"dlaunch ps\"",
                     word, SURE_ID_LENGTH);
     const char *doubt = unlisted_run_exists(word)
-                            ? "a job that could not be listed runs on this host"
+                            ? "a job that is missing from the list of jobs is running on this host"
                         : (ways & BY_NAME) && !registry_is_writable()
                             ? "the list of jobs cannot be written, so a newer job may be missing"
                             : NULL;
     if (!doubt)
         return 0;
     return fail(error, EXIT_USAGE,
-                "nothing was done: %s\n  if a listed job is meant, give its id; see \"dlaunch ps\"",
+                "nothing was done: %s\n"
+                "  if you mean a listed job, give its id; see \"dlaunch ps\"",
                 doubt);
 }
 
 static int refuse_several(struct entries all, int count, struct error *error)
 {
-    fail(error, EXIT_USAGE, "nothing was done, since %d jobs fit; give the id of one of them",
+    fail(error, EXIT_USAGE, "nothing was done, since %d jobs match; give the id of one of them",
          count);
     int shown = 0;
     FOR_EACH_JOB (job, all) {

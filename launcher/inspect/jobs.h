@@ -5,12 +5,13 @@
 #include "inspect/registry.h"
 
 #define JOB_OPERAND_HELP                                                                           \
-    "JOB is a name, the start of an id, or the scheduler's id. Without it, the latest job that\n"  \
-    "has not ended is meant, else the latest."
+    "JOB is a name, the start of an id, or the scheduler's id. Without JOB, dlaunch takes the\n"   \
+    "newest job that has not ended, or else the newest job."
 
 #define SOLE_JOB_OPERAND_HELP                                                                      \
-    "JOB is a name, six or more characters of an id, or the scheduler's id. It may be left out\n"  \
-    "if only one job has not ended. If several such jobs fit, nothing is done."
+    "JOB is a name, six or more characters of an id, or the scheduler's id. You can leave it "     \
+    "out\n"                                                                                        \
+    "if only one job has not ended. If several such jobs match, nothing is done."
 
 /* Reads the registry, and finds out the state of each entry. The latest job comes first. */
 void jobs_list(struct registry *jobs);

@@ -43,12 +43,12 @@ static double seconds_since(const struct run *run, enum event_kind kind)
 /* What has become of a host, to be followed by the event's text; NULL for other events. */
 static const char *host_news(const struct event *event)
 {
-    static const char *const phrases[EVENT_KIND_COUNT] = {[EVENT_HOST_RETIRED] = "was retired",
-                                                          [EVENT_HOST_SUSPECTED] =
-                                                              "came under suspicion",
-                                                          [EVENT_HOST_REPLACED] = "was replaced by",
-                                                          [EVENT_HOST_DROPPED] = "was dropped",
-                                                          [EVENT_HOST_RESTORED] = "was taken back"};
+    static const char *const phrases[EVENT_KIND_COUNT] = {
+        [EVENT_HOST_RETIRED] = "was retired",
+        [EVENT_HOST_SUSPECTED] = "is suspected of causing the failures",
+        [EVENT_HOST_REPLACED] = "was replaced by",
+        [EVENT_HOST_DROPPED] = "was dropped",
+        [EVENT_HOST_RESTORED] = "is back in use"};
     return event->host ? phrases[event->kind] : NULL;
 }
 
@@ -80,10 +80,10 @@ void overview_write_text(struct buffer *out, const struct run *run)
     AUTO_FREE char *age =
         duration_describe(seconds_since(run, between ? EVENT_TRY_ENDED : EVENT_TRY_BEGAN));
     buffer_printf(out, "%s (%s): %s, %s %s try %d\n", run->job->name, run->context->job_id,
-                  phase_of(run), age, between ? "after" : "into", run->try + 1);
+                  phase_of(run), age, between ? "after" : "into", run->try);
     const struct event *ended = events_last(&run->events, EVENT_TRY_ENDED);
     if (ended && ended->text && *ended->text)
-        buffer_printf(out, "  try %d ended: %s\n", ended->try + 1, ended->text);
+        buffer_printf(out, "  try %d ended: %s\n", ended->try, ended->text);
     write_host_news(out, &run->events);
 }
 

@@ -131,7 +131,9 @@ static int check_still_ours(const struct job_entry *submission, const struct bat
 {
     int is_ours =
         batch_queue_is_submission(system, submission->scheduler_id, submission->id, error);
-    return is_ours ? is_ours : fail(error, EXIT_INTERNAL, "that id no longer means this job");
+    return is_ours
+               ? is_ours
+               : fail(error, EXIT_INTERNAL, "the batch system now uses that id for another job");
 }
 
 int submission_cancel(const struct job_entry *submission, bool only_waiting, struct error *error)

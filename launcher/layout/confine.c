@@ -15,7 +15,7 @@ static int find_room(const struct deal *deal, const struct role_group *group, in
         room[i] = role && role->hosts.count ? 0 : anywhere;
     if (!role)
         return 0;
-    AUTO_FREE char *owner = xasprintf("the role \"%s\" keeps to", role->name);
+    AUTO_FREE char *owner = xasprintf("the role \"%s\" is limited to", role->name);
     AUTO_FREE int *found = stated_find_hosts(deal, &role->hosts, owner, error);
     if (!found)
         return -1;

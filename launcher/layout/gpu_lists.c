@@ -51,11 +51,12 @@ static void warn_of_wrapping(const struct lister *lister, int local_rank, int co
     const struct placed_process *process = &lister->plan->processes[local_rank];
     long end = first_device(lister, local_rank) + hwloc_bitmap_weight(process->gpus);
     if (end > count && !process->keeps_mask)
-        layout_warn(
-            lister->layout,
-            "%s has %d GPU%s, too few for local rank %d to find its own by LOCAL_RANK\n"
-            "  have the program take that index modulo %d, or set placement.gpu_mask to rank",
-            lister->plan->view->machine->host.name, count, plural(count), local_rank, count);
+        layout_warn(lister->layout,
+                    "%s has %d GPU%s, so local rank %d cannot use LOCAL_RANK to choose its GPU\n"
+                    "  make the program take the device's index modulo %d, or set "
+                    "placement.gpu_mask to rank",
+                    lister->plan->view->machine->host.name, count, plural(count), local_rank,
+                    count);
 }
 
 /* Lists all GPUs so that the process's own start at its first device, wrapping around the end. */

@@ -113,7 +113,7 @@ static void warn_about_host(const struct deal *deal, const struct candidate *can
     if (!candidate->machine->hardware)
         return;
     if (candidate->target == 0 && !deal->job->ranks)
-        layout_warn(layout, "%s gets no rank, as it has too few %s for one", host,
+        layout_warn(layout, "%s gets no rank, since it has fewer %s than one rank needs", host,
                     deal->role_groups->gpus_per_rank ? "GPUs" : "CPUs");
     if (plan->count == 0)
         return;
@@ -125,8 +125,8 @@ static void warn_about_host(const struct deal *deal, const struct candidate *can
     long cpus_asked = host_plan_cpus_asked(plan);
     if (plan->view->cpu_quota && cpus_asked > plan->view->cpu_quota && !placement->oversubscribe)
         layout_warn(layout,
-                    "the ranks on %s need %ld CPUs, but a CPU quota gives them the time of %d\n"
-                    "  to run at full speed, raise the quota or ask for less",
+                    "the ranks on %s need %ld CPUs, but a CPU quota limits them to %d\n"
+                    "  to run at full speed, raise the quota or ask for fewer CPUs",
                     host, cpus_asked, plan->view->cpu_quota);
     if (plan->count > plan->view->cpu_count && !placement_states_cpus(placement) &&
         (unexpected || (binding_asked && binding == BINDING_OUTNUMBERED)))
@@ -136,8 +136,8 @@ static void warn_about_host(const struct deal *deal, const struct candidate *can
                     binding == BINDING_SHARED_CORE ? "share cores" : "run unbound");
     if (binding_asked && binding == BINDING_NOT_GRANTED)
         layout_warn(layout,
-                    "the ranks on %s run unbound: the allocation grants %d of its %d CPUs, but "
-                    "does not say which",
+                    "the ranks on %s run unbound: the allocation grants %d of the host's %d CPUs, "
+                    "but does not say which",
                     host, plan->view->granted_cpus, plan->view->cpu_count);
 }
 

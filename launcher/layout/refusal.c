@@ -139,7 +139,7 @@ static int refuse_slots(const struct refusal *refusal, const struct totals *tota
     int ranks = refusal->deal->rank_count;
     if (per_node && (long)per_node * refusal->deal->candidate_count < ranks)
         return fail(refusal->error, EXIT_USAGE,
-                    "%d ranks at %d a node need %d hosts, but the job has %d (%s)\n"
+                    "%d ranks with ranks_per_node %d need %d hosts, but the job has %d (%s)\n"
                     "  lower ranks, raise ranks_per_node, or add hosts",
                     ranks, per_node, (ranks + per_node - 1) / per_node,
                     refusal->deal->candidate_count, refusal->hosts);
@@ -189,8 +189,8 @@ int refuse_group(const struct deal *deal, const struct role_group *group, int pl
     if (listed && refusal.placed == (long)listed * deal->candidate_count &&
         !deal->job->placement.oversubscribe)
         return fail(error, EXIT_USAGE,
-                    "the job has %d ranks on %s, but lists the CPUs or GPUs of only %d a host\n"
-                    "  list more, add hosts, or set placement.oversubscribe to start the list over",
+                    "the job has %d ranks on %s, but lists CPUs or GPUs for only %d on each host\n"
+                    "  list more, add hosts, or set placement.oversubscribe to repeat the list",
                     deal->rank_count, hosts, listed);
     switch (totals.shortage) {
     case SHORT_OF_GPUS:

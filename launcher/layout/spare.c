@@ -16,7 +16,8 @@ static int refuse(const struct takeover *takeover, int rank, const char *unit, c
     AUTO_FREE char *list = bitmap_text(available);
     return fail(error, EXIT_INTERNAL,
                 "the spare %s cannot take the place of %s: rank %d needs %s %s, but the job has "
-                "%s%s there\n  keep back hosts that are like the others",
+                "%s%s there\n"
+                "  use spares with the same hardware as the other hosts",
                 takeover->spare->host.name, takeover->old->nodes[takeover->node].host, rank, unit,
                 needed, *list ? "only " : "none", list);
 }

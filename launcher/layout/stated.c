@@ -89,7 +89,7 @@ static int find_request(struct request *request, const struct candidate *candida
         if (lists->count && local_rank >= lists->count && !stated_lists_repeat(placement))
             return fail(error, EXIT_USAGE,
                         "%s gets %d ranks, but the job lists the %s of only %d\n"
-                        "  list more, or set placement.oversubscribe to start the list over",
+                        "  list more, or set placement.oversubscribe to repeat the list",
                         request->host, plan->count, resource_names[resource], lists->count);
         request->resource = resource;
         request->list = lists->count ? lists->items[local_rank % lists->count] : NULL;
@@ -118,7 +118,7 @@ static int refuse(const struct request *request, hwloc_const_bitmap_t choices, s
                                                             : "GPU";
     AUTO_FREE char *own = bitmap_text(choices);
     return fail(error, EXIT_USAGE,
-                "%s %d is to have %s %.80s, but on %s the job has %s%s\n"
+                "%s %d is listed with %s %.80s, but on %s the job has %s%s\n"
                 "  correct the list, or check what the allocation and %s leave to the job",
                 request->whom, request->number, unit, request->list, request->host,
                 *own ? "only " : "none", own,

@@ -14,9 +14,11 @@ int probed_job_add(struct probed_job *job, struct probed_rank *probed, struct er
     }
     const char *advice = "  the line must start one job, whose ranks each run the program once";
     if (probed->size != job->size)
-        return fail(error, EXIT_INTERNAL,
-                    "rank %d on %s belongs to a job of %d, but others to one of %d\n%s",
-                    probed->rank, probed->host, probed->size, job->size, advice);
+        return fail(
+            error, EXIT_INTERNAL,
+            "rank %d on %s belongs to a job of %d ranks, but other ranks belong to a job of %d\n"
+            "%s",
+            probed->rank, probed->host, probed->size, job->size, advice);
     if (probed->rank >= job->size)
         return fail(error, EXIT_INTERNAL, "rank %d on %s is beyond the %d ranks of the job\n%s",
                     probed->rank, probed->host, job->size, advice);
@@ -103,7 +105,7 @@ static void seat_node(struct layout *layout, const int *ranks, int count,
         if (probed->strange_mask)
             layout_warn(layout,
                         "rank %d has %s, which names no whole GPUs of %s\n"
-                        "  the record leaves that mask out",
+                        "  the recorded layout leaves that variable out",
                         ranks[i], probed->strange_mask, probed->host);
     }
     mark_own_gpus(layout->seats + layout->seat_count - count, count, hwloc_bitmap_weight(of_job));

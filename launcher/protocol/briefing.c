@@ -148,7 +148,7 @@ int briefing_import(struct briefing *briefing, struct error *error)
     wire_borrowed_text(&in, &version);
     if (version && strcmp(strchrnul(version, ' '), PROTOCOL_TEXT) != 0)
         return fail(error, EXIT_INTERNAL,
-                    "the shim is version " VERSION_TEXT ", but dlaunch is %s\n"
+                    "dlaunch-shim is version " VERSION_TEXT ", but dlaunch is %s\n"
                     "  install the same version on every host",
                     version);
     transfer(&in, briefing);

@@ -11,7 +11,7 @@ int port_bind(const char *address, int *port, struct port_range range, struct er
     if (*port || !range.first) {
         int fd = net_bind(address, port, *port != 0);
         if (fd < 0)
-            return fail(error, EXIT_INTERNAL, "cannot have port %d: %s", *port, strerror(errno));
+            return fail(error, EXIT_INTERNAL, "cannot use port %d: %s", *port, strerror(errno));
         return fd;
     }
     /* A random start keeps the ranks of a host from all trying the same ports in turn. */
@@ -24,8 +24,8 @@ int port_bind(const char *address, int *port, struct port_range range, struct er
             return fd;
     }
     return fail(error, EXIT_INTERNAL,
-                "no port is free in %d-%d\n  widen network.port_range: a job takes a port a rank, "
-                "and two more",
+                "no port is free in %d-%d\n"
+                "  widen network.port_range: a job needs one port for each rank, and two more",
                 range.first, range.last);
 }
 

@@ -83,8 +83,8 @@ void rlimits_describe_shortfall(const uint64_t limits[LIMIT_COUNT], struct strli
         AUTO_FREE char *wanted = show(kind, limits[kind]);
         AUTO_FREE char *allowed = show(kind, hard);
         strlist_addf(lines,
-                     "limits.%s is %s, not %s: the hard limit is no higher\n"
-                     "  have it raised there, or set limits.%s to %s",
+                     "limits.%s is %s, not %s, since the host's hard limit allows no more\n"
+                     "  ask the administrator to raise the hard limit, or set limits.%s to %s",
                      kinds[kind].key, allowed, wanted, kinds[kind].key, allowed);
     }
 }

@@ -210,7 +210,8 @@ static int look_after_host(const void *context, int relay)
     process_sweep_descendants();
     if (tree_remove(scratch) < 0 && !*news.failure.text)
         fail(&news.failure, EXIT_INTERNAL,
-             "cannot remove the scratch folder %s\n  have host_cleanup unmount what is in it",
+             "cannot remove the scratch folder %s\n"
+             "  if something is mounted in it, unmount that in host_cleanup",
              scratch);
     send(relay, &news, sizeof(news), MSG_NOSIGNAL);
     return EXIT_SUCCESS;

@@ -495,10 +495,14 @@ int relay_join(const struct briefing *briefing, struct error *error)
         if (fd < 0)
             break;
         if (!net_peer_is_us(fd))
-            return fail(error, EXIT_INTERNAL, "another user has taken the relay's socket");
+            return fail(error, EXIT_INTERNAL,
+                        "another user has taken the socket of dlaunch-relay, dlaunch's helper "
+                        "process on this host");
         if (listener >= 0)
             start_relay(briefing, listener);
         return take_fd(&fd);
     }
-    return fail(error, EXIT_INTERNAL, "cannot reach this host's relay: %s", strerror(errno));
+    return fail(error, EXIT_INTERNAL,
+                "cannot reach dlaunch-relay, dlaunch's helper process on this host: %s",
+                strerror(errno));
 }

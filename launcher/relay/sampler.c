@@ -157,7 +157,7 @@ static void add_stacks(struct buffer *out, struct sample *samples, int count, do
                                 (struct child_spec){.function = write_stack, .context = &request});
     }
     for (int i = 0; i < count; i++) {
-        samples[i].obstacle = "the host ran out of time for taking stacks";
+        samples[i].obstacle = "reading the stacks on that host took too long";
         if (workers[i].watch.fd < 0 && workers[i].answer.length > 0)
             buffer_add(out, workers[i].answer.data, workers[i].answer.length);
         else

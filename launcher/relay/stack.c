@@ -87,7 +87,7 @@ static bool ask(struct target *target, const char *const *words, parser *parse,
     SCOPED(buffer) err = {0};
     double time_limit = fmin(TOOL_TIME_LIMIT, target->deadline - clock_now());
     if (time_limit <= 0) {
-        note_obstacle(target, "the host ran out of time for taking stacks");
+        note_obstacle(target, "reading the stacks on that host took too long");
         return true;
     }
     bool was_stopped = usage_state_of(target->pid) == STATE_STOPPED;

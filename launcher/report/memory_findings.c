@@ -71,8 +71,8 @@ static bool find_near_limit(struct findings *findings, const struct measures *me
                               peak_of(host) > limit.bytes ? "went past" : "came near", peak, most);
     finding->key = limit.source == LIMIT_OF_HOST ? "ranks_per_node" : "batch.memory";
     finding->advice = limit.source == LIMIT_OF_HOST
-                          ? xasprintf("that is all the host has: lower ranks_per_node, or ask for "
-                                      "larger hosts with batch.memory: %s",
+                          ? xasprintf("the host has no more memory: lower ranks_per_node, or ask "
+                                      "for larger hosts with batch.memory: %s",
                                       request)
                           : xasprintf("next time, ask for batch.memory: %s", request);
     return true;
@@ -161,7 +161,7 @@ static void find_remote_pages(struct findings *findings, const struct measures *
         return;
     AUTO_FREE char *subject = finding_subject(finding, measures);
     finding->text =
-        xasprintf("%s %s %.0f%% of %s memory in another NUMA domain than %s cores", subject,
+        xasprintf("%s %s %.0f%% of %s memory in a different NUMA domain from %s cores", subject,
                   finding_verb(finding, "has", "have"),
                   100 * finding_figure(finding, measures, FIGURE_REMOTE_MEMORY),
                   finding_verb(finding, "its", "their"), finding_verb(finding, "its", "their"));

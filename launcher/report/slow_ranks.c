@@ -62,13 +62,14 @@ static void advise(struct finding *finding, const struct measures *measures, dou
     double io = finding_measure(finding, measures, MEASURE_IO_WAIT);
     if (io > lost_share / 2) {
         finding->key = "host_setup";
-        finding->advice = xasprintf("I/O takes %.0f%% of the time there: copy the input to the "
-                                    "host's own disk in host_setup, or let all ranks share the I/O",
-                                    100 * io);
+        finding->advice =
+            xasprintf("reading and writing take %.0f%% of the time there: copy the input to the "
+                      "host's own disk in host_setup, or let all ranks share the I/O",
+                      100 * io);
     } else {
         finding->key = "hosts";
-        finding->advice = xasprintf("divide the work more evenly; if %s is slow with other ranks "
-                                    "too, leave that host out of hosts",
+        finding->advice = xasprintf("divide the work more evenly; if other ranks are also slow on "
+                                    "%s, remove that host from hosts",
                                     measures->hosts[finding->ranks[0]]);
     }
 }
@@ -106,8 +107,8 @@ static bool find_by_waiting(struct findings *findings, const struct measures *me
         measures->usage->ranks[finding->ranks[0]].reading.traits & TRAIT_USES_COLLECTIVES;
     AUTO_FREE char *subject = finding_subject(finding, measures);
     finding->text = xasprintf(
-        "%s %s up the job: the others wait in %s %.0f%% of the time, and %s %.0f%%", subject,
-        finding_verb(finding, "holds", "hold"), has_collectives ? "collectives" : "MPI",
+        "%s %s up the job: the other ranks wait in %s %.0f%% of the time, while %s only %.0f%%",
+        subject, finding_verb(finding, "holds", "hold"), has_collectives ? "collectives" : "MPI",
         100 * role.usual, finding_verb(finding, "it waits", "they wait"), 100 * own);
     advise(finding, measures, role.usual - own);
     finding->waste = (role.usual - own) * count / measures->usage->rank_count;
@@ -142,9 +143,10 @@ static bool find_by_exits(struct findings *findings, const struct measures *meas
     AUTO_FREE char *subject = finding_subject(finding, measures);
     AUTO_FREE char *own_time = duration_describe(own);
     AUTO_FREE char *usual_time = duration_describe(role.usual);
-    finding->text = xasprintf("%s %s up the job: the others were done after %s, and %s after %s",
-                              subject, finding_verb(finding, "holds", "hold"), usual_time,
-                              finding_verb(finding, "it", "they"), own_time);
+    finding->text =
+        xasprintf("%s %s up the job: the other ranks were done after %s, but %s took %s", subject,
+                  finding_verb(finding, "holds", "hold"), usual_time,
+                  finding_verb(finding, "it", "they"), own_time);
     advise(finding, measures, 1 - role.usual / own);
     finding->waste = (own - role.usual) / measures->seconds * (count - finding->rank_count) /
                      measures->usage->rank_count;

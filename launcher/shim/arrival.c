@@ -38,9 +38,10 @@ int arrival_read_briefing(struct briefing *briefing, char *const *program, struc
     if (program)
         launcher_restore_carried_variables();
     if (!briefing_is_present())
-        return fail(error, EXIT_INTERNAL,
-                    "the line keeps dlaunch's variables from the ranks\n  let it pass on those "
-                    "whose names hold " BRIEFING_PREFIX);
+        return fail(
+            error, EXIT_INTERNAL,
+            "the launcher's line does not pass dlaunch's variables to the ranks\n"
+            "  change the line to pass on all variables whose names contain " BRIEFING_PREFIX);
     if (briefing_import(briefing, error) < 0 ||
         (program && complete_for_line(briefing, program, error) < 0))
         return -1;

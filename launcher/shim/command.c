@@ -28,8 +28,9 @@ static int check_interpreter(const char *path, struct error *error)
     interpreter[strcspn(interpreter, " \t")] = '\0';
     if (*interpreter && access(interpreter, X_OK) < 0)
         return fail(error, EXIT_NOT_RUNNABLE,
-                    "cannot run %s: its interpreter %s is missing\n  mend its first line", path,
-                    interpreter);
+                    "cannot run %s: its interpreter %s is missing\n"
+                    "  correct its first line",
+                    path, interpreter);
     return 0;
 }
 

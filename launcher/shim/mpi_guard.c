@@ -69,7 +69,8 @@ static void report(struct mpi_guard *guard, pid_t culprit, const struct mpi_libr
     fail(&error, EXIT_USAGE, "%s has started %s, ", culprit ? proc_read(culprit).name : "a program",
          described);
     if (!guard->briefing->uses_mpi) {
-        error_append(&error, "but the job says `mpi: false`\n  take that line out");
+        error_append(&error, "but the job says `mpi: false`\n"
+                             "  remove `mpi: false` from the job");
     } else if (!flavour) {
         error_append(&error, "which cannot join this launcher's job: every process would run as "
                              "rank 0 of 1\n  use that library's own mpirun, or dlaunch");

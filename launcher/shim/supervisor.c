@@ -260,7 +260,7 @@ static void on_relay_closed(void *owner, int reason)
     (void)reason;
     struct supervisor *self = owner;
     channel_destroy(TAKE(self->relay));
-    abandon(self, "lost the connection to this host's relay");
+    abandon(self, "lost the connection to dlaunch-relay, dlaunch's helper process on this host");
     /* The launcher may kill this shim at any moment, and no relay is left to sweep up after it. */
     descendants_stop(&self->descendants, SIGKILL);
 }

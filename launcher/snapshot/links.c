@@ -76,7 +76,9 @@ static int move(const char *from, const char *to, struct error *error)
 {
     if (rename(from, to) == 0)
         return 0;
-    return fail(error, EXIT_INTERNAL, "the job has moved or replaced %s, but dlaunch cannot: %s",
+    return fail(error, EXIT_INTERNAL,
+                "the job has moved or replaced %s in its snapshot, but dlaunch cannot do the same "
+                "in the project: %s",
                 from, strerror(errno));
 }
 
@@ -96,7 +98,8 @@ static int follow_link(const char *tree, const char *link, const struct strlist 
         return 0;
     AUTO_FREE char *own_link = xasprintf("%s%s", tree, target);
     if (link_leads_to(own_link, target)) {
-        warn_user("%s is a link to %s; if the job has meant to copy that, it needs cp -L",
+        warn_user("%s is only a link to %s, not a copy\n"
+                  "  to copy a file in a job with snapshot, use cp -L",
                   real_place, target);
         return 0;
     }

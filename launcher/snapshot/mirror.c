@@ -119,7 +119,9 @@ static bool has_same_content(const struct stat *a, const struct stat *b)
 
 static int keep_back(const char *path, const char *why, struct error *error)
 {
-    return error->exit_code ? -1 : fail(error, EXIT_INTERNAL, "%s stays there: %s", path, why);
+    return error->exit_code
+               ? -1
+               : fail(error, EXIT_INTERNAL, "%s is left in the snapshot: %s", path, why);
 }
 
 static int take_down_entry(const char *entry, const char *code, const char *original,

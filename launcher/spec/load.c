@@ -267,7 +267,9 @@ static int apply_variant(struct draft *draft, const struct node *values, struct 
     for (const char *const *name = NAMES("at_once", "batch.nodes"); *name && !sweep->layer; name++)
         if (draft_origin(draft, *name)->layer >= LAYER_JOB_FILE)
             return fail_at(error, draft_origin(draft, *name)->location,
-                           "%s does nothing without sweep\n  add that, or remove this", *name);
+                           "%s does nothing without sweep\n"
+                           "  add the missing key, or remove this one",
+                           *name);
     return 0;
 }
 

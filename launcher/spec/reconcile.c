@@ -22,7 +22,8 @@
 
 static const char cpus_twice[] = "the ranks' CPUs are stated twice";
 static const char hosts_twice[] = "the ranks' hosts are stated twice";
-static const char native_problem[] = "the launcher's engine takes only Open MPI's common policies";
+static const char native_problem[] =
+    "with --native (placement.engine: launcher), only Open MPI's common policies can be used";
 
 enum { DEFAULT_WARNING_TIME = 5 * 60 };
 
@@ -69,15 +70,16 @@ static int reconcile_size(struct draft *draft, struct error *error)
     const struct job *job = &draft->job;
     int ranks = draft->program.ranks;
     long long capacity = (long long)job->nodes * job->ranks_per_node;
-    AUTO_FREE char *too_many = xasprintf("%d ranks do not fit on %d node%s of %d", ranks,
-                                         job->nodes, plural(job->nodes), job->ranks_per_node);
+    AUTO_FREE char *too_many =
+        xasprintf("%d ranks do not fit on %d node%s with ranks_per_node %d", ranks, job->nodes,
+                  plural(job->nodes), job->ranks_per_node);
     if ((layer_of(draft, "ranks") != layer_of(draft, "ranks_per_node") ||
          (capacity > 0 && ranks > capacity)) &&
         keep_later(draft, "ranks", "ranks_per_node", too_many, error) < 0)
         return -1;
 
     AUTO_FREE char *too_few =
-        xasprintf("%d rank%s cannot fill %d nodes", ranks, plural(ranks), job->nodes);
+        xasprintf("%d rank%s cannot use all %d nodes", ranks, plural(ranks), job->nodes);
     if (ranks < job->nodes && keep_later(draft, "ranks", "nodes", too_few, error) < 0)
         return -1;
 
@@ -186,7 +188,7 @@ static int adopt_sequence(struct draft *draft, struct error *error)
     if (hosts)
         return field_read((struct field){key_find(PER_RANK), table}, hosts, error);
     return fail_at(error, draft_origin(draft, MAP_BY)->location,
-                   "seq follows the job's hosts line by line, but it names none\n"
+                   "seq takes the job's hosts line by line, but the job names no hosts\n"
                    "  give hosts or a hostfile, or list positions such as +n0 in " PER_RANK);
 }
 
@@ -259,7 +261,8 @@ static int reconcile_placement(struct draft *draft, struct error *error)
     struct placement *placement = &draft->job.placement;
     if (placement->engine == ENGINE_LAUNCHER &&
         keep_later(draft, ENGINE, LAYOUT,
-                   "a recorded layout cannot be replayed by the launcher's engine", error) < 0)
+                   "a recorded layout cannot be used with --native (placement.engine: launcher)",
+                   error) < 0)
         return -1;
     if (placement->bind_memory && placement->bind_to.kind == BIND_NONE &&
         keep_later(draft, BIND_TO, "placement.bind_memory",
@@ -318,8 +321,9 @@ static int check_companions(const struct draft *draft, struct error *error)
     for (size_t i = 0; i < LENGTH_OF(pairs); i++)
         if (layer_of(draft, pairs[i].key) >= LAYER_JOB_FILE && !layer_of(draft, pairs[i].needs))
             return fail_at(error, draft_origin(draft, pairs[i].key)->location,
-                           "%s does nothing without %s\n  add that, or remove this", pairs[i].key,
-                           pairs[i].needs);
+                           "%s does nothing without %s\n"
+                           "  add the missing key, or remove this one",
+                           pairs[i].key, pairs[i].needs);
     return 0;
 }
 
@@ -365,10 +369,11 @@ static int check_role(const struct draft *draft, const struct role *role, struct
                         : placement_is_native(placement) ? ENGINE
                                                          : NULL;
     if (rival && role_is_confined(role))
-        return fail_at(error, draft_origin(draft, rival)->location,
-                       "this cannot hold beside the hosts or ranks_per_node of the role \"%s\"\n"
-                       "  remove one of them",
-                       role->name);
+        return fail_at(
+            error, draft_origin(draft, rival)->location,
+            "this key cannot be combined with the hosts or ranks_per_node of the role \"%s\"\n"
+            "  remove one of them",
+            role->name);
     if (role->gpus_per_rank && placement_states_gpus(placement))
         return fail(error, EXIT_USAGE,
                     "the role \"%s\" has gpus_per_rank, but the job lists the ranks' GPUs\n"
@@ -384,7 +389,8 @@ static int check_min_nodes(struct draft *draft, struct error *error)
     int nodes = job->nodes ? job->nodes : job->hosts.count;
     AUTO_FREE char *problem = NULL;
     if (job->placement.layout)
-        problem = xstrdup("a replayed layout cannot shrink\n  remove one of them, or use spares");
+        problem = xstrdup("a job with a recorded layout cannot run on fewer hosts\n"
+                          "  remove one of them, or use spares");
     else if (job->placement.per_rank.ranks)
         problem = xstrdup("each rank's host is stated\n  remove one of them, or use spares");
     else if (job->ranks)
@@ -413,8 +419,8 @@ int draft_reconcile_roles(struct draft *draft, struct error *error)
         job->ranks = listed;
     if (listed && job->ranks > listed && !job->placement.oversubscribe)
         return fail_at(error, draft_origin(draft, PER_RANK)->location,
-                       "the job has %d ranks, but this places only %d\n"
-                       "  list more, or set placement.oversubscribe to start the list over",
+                       "the job has %d ranks, but this list places only %d\n"
+                       "  list more, or set placement.oversubscribe to repeat the list",
                        job->ranks, listed);
     if (job->hosts.count == 0 && adopt_hosts(job, error) < 0)
         return -1;

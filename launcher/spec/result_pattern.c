@@ -61,7 +61,7 @@ int result_pattern_compile(regex_t *pattern, const char *text, struct error *err
         return 0;
     char reason[200];
     regerror(problem, pattern, reason, sizeof(reason));
-    return fail(error, EXIT_USAGE, "result is no regular expression: %s", reason);
+    return fail(error, EXIT_USAGE, "result is not a valid regular expression: %s", reason);
 }
 
 static bool is_number(const char *text)

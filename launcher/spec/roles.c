@@ -171,7 +171,7 @@ int draft_make_roles(struct draft *draft, const struct strlist *args, struct err
     if (!totals.has_main_role)
         return fail_at(error, draft_origin(draft, "roles")->location,
                        "every role is a daemon, so the job would end at once\n"
-                       "  remove daemon from the role whose end is the job's");
+                       "  remove daemon from the main role; the job ends when that role ends");
     if (args->count > 0 && !for_setup && !totals.job_command_used)
         return fail(error, EXIT_USAGE,
                     "the arguments after -- are for the job's command, but every role has its own\n"

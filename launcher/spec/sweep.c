@@ -167,12 +167,12 @@ static int check_values(const struct column *column, struct error *error)
             continue;
         if (column_matches(column, fixed_keys))
             return fail_at(error, value->location,
-                           "%s cannot vary, since it holds for the whole sweep\n"
+                           "%s cannot vary, since it applies to the whole sweep\n"
                            "  state it outside of sweep",
                            column->name);
         if (looks_like_variable(column->name))
             return fail_at(error, value->location,
-                           "%s is no key of a job\n  for a variable, write env.%s", column->name,
+                           "%s is not a key of a job\n  for a variable, write env.%s", column->name,
                            column->name);
         AUTO(node) *root = node_create(NODE_MAPPING);
         put_value(root, column->name, value);

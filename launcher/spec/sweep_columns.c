@@ -189,7 +189,7 @@ static int read_list_in_cell(struct node **cell, const struct column *column, st
     AUTO(source) *source = source_decode("a cell", text->text, strlen(text->text), error);
     struct node *list = source ? node_from_yaml(source, error) : NULL;
     if (!list)
-        return fail_at(error, text->location, "this cell starts with [, but is no YAML list");
+        return fail_at(error, text->location, "this cell starts with [, but is not a YAML list");
     node_attribute(list, text->location.source);
     list->location = list->key_location = text->location;
     node_destroy(*cell);

@@ -140,7 +140,8 @@ static int check_redirection(const struct sweep *sweep, const struct role *role,
             continue;
         }
         fail(error, EXIT_USAGE,
-             "variants %d and %d %s both write %s from its start, one over the other\n"
+             "variants %d and %d %s both write %s from its start, and overwrite each other's "
+             "output\n"
              "  put $DLAUNCH_VARIANT in the file's name, or set output.dir",
              (int)json_integer_value(earlier), variant, file.certain ? "would" : "may", file.word);
         if (!file.certain)
@@ -185,7 +186,7 @@ static int check_unexpanded(const struct sweep *sweep, const struct role *role, 
         if (!strchr(word, ' ') && (name = find_varied_variable(sweep, word)))
             return fail(error, EXIT_USAGE,
                         "$%s is not expanded in the argument %s, since no shell reads it\n"
-                        "  write the command as one text, and not as a list or after --",
+                        "  write the command as one string, and not as a list or after --",
                         name, word);
     }
     AUTO_FREE char *setup = strlist_join(&job->setup, "\n");
@@ -227,7 +228,7 @@ int sweep_check(const struct sweep *sweep, struct error *error)
         !tells_variants_apart(sweep, NAMES("network", "network.master_port"), true))
         return fail(error, EXIT_USAGE,
                     "variants that run at the same time cannot share network.master_port\n"
-                    "  leave it out, and each gets a free port");
+                    "  remove network.master_port; each variant then gets a free port");
     if (job->batch.requeue && !job->output.dir)
         return fail(error, EXIT_USAGE,
                     "without output.dir, a sweep that is queued again cannot know which variants "
@@ -257,5 +258,5 @@ int sweep_check_stdin(const struct sweep *sweep, const char *job_file, struct er
         return 0;
     return fail(error, EXIT_USAGE,
                 "stdin is a file, which the variants of a sweep do not get\n"
-                "  name it as `input`, and each variant reads it");
+                "  set the job's `input` to that file; each variant then reads it");
 }

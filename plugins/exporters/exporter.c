@@ -42,7 +42,7 @@ static int check_host_names(const struct layout *layout, struct error *error)
         if (host[strspn(host, plain)] || *host == '-')
             return fail(error, EXIT_USAGE,
                         "a launcher's host file cannot hold the host \"%.255s\"\n"
-                        "  name the hosts anew with --hosts",
+                        "  give other host names with --hosts",
                         host);
     }
     return 0;

@@ -43,10 +43,10 @@ static int build(struct bare_line *bare, struct error *error)
     if (regular)
         bare->local_rank_variable = "MPI_LOCALRANKID";
     else
-        bare->warning = "Hydra must list a host more than once for this order of ranks, and MPI "
-                        "then takes it for several\n"
-                        "  hosts and CPUs are right, but such ranks share no memory, and Hydra 4 "
-                        "may hang at their exit";
+        bare->warning = "for this order of ranks, Hydra must list a host more than once, and MPI "
+                        "then treats it as several hosts\n"
+                        "  hosts and CPUs are right, but MPI uses no shared memory between those "
+                        "ranks, and Hydra 4 may hang at their exit";
     SCOPED(strlist) cpus = {0};
     bare->binds = regular && export_list_local_cpus(bare, &cpus);
     strlist_add(line, "-bind-to");

@@ -162,7 +162,8 @@ static int check_line(const struct bare_line *bare, struct error *error)
                         "another program\n  put the command in a script");
         if (strlen(bare->line.items[i]) >= ENV_ENTRY_LIMIT)
             return fail(error, EXIT_USAGE,
-                        "what sets these %d ranks apart does not fit in one argument of %d KiB\n"
+                        "the settings that differ between these %d ranks do not fit in one "
+                        "argument of %d KiB\n"
                         "  give every host the same CPUs, threads and GPUs for each local rank",
                         bare->layout->rank_count, ENV_ENTRY_LIMIT >> 10);
     }

@@ -338,7 +338,9 @@ void directives_make_request(const struct import *request, struct import *import
     for (int i = 0; i < import->requests.count; i++) {
         import_consider(import, "%s", import->requests.items[i]);
         if (!env_matches(import->option, NAMES("--gres", "--gpus", "--mincpus", "--exclusive")))
-            import_refuse(import, "a job cannot ask this of its launch alone");
+            import_refuse(
+                import,
+                "a job file can request this only for the whole batch job, not for one step");
     }
     strlist_clear(&import->requests);
     strlist_extend(&import->requests, request->requests.items);

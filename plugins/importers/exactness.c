@@ -68,13 +68,14 @@ static char *describe_difference(struct trial *trial, const struct layout *layou
     const struct forecast *forecast = &trial->forecast;
     trial->hosts_differ = true;
     if (layout->rank_count != forecast->rank_count)
-        return xasprintf("the line has %d ranks and the job %d", forecast->rank_count,
+        return xasprintf("the line has %d ranks, but the job has %d", forecast->rank_count,
                          layout->rank_count);
     for (int rank = 0; rank < layout->rank_count; rank++) {
         const char *wanted = forecast->hosts.items[forecast->ranks[rank].host].name;
         const char *planned = layout->nodes[layout->ranks[rank].node].host;
         if (strcmp(wanted, planned) != 0)
-            return xasprintf("rank %d is on %s, and in the job on %s", rank, wanted, planned);
+            return xasprintf("the line puts rank %d on %s, but the job puts it on %s", rank, wanted,
+                             planned);
     }
     trial->hosts_differ = false;
     for (int rank = 0; rank < layout->rank_count && trial_knows_cpus(forecast); rank++) {
@@ -82,7 +83,7 @@ static char *describe_difference(struct trial *trial, const struct layout *layou
         AUTO_FREE char *planned = trial_cpus_text(forecast->hardware, pus);
         AUTO_FREE char *wanted = trial_cpus_text(forecast->hardware, forecast->ranks[rank].pus);
         if (strcmp(wanted ? wanted : "", planned ? planned : "") != 0)
-            return xasprintf("rank %d has CPUs %s, and in the job %s", rank,
+            return xasprintf("the CPUs of rank %d are %s with the line, but %s with the job", rank,
                              wanted ? wanted : "unbound", planned ? planned : "unbound");
     }
     return NULL;
@@ -354,8 +355,8 @@ static void correct(struct import *import, struct trials *trials, struct trial *
         fit_cpus(import, trials);
     else if (!fitting->forecast.cpus_unknown && depends_on_hardware(import, trials))
         doubt_layout(import,
-                     "the job has the nearest policy, which on some hardware differs from the "
-                     "launcher's; to match the hosts, describe them with --topology");
+                     "the job uses the most similar policy, which differs from the launcher's on "
+                     "some hardware; for an exact match, describe the hosts with --topology");
     else if (fitting->forecast.rank_count > 0 && fitting->forecast.ranks[0].pus &&
              !fitting->forecast.caveat && !fitting->forecast.cpus_unknown)
         strlist_add(&import->remarks, "The binding is right on common machines. To check it for "

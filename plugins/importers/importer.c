@@ -87,7 +87,9 @@ static int read_inner_launcher(struct import *import, const struct dialect *inne
     import_consider(import, "%s under %s", inner->title, import->dialect->title);
     if (import_count(import, "ranks_per_node") > 1 || (nodes > 0 && tasks > nodes) ||
         (map && text_starts_with(map, "ppr") && strcmp(map, "ppr:1:node") != 0))
-        import_doubt(import, "it is started more than once a host; the job has the ranks of one");
+        import_doubt(
+            import,
+            "it is started more than once on each host; the job has the ranks of only one copy");
     else if (import->dialect->style == STYLE_MPI && !(bind && strcmp(bind, "none") == 0))
         import_doubt(import, "its ranks inherit any binding that it gets; the job's are unbound");
     if (tasks > 0 && nodes == 0)
@@ -152,7 +154,7 @@ static void notice_varying_words(struct import *import, const struct strlist *co
                                                             "RANK}", "${MASTER_"))))
             continue;
         import_consider(import, "word %d of the command", i + 1);
-        import_refuse(import, "each rank would expand it anew, and may get another value");
+        import_refuse(import, "each rank would expand it again, and may get another value");
     }
 }
 

@@ -198,7 +198,8 @@ void import_add_request(struct import *import, char *const *arguments);
 #define OMP_THREADS "placement.omp_threads"
 #define OVERSUBSCRIBE "placement.oversubscribe"
 #define FOR_THE_LAUNCHER "it configures the launcher; add it to launcher.args if it is still needed"
-#define BEARS_ON_THE_LAUNCH "it bears on the launch itself; set it before dlaunch if still needed"
+#define BEARS_ON_THE_LAUNCH                                                                        \
+    "it affects the launcher itself; if it is still needed, set it before you start dlaunch"
 #define NO_EQUIVALENT "a job file has no such setting"
 #define NOT_MODELLED "dlaunch cannot tell where this puts the ranks"
 #define USE_RECORD                                                                                 \

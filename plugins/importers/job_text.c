@@ -138,7 +138,7 @@ char *import_to_yaml(const struct import *import, struct error *error)
     for (int i = 0; i < import->remarks.count; i++)
         add_comment(&out, "# ", import->remarks.items[i]);
     if (import->notes.count > 0)
-        buffer_add_text(&out, "# Not carried over:\n");
+        buffer_add_text(&out, "# Not imported:\n");
     for (int i = 0; i < import->notes.count; i++)
         add_comment(&out, "#   ", import->notes.items[i]);
     if (import->in_doubt)

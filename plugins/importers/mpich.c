@@ -18,7 +18,8 @@ static const struct import_option variables[] = {
     {"HYDRA_MAPPING", 1, .mark = "map"},
     {"HYDRA_HOST_FILE", 1, .key = "hostfile"},
     {"HYDRA_IFACE", 1, .key = "network.interface"},
-    {"MV2_CPU_* MV2_HYBRID_* MVP_CPU_*", 1, .doubt = "the library binds the ranks again by it"},
+    {"MV2_CPU_* MV2_HYBRID_* MVP_CPU_*", 1,
+     .doubt = "the MPI library uses it to bind the ranks again"},
     {"HYDRA_* MPIEXEC_*", 1, .refusal = BEARS_ON_THE_LAUNCH},
     {0},
 };

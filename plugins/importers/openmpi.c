@@ -233,7 +233,8 @@ static void state_cpu_unit(struct import *import)
     if (counts_threads(&policies) == policies.map.hwtcpus)
         return;
     if (policies.map.hwtcpus)
-        import_doubt(import, "mpirun counts pe in cores here; remove :hwtcpus for the same");
+        import_doubt(
+            import, "mpirun counts pe in cores here; to make the job do the same, remove :hwtcpus");
     else
         import_setf(import, MAP_BY, "%s:hwtcpus", import_get(import, MAP_BY));
 }
@@ -330,7 +331,8 @@ static void doubt_version_5(struct import *import)
         policies.map.kind == MAP_SLOT || policies.map.kind == MAP_SEQ ||
         (policies.map.kind == MAP_OBJECT && policies.map.object >= cpu && !policies.map.span);
     if (import->program_count > 1 && (!in_order || import_get(import, RANK_BY)))
-        import_doubt(import, "mpirun maps and ranks each program afresh, and the job all as one");
+        import_doubt(import, "mpirun maps and ranks each program separately, but the job does so "
+                             "for all programs together");
     else if (import->program_count > 1 && policies.map.kind != MAP_SEQ && names_hosts)
         import_doubt(import,
                      "after the first program, mpirun fills its own host before the others");

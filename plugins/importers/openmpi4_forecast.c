@@ -220,6 +220,7 @@ void openmpi4_forecast(const struct import *import, struct forecast *forecast)
     if (forecast->refused)
         return;
     if (import->program_count > 1)
-        forecast->caveat = "mpirun maps each program afresh, and the job all as one";
+        forecast->caveat =
+            "mpirun maps each program separately, but the job maps all programs together";
     bind_processes(&mapper);
 }

@@ -33,8 +33,9 @@ void python_check_nodes(struct import *import, int told)
     int started = import_count(import, "outer-nodes");
     if (started == 0 || started == told || import->in_doubt)
         return;
-    AUTO_FREE char *reason = xasprintf(
-        "it is started on %d hosts but told of %d; the job joins all %d", started, told, started);
+    AUTO_FREE char *reason =
+        xasprintf("it is started on %d hosts, but its options say %d; the job uses all %d", started,
+                  told, started);
     import_consider(import, "%s", import->dialect->title);
     import_doubt(import, reason);
     import_setf(import, "nodes", "%d", started);

@@ -185,8 +185,8 @@ void srun_forecast(const struct import *import, struct forecast *forecast)
              (binds || (per_host == 0 && forecast->rank_count > forecast->hosts.count &&
                         forecast->hosts.count > 1)))
         forecast->caveat =
-            "the job does as srun would on whole hosts; on shared ones, Slurm "
-            "chooses the CPUs and each host's count (add --exclusive if they are whole)";
+            "the job places ranks as srun would on whole hosts; on shared hosts, Slurm chooses the "
+            "CPUs and the ranks per host (add --exclusive if the hosts are not shared)";
     else if (binds && !fills_hosts && gpus > 0 && gpus != forecast->hardware->gpu_count)
         forecast->caveat =
             "a step that takes only some of a host's GPUs is kept to the CPUs next to them";

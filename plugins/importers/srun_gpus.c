@@ -58,8 +58,8 @@ static void give_nearest(struct import *import, int tasks, int gpus, int own)
         import_set(import, OVERSUBSCRIBE, "true");
     /* A script that only counts each task's GPUs gets as many, whichever they are. */
     if (!import->script || own == 0 || srun_binding(import, "gpu-bind"))
-        import_refuse(import, "the job gives each rank the nearest free ones; srun goes by "
-                              "gres.conf, and may show a task others or more");
+        import_refuse(import, "the job gives each rank the nearest free GPUs; srun follows "
+                              "gres.conf, and may show a task other or more GPUs");
 }
 
 /* Each task sees what --gpu-bind gives it; else its own in order; else all that the step has. */

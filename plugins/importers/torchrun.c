@@ -15,7 +15,8 @@ static void set_nodes(struct import *import, char *const *arguments)
     if (!colon || strcmp(least, colon + 1) == 0)
         return;
     import_set(import, "min_nodes", least);
-    import_refuse(import, "the job starts on the most hosts, and never grows back");
+    import_refuse(import, "the job starts on the largest number of hosts, and does not grow again "
+                          "after it has lost some");
 }
 
 static void set_shown_ranks(struct import *import, char *const *arguments)
@@ -77,7 +78,9 @@ static void finish(struct import *import)
         import_default_threads(import, "1");
     if (import_mark(import, "filtered") && import_count(import, "nodes") != 1) {
         import_consider(import, "--local-ranks-filter");
-        import_refuse(import, "output.ranks counts over all hosts, so only the first is shown");
+        import_refuse(
+            import,
+            "output.ranks counts ranks over all hosts, so only the first host's output is shown");
     }
     python_place(import);
 }

@@ -62,9 +62,9 @@ struct jobmap *jobmap_open(struct strlist *env, struct error *error)
     if (!source) {
         fail(error, EXIT_INTERNAL,
              "the launcher offers no job map through PMIx, PMI_FD or a Slurm step\n"
-             "  have the launcher start the shim directly, or let dlaunch start the ranks;\n"
-             "  with no launcher, unset PMI_PORT, PMI_SIZE and OMPI_COMM_WORLD_SIZE, "
-             "or FLUX_JOB_SIZE or PALS_RANKID");
+             "  make the launcher start dlaunch-shim directly, or let dlaunch start the ranks;\n"
+             "  with no launcher, unset PMI_PORT, PMI_SIZE and OMPI_COMM_WORLD_SIZE, or "
+             "FLUX_JOB_SIZE or PALS_RANKID");
         return NULL;
     }
     struct jobmap *map = NEW(jobmap, .source = source);

@@ -28,9 +28,10 @@ static int open_map(struct jobmap *map, struct strlist *env, struct error *error
         !text_to_int(env_get(env, "SLURM_PROCID"), 0, map->size - 1, &map->rank) ||
         !text_to_int(env_get(env, "SLURM_NODEID"), 0, hosts.count - 1, &node) ||
         !text_to_int(env_get(env, "SLURM_LOCALID"), 0, map->size - 1, &local_rank))
-        return fail(error, EXIT_INTERNAL,
-                    "SLURM_PROCID, SLURM_NODEID and SLURM_LOCALID do not fit this step\n"
-                    "  start the shim directly with srun, and leave those variables as they are");
+        return fail(
+            error, EXIT_INTERNAL,
+            "SLURM_PROCID, SLURM_NODEID and SLURM_LOCALID do not fit this step\n"
+            "  start dlaunch-shim directly with srun, and leave those variables as they are");
     map->node_count = hosts.count;
     map->job_id = xasprintf("%s.%s", env_get(env, "SLURM_JOB_ID"), env_get(env, "SLURM_STEP_ID"));
     map->is_contact = node == 0 && local_rank == 0;

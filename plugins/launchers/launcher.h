@@ -124,8 +124,9 @@ const char *launch_request_other_host(const struct launch_request *request);
 #define BLOCK_SIGNALS_OPTION "--block-signals"
 
 /* Why an option of a user's line cannot work. Each follows the option's name in a message. */
-#define NEEDS_TERMINAL "needs your terminal, which dlaunch keeps from the launcher"
-#define ACTS_ON_PROGRAM "would act on dlaunch-shim, which stands in the program's place"
+#define NEEDS_TERMINAL "needs your terminal, which dlaunch does not give to the launcher"
+#define ACTS_ON_PROGRAM                                                                            \
+    "would act on dlaunch-shim, which the launcher starts in place of your program"
 #define STARTS_NO_RANKS "starts no ranks, so there is nothing for dlaunch to do"
 
 /* A line that the launcher has printed. */

@@ -21,7 +21,7 @@ static int build(const struct launch_request *request, struct launch_command *co
     if (other && chosen)
         return fail(error, EXIT_USAGE,
                     "launcher local starts ranks on this host alone, but the job has %s\n"
-                    "  leave out `launcher`, and an mpirun or srun on PATH starts it",
+                    "  remove `launcher` from the job; dlaunch then uses an mpirun or srun on PATH",
                     other);
     if (other)
         return fail(error, EXIT_INTERNAL,

@@ -121,7 +121,8 @@ static void add_layout(const struct launch_request *request, struct launch_comma
         STRLIST_ADD(&command->argv, "--map-by", "seq:oversubscribe", "--bind-to", "none");
         if (bound && request->library->calls & CALLS_SPLIT_TYPE)
             warn_user("Open MPI %s cannot be told the ranks' CPUs, since %s\n"
-                      "  they are bound, but MPI_Comm_split_type below a host gives groups of one",
+                      "  the ranks are bound, but MPI_Comm_split_type by package or NUMA domain "
+                      "gives groups of one rank",
                       request->launcher->version, obstacle_to_rankfile(request));
     }
 }

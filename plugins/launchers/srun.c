@@ -148,15 +148,16 @@ static void add_layout(const struct launch_request *request, struct launch_comma
     if (request->library->kind == &openmpi_library && request->library->calls & CALLS_SPLIT_TYPE &&
         layout->rank_count > layout->node_count &&
         request->job->placement.bind_to.kind != BIND_NONE)
-        warn_user("srun cannot tell Open MPI the ranks' CPUs, so MPI_Comm_split_type below a host "
-                  "gives groups of one\n  if the program splits by package or NUMA domain, use "
-                  "--launcher openmpi");
+        warn_user("srun cannot tell Open MPI the ranks' CPUs, so MPI_Comm_split_type by package or "
+                  "NUMA domain gives groups of one rank\n"
+                  "  if the program needs such groups, use --launcher openmpi");
     if (pmi2_would_mislead && add_regular_layout(request, &command->argv))
         return;
     if (pmi2_would_mislead && request->library->kind)
-        warn_user("srun cannot describe this map to %s, whose ranks will share no memory\n"
-                  "  use --launcher %s, or keep the hosts in the allocation's order",
-                  request->library->kind->title, request->library->kind->launcher);
+        warn_user(
+            "srun cannot describe this order of ranks to %s, so MPI will use no shared memory\n"
+            "  use --launcher %s, or keep the hosts in the allocation's order",
+            request->library->kind->title, request->library->kind->launcher);
     env_set(&command->env, "SLURM_HOSTFILE",
             launch_command_add_file(command, rank_map_sequence(layout)));
     strlist_add(&command->argv, "--distribution=arbitrary");

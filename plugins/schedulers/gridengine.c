@@ -190,7 +190,8 @@ static void request_slots(const struct batch_request *request, struct strlist *d
     }
     long slots = slots_to_request(&best, request);
     if (best.fit <= SHAPE_UNSURE)
-        warn_user("no parallel environment is sure to give this job's shape; trying \"%s\"\n"
+        warn_user("dlaunch cannot tell which parallel environment gives this job's hosts and "
+                  "slots; trying \"%s\"\n"
                   "  to choose one, put \"-pe NAME %ld\" in batch.extra",
                   best.name, slots);
     strlist_addf(directives, "-pe %s %ld", best.name, slots);

@@ -145,9 +145,10 @@ static void find_whole_hosts(struct allocation *allocation, const struct strlist
     bool is_known = vnodes.count == 0 || keep_exclusive_vnodes(&vnodes, env);
     if (!is_known && !strstr(place, "excl")) {
         if (allocation->hosts.items->granted_cpus == 1)
-            warn_user("PBS does not say whether this job has its hosts to itself, so it keeps to "
-                      "its ncpus\n  for whole hosts, request place=excl, or see that pbsnodes -av "
-                      "works here");
+            warn_user(
+                "PBS does not say whether this job has its hosts to itself, so the job uses only "
+                "its ncpus\n"
+                "  for whole hosts, request place=excl, or check that pbsnodes -av works here");
         return;
     }
     for (int i = 0, at = 0; i < vnodes.count; i++) {
@@ -167,9 +168,10 @@ static void guess_grants(struct allocation *allocation, const struct strlist *en
         if (host->slots == 1 && text_to_int(env_get(env, "NCPUS"), 1, RANK_LIMIT, &guessed))
             host->granted_cpus = guessed;
     if (guessed)
-        warn_user("qstat does not describe this job, so NCPUS (%d) stands in for its ncpus\n"
-                  "  that is wrong if it sets ompthreads: see that qstat -f $PBS_JOBID works here",
-                  guessed);
+        warn_user(
+            "qstat does not describe this job, so dlaunch takes NCPUS (%d) as its ncpus\n"
+            "  that is wrong if the job sets ompthreads; check that qstat -f $PBS_JOBID works here",
+            guessed);
 }
 
 void pbs_read_grants(struct allocation *allocation, const struct strlist *env)

@@ -51,7 +51,8 @@ static void hold_copies(void)
     int port = STAND_BY_PORT;
     int fd = net_bind(NULL, &port, true);
     if (fd < 0 || listen(fd, INT_MAX) < 0)
-        warn_user("the other hosts will stay up for %d s, however long the job takes: port %d: %m",
+        warn_user("the other hosts will stay up for %d s, however long the job takes, since "
+                  "dlaunch cannot listen on port %d: %m",
                   SECONDS_TO_FIND_FIRST, STAND_BY_PORT);
 }
 
@@ -75,13 +76,14 @@ static void wait_for_first_copy(const char *host)
     while ((fd = connect_once(host)) < 0 && clock_now() < deadline)
         poll(NULL, 0, PAUSE_MILLISECONDS);
     if (fd < 0) {
-        warn_user("no dlaunch was seen on %s in %d s; its log tells how the job ended", host,
-                  SECONDS_TO_FIND_FIRST);
+        warn_user("no dlaunch answered on %s in %d s; that host's log tells how the job ended",
+                  host, SECONDS_TO_FIND_FIRST);
         return;
     }
     /* Every host gets a TERM when the job is stopped, and the ranks here need time to save. */
     signal(SIGTERM, SIG_IGN);
-    warn_user("dlaunch on %s runs the job; this copy keeps its host up until that ends", host);
+    warn_user("dlaunch on %s runs the job; this copy only keeps its own host up until the job ends",
+              host);
     net_keep_alive(fd, SECONDS_OF_SILENCE);
     while (poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1) < 0)
         continue;

@@ -27,11 +27,11 @@ check_mpi_program() {
   local elsewhere=("$LAUNCHER" --allow-run-as-root -H "node1:1,node2:2" -n 3 "$DLAUNCH_BUILD/dlaunch-shim")
   on_hosts 3 "${elsewhere[@]}" "$MPI_PROGRAM"
   assert_status 125
-  assert_stderr_contains "would tell MPI wrongly which ranks share node1"
+  assert_stderr_contains "would give MPI a wrong list of the ranks on node1"
   on_hosts 3 "${elsewhere[@]}" printenv LOCAL_WORLD_SIZE
   assert_success
   assert_sorted_output 1 2 2
-  assert_stderr_contains "warning: beside the shim"
+  assert_stderr_contains "warning: with dlaunch-shim alone"
 }
 
 @test "an Open MPI program under Hydra is stopped before it runs as so many jobs of one rank" {
@@ -207,7 +207,7 @@ SCRIPT
 @test "with no launcher, it says that it overrules another starter's WORLD_SIZE" {
   RANK=3 WORLD_SIZE=8 on_this_host dlaunch-shim printenv WORLD_SIZE
   assert_output 1
-  assert_stderr_contains "WORLD_SIZE is 8, but no mpirun or srun started the shim"
+  assert_stderr_contains "WORLD_SIZE is 8, but no mpirun or srun started dlaunch-shim"
 }
 
 @test "a launcher whose job map cannot be read is not taken for none" {

@@ -30,7 +30,7 @@ setup() {
 @test "healthy hosts pass, and no program starts" {
   on_hosts --loopback-name 3 dlaunch doctor job.yaml
   assert_success
-  assert_output_contains "node2 (10.77.0.3): shim"
+  assert_output_contains "node2 (10.77.0.3): has dlaunch-shim"
   assert_output_contains "node1: its own name resolves to loopback"
   assert_output_contains "each of the 3 hosts reaches every other"
   refute test -e started
@@ -60,5 +60,5 @@ setup() {
   chmod +x other-dlaunch
   on_hosts 2 ./other-dlaunch doctor job.yaml -H node1 --set "launcher.shim=$DLAUNCH_BUILD/dlaunch-shim"
   assert_status 1
-  assert_matches "$output" "the shim is version $version with protocol [0-9]+, but dlaunch is $version with protocol X"
+  assert_matches "$output" "dlaunch-shim is version $version with protocol [0-9]+, but dlaunch is $version with protocol X"
 }

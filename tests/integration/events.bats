@@ -103,7 +103,7 @@ SCRIPT
   on_this_host dlaunch --launcher ./launcher -n 1 -- echo ran
   assert_success
   assert_output ran
-  assert_stderr_contains "SIGUSR1 came while no program was running"
+  assert_stderr_contains "no rank got SIGUSR1, since no program was running"
   on_this_host dlaunch --launcher ./launcher -n 1 --set batch.warn.signal=USR1 -- echo ran
   assert_status 138
   assert_output
@@ -155,7 +155,7 @@ SCRIPT
   wrap_launcher 'prlimit --pid $PPID --nofile=60; bash crowd; exit 1'
   on_hosts 2 dlaunch --launcher ./launcher -H 'node[0-1]:1' --set network.port_range=21000-21000 -- true
   assert_status 125
-  assert_stderr_contains "had to turn connections away: Too many open files"
+  assert_stderr_contains "had to refuse connections: Too many open files"
 }
 
 @test "a run leaves what is needed to identify and repeat it" {
@@ -169,6 +169,7 @@ JOB
   on_this_host dlaunch job.yaml --launcher "$LAUNCHER"
   assert_success
   mv logs/* first
+  assert_matches "$(<first/rank-0.out)" $'^0[^\n]*\n==== dlaunch: try 1 began at [^\n]*\n1'
   assert python3 -c '
 import json, os
 s = json.load(open("first/summary.json"))

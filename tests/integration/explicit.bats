@@ -80,7 +80,7 @@ YAML
   for case in "rank 1=node1 slot=0|ranks:6:1: rank 1 is already on line 3" \
     "rank 5=node1 slot=0|there is a rank 5, but no rank 4" \
     "rank 4=node1 slot=p0:1|is not a list of cores" "rank 4 node1 0|a rankfile's line is" \
-    "rank 4=node1 slot=1:4|rank 4 is to have core 1:4, but on node1"; do
+    "rank 4=node1 slot=1:4|rank 4 is listed with core 1:4, but on node1"; do
     sed -i 6d ranks
     echo "${case%|*}" >>ranks
     on_this_host dlaunch plan --topology "$MACHINE" --layout ranks

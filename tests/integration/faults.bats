@@ -15,13 +15,13 @@ declare -gA STATUS=(
 )
 victim="dlaunch: rank 3 \(node1, local rank 1\)"
 declare -gA MESSAGE=(
-  [exit]="$victim exited with code 7 after .*; stopped the other 3 ranks.*these are my last words"
+  [exit]="$victim exited with code 7 after .*dlaunch stopped the other 3 ranks.*these are my last words"
   [crash]="$victim was killed by signal 11 \(SIGSEGV\)"
   [kill-rank]="$victim was killed by signal 9 \(SIGKILL\)"
   [abort]="$victim called MPI_Abort.*these are my last words"
-  [no-finalize]="$victim exited with code 0, but (apparently )?without MPI_Finalize"
-  [kill-shim]="dlaunch: the shim of rank 3 \(node1, local rank 1\) was killed"
-  [kill-relay]="dlaunch's relay on node1 ended unexpectedly"
+  [no-finalize]="$victim exited with code 0 after [^,]*, but (apparently )?without MPI_Finalize"
+  [kill-shim]="dlaunch: dlaunch-shim, the parent process of rank 3 \(node1, local rank 1\), was killed"
+  [kill-relay]="dlaunch-relay, dlaunch's helper process on node1, ended unexpectedly"
   [kill-daemon]="dlaunch: the launcher('s daemon on node1 ended| mpirun.* exited.*node1)"
   [kill-launcher]="dlaunch: the launcher .* was killed by signal 9"
   [kill-dlaunch]=".*"
@@ -99,7 +99,7 @@ YAML
   on_hosts 3 dlaunch --launcher "$LAUNCHER" -H 'node[0-2]:1' --set launcher.shim=./shim \
     --set start_timeout=4 -- touch started
   assert_status 125
-  assert_matches "$stderr" "^dlaunch: node2 did not check in within the start_timeout of 4 s"
+  assert_matches "$stderr" "^dlaunch: the job did not start on node2 within the start_timeout of 4 s"
   refute test -e started
 }
 

@@ -42,7 +42,7 @@ assert_findings() {
     use_mpi_program planted
     plant 2 1 3.5 1 slow 20
     assert_findings "slow_rank 1"
-    assert_matches "$output" 'rank 1 \(.*\) holds up the job: the others wait in MPI [0-9]+% of the time, and it waits [0-9]+%'
+    assert_matches "$output" 'rank 1 \(.*\) holds up the job: the other ranks wait in MPI [0-9]+% of the time, while it waits only [0-9]+%'
   done
 }
 
@@ -66,7 +66,7 @@ SCRIPT
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --cpus-per-rank 1 -- "$PYTHON" "$ROOT/tests/integration/programs/planted.py" 50 0 60
   assert_success
   assert_findings "slow_rank 0"
-  assert_contains "$output" "the others wait in collectives"
+  assert_contains "$output" "the other ranks wait in collectives"
 }
 
 @test "a healthy run has no finding, and prints nothing" {

@@ -148,7 +148,7 @@ SCRIPT
     assert_equal "$(ls -lR --full-time data)" "$before"
     assert_equal "$(stat -c %a data)" 500
     assert_status 125
-    assert_stderr_contains "have host_cleanup unmount what is in it"
+    assert_stderr_contains "unmount that in host_cleanup"
     assert_equal "$(find tmp -name own)" ""
   done
 }

@@ -49,14 +49,14 @@ imports() {
     "command: [app]" 'nodes: 2' 'ranks_per_node: 1' 'forward_env: HOME' 'timeout: 90m' \
     'placement:' '  map_by: package:hwtcpus' '  rank_by: slot' '  cpus_per_rank: 4' \
     'batch:' '  queue: gpu' '  time: 90m' '  memory: 4000M' '  extra: [--qos, high]' 'env:' '  A: 1'
-  assert_stderr_contains "on shared ones, Slurm chooses the CPUs"
+  assert_stderr_contains "on shared hosts, Slurm chooses the CPUs"
 }
 
 @test "srun: tasks that take their closest GPU get one each, with a warning" {
   on_this_host dlaunch import -- srun -N2 -n16 -c7 --ntasks-per-gpu=1 --gpu-bind=closest -m '*:block' app
   gives 'command: [app]' 'ranks: 16' 'nodes: 2' 'ranks_per_node: 8' 'placement:' '  map_by: slot:hwtcpus' \
     '  rank_by: slot' '  cpus_per_rank: 7' '  gpus_per_rank: 1' '  gpu_mask: rank'
-  assert_stderr_contains "srun goes by gres.conf"
+  assert_stderr_contains "srun follows gres.conf"
 }
 
 @test "PALS: lists, masks and depth" {
@@ -87,7 +87,7 @@ imports() {
   for policy in socket node ppr:2:node; do
     on_this_host dlaunch import --from openmpi4 --topology "$MACHINE" -- \
       mpirun -H a:4,b:4 --map-by $policy -n 1 one : -n 2 two
-    assert_stderr_contains "mpirun maps each program afresh"
+    assert_stderr_contains "mpirun maps each program separately"
   done
 }
 
@@ -99,7 +99,7 @@ imports() {
   on_this_host dlaunch import --from openmpi5 -- mpirun -H a:2,localhost:2 "${programs[@]}"
   assert_stderr_contains "mpirun fills its own host before the others"
   on_this_host dlaunch import --from openmpi5 -- mpirun --map-by core --use-hwthread-cpus "${programs[@]}"
-  assert_stderr_contains "mpirun maps and ranks each program afresh"
+  assert_stderr_contains "mpirun maps and ranks each program separately"
   on_this_host dlaunch import --from openmpi5 -- mpirun "${programs[@]}"
   assert_no_stderr
 }
@@ -127,13 +127,13 @@ imports() {
     '  bind_to: none' '  cpus_per_rank: 8' 'batch:' "  extra: ['--gres=gpu:4']" 'env:' '  OMP_NUM_THREADS: 1'
   assert_no_stderr
   on_this_host dlaunch import -- srun -N1 bash -c 'torchrun t.py --node $SLURM_PROCID'
-  assert_stderr_contains "each rank would expand it anew"
+  assert_stderr_contains "each rank would expand it again"
   on_this_host dlaunch import -- CUDA_VISIBLE_DEVICES=3,2 srun -N1 --gres=gpu:4 torchrun t.py
   refute_contains "$output" CUDA_VISIBLE_DEVICES
   on_this_host dlaunch import -- srun -N2 torchrun t.py
-  assert_stderr_contains "started on 2 hosts but told of 1"
+  assert_stderr_contains "started on 2 hosts, but its options say 1"
   on_this_host dlaunch import -- srun -N2 -n8 torchrun t.py
-  assert_stderr_contains "started more than once a host"
+  assert_stderr_contains "started more than once on each host"
   on_this_host dlaunch import -- srun -N2 apptainer exec image.sif torchrun t.py
   assert_stderr_contains "torchrun within the command"
 }
@@ -152,7 +152,7 @@ imports() {
     'fsdp_config: {fsdp_version: 2}' >hub/accelerate/default_config.yaml
   imports accelerate 'accelerate launch --num_processes 8 t.py' 'command: [python, t.py]' 'nodes: 2' \
     'ranks_per_node: 4' 'placement:' '  bind_to: none' 'env:' '  ACCELERATE_MIXED_PRECISION: bf16' '  OMP_NUM_THREADS: 1'
-  assert_stderr_contains "not carried over: fsdp_config in"
+  assert_stderr_contains "not imported: fsdp_config in"
 }
 
 @test "what cannot be carried over is listed, in the file and on stderr" {
@@ -162,7 +162,7 @@ imports() {
   local option
   for option in "--map-by dist" --xterm "--novel 3" "--mca plm_rsh_agent rsh"; do
     assert_output_contains "#   $option"
-    assert_stderr_contains "not carried over: $option"
+    assert_stderr_contains "not imported: $option"
   done
   assert_stderr_contains "dlaunch record"
 }
@@ -170,7 +170,7 @@ imports() {
 @test "variables may come before the launcher, and its name may be left out with --from" {
   imports mpich 'time OMP_NUM_THREADS=4 HYDRA_BINDING=core HYDRA_DEBUG=1 -n 1 app' 'command: [app]' 'ranks: 1' \
     'placement:' '  map_by: core' '  rank_by: slot' '  bind_to: core' 'env:' '  OMP_NUM_THREADS: 4'
-  assert_stderr_contains "not carried over: HYDRA_DEBUG=1"
+  assert_stderr_contains "not imported: HYDRA_DEBUG=1"
   refute_contains "$output" omp_threads
   I_MPI_PIN=off on_this_host dlaunch import --from intelmpi -- mpiexec -n 2 app
   assert_output_contains "bind_to: none"

@@ -86,7 +86,8 @@ dlaunch stop
 SCRIPT
   assert_output running
   assert_equal "$(jq -r '.groups[].ranks' stacks.json | xargs)" "2 0-1,3"
-  assert_matches "$(<err)" 'the job goes on; rank 2 \(node1\) is not where the others are
+  assert_matches "$(<err)" 'the job keeps running
+  rank 2 \(node1\) is not where the others are
   rank 2: +MPI_Barrier .*< save_checkpoint .*
   ranks 0-1,3: MPI_Allreduce .*< sum_gradients '
 }
@@ -105,7 +106,8 @@ dlaunch --launcher "$LAUNCHER" -H node0:2,node1:1 --set stall_timeout=2s --set p
   -- sh -c '$PYTHON $ROOT/tests/integration/programs/stuck_loader.py; exit' >out
 SCRIPT
   assert_status 124
-  assert_matches "$stderr" 'no rank has .* for 2.* s; rank 1 \(node0\) is not where the others are.*
+  assert_matches "$stderr" 'no rank has .* for 2.* s \(stall_timeout\)
+  rank 1 \(node0\) is not where the others are.*
   rank 1: +fetch_next_shard \(stuck_loader.py:10\) < __getitem__ .* < train \(stuck_loader.py:23\).*
   ranks 0,2: all_reduce \(distributed_c10d.py:[0-9]+\) .*< train \(stuck_loader.py:24\)'
 }
@@ -187,7 +189,7 @@ if rank == 1:
 SCRIPT
   scene 2 <<'SCRIPT'
 start 1 -H node0:1,node1:1 --set attach=true -- python3 job.py
-at-terminal $'dlaunch attach --rank 1\n' '(Pdb) ' $'p rank + 41\r' 42 $'\x1d' $'runs on\r\n$ ' \
+at-terminal $'dlaunch attach --rank 1\n' '(Pdb) ' $'p rank + 41\r' 42 $'\x1d' $'keeps running\r\n$ ' \
   $'dlaunch attach --rank 1\n' detaches $'c\r' napping $'\x03' woken $'bye\r' $'has ended\r\n$ '
 wait $job
 SCRIPT
@@ -271,7 +273,7 @@ SCRIPT
 
 @test "Ctrl-\\ at a terminal reports, and ends nothing" {
   on_this_host at-terminal "dlaunch --launcher $LAUNCHER -n 2 --oversubscribe -- sh -c 'echo up\$RANK; [ \$RANK = 1 ] || head -n 1'; echo code \$?"$'\n' \
-    up0 $'\x1c' "the job goes on" $'more\n' "code 0"
+    up0 $'\x1c' "the job keeps running" $'more\n' "code 0"
   assert_success
 }
 
@@ -399,13 +401,13 @@ SCRIPT
   chmod +x tools/eu-stack
   PATH=$PWD/tools:$PATH on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --oversubscribe --timeout 2s -- sleep 60
   assert_status 124
-  assert_matches "$stderr" 'rank 0: clock_nanosleep.*ran out of time'
+  assert_matches "$stderr" 'rank 0: clock_nanosleep.*took too long'
 }
 
 @test "a stall says so if progress_files fits no file, and a named pipe among them is left alone" {
   local job=(dlaunch --launcher "$LAUNCHER" -n 1 --set stall_timeout=1s --set 'progress_files=[step*]')
   on_this_host "${job[@]}" -- sleep 60
-  assert_stderr_contains "no host has a file that fits progress_files: $PWD/step*"
+  assert_stderr_contains "no host has a file that matches progress_files: $PWD/step*"
   mkfifo steps
   on_this_host "${job[@]}" -- sh -c ': >steps'
   assert_status 124
@@ -444,7 +446,7 @@ SCRIPT
 
 @test "status names a replaced host, and tells of a job between tries" {
   scene 3 <<'SCRIPT'
-start 1 -H node1:1,node2:1 --set spares=1 --set restarts=1 -- sh -c 'echo up; exec sleep 60'
+start 1 -H node1:1,node2:1 --set spares=1 --set restarts=1 -- sh -c 'echo up $DLAUNCH_RESTART_COUNT; exec sleep 60'
 break-host node1 crash
 until (($(grep -c up out) == 2)); do sleep 0.05; done
 dlaunch status >replaced
@@ -453,7 +455,9 @@ dlaunch --launcher "$LAUNCHER" -n 1 --set restarts=20 -- false 2>err &
 until grep -q 'again in' err && dlaunch status >between && grep -q 'waiting to restart' between; do sleep 0.05; done
 dlaunch stop
 SCRIPT
-  assert_matches "$(<replaced)" 'running, .* into try 2.*node1 was replaced by node2.*0 +node2 '
+  # Tries are numbered as the ranks see them.
+  assert_equal "$(<out)" $'up 0\nup 1'
+  assert_matches "$(<replaced)" 'running, .* into try 1.*try 0 ended: .*node1 was replaced by node2.*0 +node2 '
   assert_matches "$(<between)" 'waiting to restart, .* after try [0-9]+.*exited with code 1'
 }
 

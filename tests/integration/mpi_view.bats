@@ -38,7 +38,7 @@ check_appnum() {
   local job=(on_hosts --with slurm 2 salloc -Q -N 2 -n 5 --overcommit dlaunch job.yaml --oversubscribe)
   "${job[@]}" --launcher srun
   assert_status 2
-  assert_stderr_contains "gives all 3 roles one MPI_APPNUM"
+  assert_stderr_contains "gives all 3 roles the same MPI_APPNUM"
   "${job[@]}" --launcher openmpi
   assert_success
   assert_equal "$(sort <<<"$output" | cut -d' ' -f2 | xargs)" "0 0 0 1 2"

@@ -130,7 +130,7 @@ SCRIPT
   assert_equal "$(cut -c1-4 <<<"$output" | uniq -c | xargs)" "6 2100"
   on_hosts 1 dlaunch --launcher "$LAUNCHER" -n 1 --set network.master_port=22 -- true
   assert_status 125
-  assert_stderr_contains "cannot have port 22: Address already in use"
+  assert_stderr_contains "cannot use port 22: Address already in use"
 }
 
 # with-cut SECONDS COMMAND...: once the ranks are up, node1's packets vanish for that long, while

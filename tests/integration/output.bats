@@ -76,7 +76,7 @@ check_flood() {
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --oversubscribe --set output.ranks=0 -- \
     sh -c '[ $RANK = 0 ] || { echo the reason >&2; exit 3; }'
   assert_status 3
-  assert_matches "$stderr" $'^dlaunch: rank 1 .*its last output:\n    the reason$'
+  assert_matches "$stderr" $'^dlaunch: rank 1 .*the last output of rank 1:\n    the reason$'
 }
 
 @test "output.dir keeps each rank's output and a summary, in a new folder for each run" {
@@ -197,7 +197,7 @@ echo $$ >rank
 SCRIPT
   on_hosts 1 sh scene dlaunch --launcher "$LAUNCHER" -n 1 -- sh flood
   assert_status 125
-  assert_stderr_contains "relay on node0 ended unexpectedly"
+  assert_stderr_contains "helper process on node0, ended unexpectedly"
 }
 
 @test "a reader that takes nothing costs the logs no line" {
@@ -206,7 +206,7 @@ SCRIPT
     --set timeout=2 --set grace=0.5 --set output.dir=logs -- \
     bash -c 'for ((line = 1; ; line++)); do printf "%0999d\n" $line; echo $line >>"written.$RANK"; done'
   assert_status 124
-  assert_stderr_contains "the last of the output is only in the logs"
+  assert_stderr_contains "the end of the output is only in the logs"
   local rank
   for rank in 0 1; do
     assert test "$(cat logs/*/rank-$rank.out | wc -l)" -ge "$(wc -l <written.$rank)"

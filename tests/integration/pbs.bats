@@ -46,7 +46,7 @@ need_pbs() { command -v pbsnodes >/dev/null || skip "needs OpenPBS on PATH"; }
   echo a.lab >nodes
   on_this_host "${plan[@]}" -- true
   assert_success
-  assert_stderr_contains "NCPUS (1) stands in for its ncpus"
+  assert_stderr_contains "dlaunch takes NCPUS (1) as its ncpus"
 }
 
 # stand_in_server EXEC_VNODE [PLACE]: describes a job with one slot on each of node0 and node1. The file

@@ -158,7 +158,7 @@ END
 @test "a plan for --native says that the launcher decides" {
   plan --topology "$TWO_BY_4" -n 2 --native
   assert_success
-  assert_stderr_contains "the launcher decides the layout"
+  assert_stderr_contains "the real layout may differ from this plan"
 }
 
 @test "a recorded plan replays on other hosts with an empty diff" {
@@ -222,7 +222,7 @@ END
       | length == (unique | length)' <<<"$output"
     for rank in $(jq '.ranks[] | select(.gpus != []) | .rank' <<<"$output"); do
       plan "${job[@]}" --explain "$rank"
-      assert_output_contains "hangs off its cores"
+      assert_output_contains "is attached to its cores"
     done
   done
 }

@@ -190,7 +190,7 @@ SCRIPT
   chmod +x mpirun
   on_this_host dlaunch record --output r.json -- ./mpirun -n 2 app
   assert_success
-  assert_stderr_contains "mpirun died of SIGSEGV after every rank had reported"
+  assert_stderr_contains "mpirun was killed by SIGSEGV, but only after every rank had reported"
   assert_equal "$(recorded cpus)" $'0 0\n1 1'
   touch early
   on_this_host dlaunch record --output other.json -- ./mpirun -n 2 app

@@ -70,13 +70,13 @@ check_spare() {
   with_break node1 cut -H 'node[0-2]:1' --bind-to none --set min_nodes=2 --set restarts=1 -- sh -c "$(breaks_host 1)"
   assert_success
   assert_equal "$(awk '$1 == 1 { print $2, $3, $5, $6 }' <<<"$output" | sort)" $'0 node0 0 2\n1 node2 1 2'
-  assert_stderr_contains "going on with 2 hosts, without node1: it stopped answering"
+  assert_stderr_contains "continuing with 2 hosts, without node1: it stopped answering"
 }
 
 @test "with no way to go on, the job stops at once and names only the missing host" {
   with_break node1 cut -H 'node[0-2]:1' --set restarts=5 -- sh -c "$(breaks_host 1)"
   assert_status 125
-  assert_stderr_contains "cannot go on without node1"
+  assert_stderr_contains "cannot continue without node1"
   refute_contains "$stderr" node2
   assert_equal "$(summary 'len(s["tries"])')" 1
 }
@@ -99,7 +99,7 @@ SCRIPT
   TIME_LIMIT=180 on_hosts 4 sh scene dlaunch --launcher "$LAUNCHER" --set output.dir=logs --set host_timeout=2 \
     -H "$2" --set spares=1 --set restarts=4 -- sh -c "$(breaks_host 0)"
   assert_success
-  assert_stderr_contains "the network link of dlaunch's own host went down"
+  assert_stderr_contains "the network link went down on the host where dlaunch runs"
   assert_equal "$(summary 's["retired_hosts"], s["restarts"]')" "[] 1"
 }
 
@@ -156,7 +156,7 @@ SCRIPT
 @test "a check that fails everywhere retires nobody" {
   job 'node[0-2]:1' spares=1 restarts=3 'health_check=echo disk full; false' -- 'touch ran'
   assert_status 125
-  assert_matches "$stderr" "^dlaunch: no host passes its check, so none is retired.*disk full"
+  assert_matches "$stderr" "^dlaunch: no host passes its check, so .* retires no host.*disk full"
   refute test -e ran
   assert_equal "$(summary 's["exit_code"], len(s["tries"]), s["ranks"]')" "125 1 []"
   assert_equal "$(grep -c '"host_faulty".*disk full' logs/*/events.jsonl)" 3
@@ -180,7 +180,7 @@ SCRIPT
     'touch lost.node1; [ $DLAUNCH_RESTART_COUNT = 1 ] && hostname'
   assert_success
   assert_equal "$(sort <<<"$output" | uniq -c | xargs)" "4 node0 4 node2"
-  assert_stderr_contains "replaced node1 with the spare node2: it shows 3 of the 4 GPUs that it had"
+  assert_stderr_contains "replaced node1 with the spare node2: it shows only 3 of the 4 GPUs that it had"
 }
 
 @test "a host on which the job keeps failing first is retired" {

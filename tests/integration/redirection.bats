@@ -84,7 +84,7 @@ setup() {
   on_this_host "${submit[@]}" --set output.file=new -- true </dev/null
   assert_status 2
   on_this_host "${submit[@]}" --set 'output.file=o.${SLURM_JOB_ID}.%j' -- true </dev/null
-  assert_stderr_contains "output.file is not expanded"
+  assert_stderr_contains "in output.file are not expanded"
 }
 
 @test "a command in which several ranks would overwrite one file is refused, and the file is kept" {
@@ -92,7 +92,7 @@ setup() {
   echo '{command: printenv RANK >out, ranks: 2}' >job.yaml
   on_this_host "${DLAUNCH[@]}" job.yaml
   assert_status 2
-  assert_stderr_contains "each of 2 ranks would write out from its start"
+  assert_stderr_contains "2 ranks would each write out from its start"
   assert_stderr_contains "set output.file: out"
   on_this_host "${DLAUNCH[@]}" -n 2 -- sh -c 'printenv RANK | tee out'
   assert_status 2
@@ -108,7 +108,7 @@ setup() {
   for command in 'nproc >out; uname' 'uname 2>out; uname' 'source ./e.sh; uname >out'; do
     on_this_host "${DLAUNCH[@]}" -n 2 --set restarts=1 --set "command=$command; exit 7"
     assert_status 7
-    assert_equal "$(grep -c 'warning: each of 2 ranks may write out' <<<"$stderr")" 1
+    assert_equal "$(grep -c 'warning: 2 ranks may each write out' <<<"$stderr")" 1
   done
 }
 
@@ -125,7 +125,7 @@ setup() {
   echo '{command: printenv RANK >out, nodes: 2, batch: {system: slurm}}' >job.yaml
   on_this_host dlaunch submit --dry-run job.yaml </dev/null
   assert_status 2
-  assert_stderr_contains "each of 2 ranks would write out from its start"
+  assert_stderr_contains "2 ranks would each write out from its start"
   echo '{command: "true", output: {file: out}, batch: {system: slurm, extra: [--array=0-1]}}' >job.yaml
   on_this_host dlaunch submit --dry-run job.yaml </dev/null
   assert_status 2

@@ -65,7 +65,7 @@ assert_refused() {
   chmod +x quiet-ssh
   use_launcher mpich5
   HYDRA_LAUNCHER_EXEC=$PWD/quiet-ssh on_hosts 2 dlaunch --launcher "$LAUNCHER" -H node0:1,node1:1,node7:1 -- touch started
-  assert_refused 125 "cannot go on without node7;"
+  assert_refused 125 "the job cannot continue without node7:"
 }
 
 @test "a launcher that puts ranks on the wrong hosts" {

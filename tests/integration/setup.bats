@@ -55,7 +55,7 @@ write_job() {
 
 @test "a setup that fails, leaves early or hangs starts no rank" {
   local lines_and_message
-  for lines_and_message in 'test -d absent|code 1 at its line 5: test ...' 'exit 0|left its shell early' \
+  for lines_and_message in 'test -d absent|code 1 at its line 5: test ...' 'exit 0|ended its shell early' \
     'echo "open|setup failed with code 2'; do
     write_job 'if true; then' '  true' 'fi' '' "${lines_and_message%|*}" 'touch went-on'
     on_this_host dlaunch job.yaml -n 1 -- touch started

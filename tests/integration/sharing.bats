@@ -238,7 +238,7 @@ export -f await are_held
 salloc -Q -N1 --exclusive --gres=gpu:4 bash -e many.sh
 SCRIPT
   assert_output 2
-  assert_stderr_contains "cannot see the CPUs and GPUs of its step's other tasks"
+  assert_stderr_contains "the ranks may get CPUs and GPUs of another step"
 }
 
 @test "a job that moves to its spare waits for a GPU that another job holds there" {

@@ -25,7 +25,7 @@ check_grace() {
   on_hosts 2 signal-when-up 3 TERM dlaunch job.yaml --launcher "$LAUNCHER" --set restarts=1
   assert_status 143
   assert_sorted_output "rank "{0,1,2}" saved"
-  assert_matches "$stderr" "^dlaunch: interrupted by SIGTERM after .*; stopped 3 ranks$"
+  assert_matches "$stderr" "^dlaunch: interrupted by SIGTERM after [^;]*"$'\n  dlaunch stopped 3 ranks$'
 }
 
 @test "ranks finish saving on TERM under Open MPI 4" { check_grace openmpi4; }
@@ -58,7 +58,7 @@ check_grace() {
     sh -c 'trap "" TERM; touch up.0; sleep 1000'
   assert_status 143
   assert_stderr_contains "had to kill 1 rank, which may not have saved"
-  assert_stderr_contains "the grace of 0.3 s ran out: raise grace"
+  assert_stderr_contains "the grace of 0.3 s ran out; to give more time, raise grace"
 }
 
 @test "a second Ctrl-C kills at once" {
@@ -77,7 +77,7 @@ check_grace() {
       echo more; timeout 0.5 yes; touch full; sleep 1000 & wait'
   assert_status 143
   assert test -e heard
-  assert_stderr_contains "its reader did not take it"
+  assert_stderr_contains "the program that reads dlaunch's output stopped reading"
 }
 
 @test "nor does it when dlaunch has something of its own to say on that stream" {

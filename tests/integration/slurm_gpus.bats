@@ -52,7 +52,7 @@ SCRIPT
 @test "every usual request for 8 GPUs gives 8 ranks on them, under every launcher" {
   grid "$ALL_GPUS" "--ntasks-per-node=4 --gpus-per-task=1" "--exclusive --gres=gpu:1" --gres=gpu:4 \
     --gpus=8 "--gpus=8 --ntasks-per-gpu=1" --exclusive "--gpus-per-node=4 --cpus-per-gpu=2 --mem-per-gpu=1G"
-  assert_stderr_contains "the ranks on node0 share 1 CPU, all that the job was granted there"
+  assert_stderr_contains "the ranks on node0 share 1 CPU, since the job was granted no more there"
 }
 
 @test "a job that holds only some of a host's GPUs keeps to them" {

@@ -200,9 +200,9 @@ await queue_is_empty
 sed -n 's/.*not queued again: //p' train-?.out
 SCRIPT
   assert_success
-  assert_output "0 0 0 0 0" "rank 0 died of the warning, SIGUSR1, so nothing was saved" \
+  assert_output "0 0 0 0 0" "rank 0 was killed by the warning signal SIGUSR1, so nothing was saved" \
     "it was told to stop" "it was told to stop" "rank 0 was killed, so it may have saved nothing" \
-    "rank 0 died of the warning, SIGINT, so nothing was saved"
+    "rank 0 was killed by the warning signal SIGINT, so nothing was saved"
 }
 
 # Writes ./saver, a rank that needs longer than its grace to save after TERM. A later round resumes.
@@ -253,7 +253,7 @@ sed -n 's/.*not queued again: //p' train-?.out
 SCRIPT
   assert_success
   assert_output "0 0 0 0" "it was told to stop" "rank 0 was killed, so it may have saved nothing" \
-    "rank 0 died of the warning, SIGTERM, so nothing was saved"
+    "rank 0 was killed by the warning signal SIGTERM, so nothing was saved"
 }
 
 @test "the TERM of scancel is not taken for the warning, and reaches a rank once" {

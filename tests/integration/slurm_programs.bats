@@ -18,8 +18,8 @@ setup() { slurm_setup; }
     echo "{command: $MPI_PROGRAM, hosts: [node0, node2], ranks: 3}" >job.yaml
     warning=
     if [[ $name == openmpi* ]]; then
-      warning="dlaunch: warning: srun cannot tell Open MPI the ranks' CPUs, so MPI_Comm_split_type below a host gives groups of one
-  if the program splits by package or NUMA domain, use --launcher openmpi"
+      warning="dlaunch: warning: srun cannot tell Open MPI the ranks' CPUs, so MPI_Comm_split_type by package or NUMA domain gives groups of one rank
+  if the program needs such groups, use --launcher openmpi"
     fi
     LAUNCHERS="auto srun" WARNING=$warning same_everywhere -N3 --ntasks-per-node=2
     assert_equal "$(ranks_on_each_host)" "2 node0 1 node2"
@@ -37,7 +37,7 @@ hosts -n24 -n 4 --map-by node
 hosts -n9 -n 4
 if [[ $(srun --version) == *" 22."* ]]; then
   salloc -Q -n16 dlaunch --dry-run --launcher srun -H node1,node0 -n 4 -- "$MPI_PROGRAM" >/dev/null 2>said
-  grep -q 'srun cannot describe this map to MPICH' said
+  grep -q 'srun cannot describe this order of ranks to MPICH' said
 else
   [[ $(hosts -n24 -H node2:1,node0:3) == "node2 node0 node0 node0" ]]
 fi

@@ -85,7 +85,7 @@ touch end.1.0
 wait $!
 SCRIPT
   assert_success
-  assert_output_contains "the job will keep off node1"
+  assert_output_contains "the next round of the job will not use node1"
   assert_output_contains "on node[0,2,4]"
 }
 

@@ -114,7 +114,7 @@ touch results/go
 wait $!
 SCRIPT
   assert_status 125
-  assert_stderr_contains "notes.yaml stays there: the file that it would replace has changed meanwhile"
+  assert_stderr_contains "notes.yaml is left in the snapshot: the file that it would replace has changed meanwhile"
   assert_equal "$(cat notes.yaml .dlaunch-snapshots/*/run"$PWD"/notes.yaml | xargs)" "edited old job"
   assert_equal "$(tail -n 1 pkg/model.py)" job
 }

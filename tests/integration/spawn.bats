@@ -16,7 +16,7 @@ spawn() {
 # Open MPI 5.0's mpirun corrupts its heap in a spawn, and often crashes on its way out, with or without dlaunch.
 # The message differs by whether the parents had exited by then.
 assert_spawn_succeeded() {
-  [[ $LAUNCHER_NAME == openmpi5 && $stderr =~ "the launcher "("died of "|"mpirun was killed by signal "[0-9]+" (")SIG(ABRT|SEGV) ]] ||
+  [[ $LAUNCHER_NAME == openmpi5 && $stderr =~ "the launcher "("was killed by "|"mpirun was killed by signal "[0-9]+" (")SIG(ABRT|SEGV) ]] ||
     assert_success
 }
 

@@ -91,7 +91,7 @@ directives() {
   assert_no_stderr
   directives gridengine --set nodes=2 -n 40 -- true
   assert_output_contains '-pe $round_robin 40'
-  assert_stderr_contains "no parallel environment is sure"
+  assert_stderr_contains "cannot tell which parallel environment"
 }
 
 @test "the shape of a request follows from whatever the job states" {

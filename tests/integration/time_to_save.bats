@@ -32,7 +32,7 @@ await queue_is_empty
 SCRIPT
   assert_success
   assert_equal "$(grep '^rank' job.out | sort | xargs)" "rank 0 got SIGTERM rank 0 saved rank 1 got SIGTERM rank 1 saved"
-  assert_matches "$(grep '^dlaunch: ' job.out)" "^dlaunch: interrupted by SIGTERM[^;]* after [^;]*; stopped 2 ranks$"
+  assert_matches "$(grep '^ *dlaunch[: ]' job.out)" $'^dlaunch: interrupted by SIGTERM after [^;]*\n  dlaunch stopped 2 ranks$'
 }
 
 @test "scancel leaves time to save under srun" { check_saving srun scancel; }
@@ -101,7 +101,7 @@ assert_saved_after() {
     assert_saved_after SIGUSR1
     check_step_signal $name 2 1.5 'scancel --signal=TERM $job'
     assert_saved_after SIGTERM
-    assert_matches "$(grep '^dlaunch: ' job.out)" "^dlaunch: interrupted by SIGTERM[^;]* after [^;]*; stopped 2 ranks$"
+    assert_matches "$(grep '^ *dlaunch[: ]' job.out)" $'^dlaunch: interrupted by SIGTERM after [^;]*\n  dlaunch stopped 2 ranks$'
   done
 }
 
@@ -116,7 +116,7 @@ await queue_is_empty
 SCRIPT
   assert_success
   assert_contains "$(<job.out)" "had to kill 1 rank, which may not have saved"
-  assert_contains "$(<job.out)" "the scheduler left only 4 s; before a time limit, batch.warn gives more"
+  assert_contains "$(<job.out)" "the scheduler left only 4 s to save; to get more time before a time limit, set batch.warn"
 }
 
 @test "after TERM as the warning, a save may outlast the grace, and workers are spared" {

@@ -128,7 +128,7 @@ row_of() {
   refused "--budget" tune job.yaml --budget soon
   refused "needs two hosts or more" tune job.yaml --scaling
   refused "has a sweep" tune job.yaml --set 'sweep.env.A=[1, 2]'
-  refused "goes only with --tune" submit job.yaml --scaling
+  refused "--scaling needs --tune" submit job.yaml --scaling
   refused "batch.time ends the job after" submit --tune job.yaml --dry-run --budget 2h --set batch.time=10m
   assert_equal "$(echo *)" "job.yaml model"
 

@@ -34,7 +34,7 @@ SCRIPT
   on_this_host "${IN_CGROUP[@]}" dlaunch --launcher local -n 2 -- \
     sh -c '[ $RANK = 0 ] && exec sleep 1000; exec dd if=/dev/zero of=/dev/null bs=200M count=1'
   assert_status 137
-  assert_matches "$stderr" 'rank 1 \(machine, .*KILL.*the out-of-memory killer struck on that host'
+  assert_matches "$stderr" 'rank 1 \(machine, .*KILL.*the out-of-memory killer was active on that host'
 }
 
 # check_quota: two CPUs' time applies to IN_CGROUP.

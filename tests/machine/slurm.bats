@@ -15,7 +15,7 @@ salloc -Q -n2 -c2 --mem=100M srun -n1 -c4 dlaunch --launcher local -n 1 -- \
 SCRIPT
   assert_success
   assert_output "0 0-1 1,1 0-1 1,2 2-3 1,3 2-3 1,4 4-5 1,5 4-5 1,6 6-7 1,7 6-7 1"
-  assert_contains "$(<killed)" "the out-of-memory killer struck"
+  assert_contains "$(<killed)" "the out-of-memory killer was active"
 }
 
 @test "jobs that share a node keep to their own cores, and MPI sees what it sees under the bare launcher" {

@@ -35,7 +35,8 @@ TEST(each_rank_goes_to_its_listed_host)
     assert_refused(CORES, "hosts: 'a,b', placement: {per_rank: [a, c]}",
                    "host c, but the job runs on a,b");
     assert_refused(CORES, "hosts: 'a,b', placement: {per_rank: +n2}", "from +n0 to +n1");
-    assert_invalid("ranks: 3, placement: {per_rank: [a, b]}", "3 ranks, but this places only 2");
+    assert_invalid("ranks: 3, placement: {per_rank: [a, b]}",
+                   "3 ranks, but this list places only 2");
     assert_invalid("min_nodes: 1, placement: {per_rank: [a, b]}", "each rank's host is stated");
 }
 
@@ -66,15 +67,16 @@ TEST(lists_go_by_local_rank)
     assert_plan(CORES, "ranks: 3, placement: {cpus: 7 2, oversubscribe: yes}", "a:7 a:2 a:7");
     assert_refused(CORES, "ranks: 3, placement: {cpus: 7 2}",
                    "a gets 3 ranks, but the job lists the cpus of only 2");
-    assert_refused(CORES, "ranks: 3, placement: {cpus: 7 2, map_by: slot}", "of only 2 a host");
+    assert_refused(CORES, "ranks: 3, placement: {cpus: 7 2, map_by: slot}",
+                   "for only 2 on each host");
     assert_refused(CORES, "placement: {cpus: [0, 7-8]}",
-                   "local rank 1 is to have CPU 7-8, but on a the job has only 0-7");
+                   "local rank 1 is listed with CPU 7-8, but on a the job has only 0-7");
     assert_refused(CORES, "placement: {cores: '0:4'}", "core 0:4");
     assert_refused(CORES, "placement: {cores: '2:*'}", "core 2:*");
     assert_invalid("placement: {cpus: '1:0'}", "not a list of cpus");
     assert_invalid("placement: {cores: '0,1:2'}", "not a list of cores");
     assert_invalid("placement: {cpus: 0, bind_to: core}", "CPUs are stated twice");
-    assert_invalid("placement: {cpus: 0, engine: launcher}", "the launcher's engine");
+    assert_invalid("placement: {cpus: 0, engine: launcher}", "with --native");
 }
 
 TEST(cores_and_listed_gpus_find_each_other)
@@ -113,7 +115,7 @@ TEST(seq_plane_and_pe_list)
                 "a:1,5 a:1,5 b:1,5");
     assert_plan(CORES, "placement: {map_by: 'package:pe-list=2-5'}", "a:2-3 a:2-3 a:4-5 a:4-5");
     assert_refused(CORES, "placement: {map_by: 'pe-list=7-9'}", "pe-list names core 8-9");
-    assert_invalid("placement: {map_by: seq}", "it names none");
+    assert_invalid("placement: {map_by: seq}", "names no hosts");
     assert_invalid("placement: {map_by: 'core:ordered'}", "only to pe-list");
 }
 
@@ -131,7 +133,7 @@ TEST(roles_keep_to_their_hosts)
     assert_refused(NULL, "hosts: 'a:1,b:9', roles: {x: {hosts: a, ranks: 2}}",
                    "role \"x\" fit: a is out of slots after 1 rank");
     assert_refused(NULL, "roles: {x: {ranks_per_node: 1, ranks: 2}}", "ranks_per_node allow 1");
-    assert_refused(NULL, "hosts: a, roles: {x: {hosts: z, ranks: 1}}", "keeps to the host z");
+    assert_refused(NULL, "hosts: a, roles: {x: {hosts: z, ranks: 1}}", "is limited to the host z");
     assert_invalid("roles: {x: {ranks_per_node: 1}}", "give the job nodes or the role hosts");
 }
 

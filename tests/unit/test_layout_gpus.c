@@ -106,7 +106,7 @@ TEST(a_role_without_gpus_gets_cores_too)
     scene = scene_of(four_gpus, "roles: {ps: {ranks: 1}, worker: {ranks: 4, " ONE_EACH "}}");
     assert_string_equal(scene_plan(&scene), "a:4-5,10-11 a:6-9/0 a:0-3/1 a:18-21/2 a:12-15/3");
     assert_string_equal(scene.layout->ranks[1].seat->visible_gpus, "1,0,2,3");
-    assert_contains(scene.layout->warning, "too few for local rank 4 to find its own");
+    assert_contains(scene.layout->warning, "so local rank 4 cannot use LOCAL_RANK");
 }
 
 TEST(too_few_gpus_are_refused_unless_oversubscribed)

@@ -119,10 +119,9 @@ TEST(a_cpu_quota_neither_refuses_nor_unbinds_what_the_job_states)
     assert_under_quota(2, "placement: {bind_to: core}", "a:0-1 a:8-9 x 1 1");
     assert_under_quota(2, "ranks: 3, placement: {map_by: core}",
                        "a:0-1 a:2-3 a:4-5 x 1 1 1; the ranks on a need 3 CPUs, but a CPU quota "
-                       "gives them the time of 2");
-    assert_under_quota(
-        2, "ranks: 1, placement: {cpus_per_rank: 4}",
-        "a:- x 2; the ranks on a need 4 CPUs, but a CPU quota gives them the time of 2");
+                       "limits them to 2");
+    assert_under_quota(2, "ranks: 1, placement: {cpus_per_rank: 4}",
+                       "a:- x 2; the ranks on a need 4 CPUs, but a CPU quota limits them to 2");
 }
 
 TEST(nothing_is_bound_outside_the_allowed_cpus)

@@ -319,8 +319,9 @@ TEST(ranks_that_outlast_the_grace_are_said_to_have_been_killed)
     end_rank(2, EVENT_RANK_STOPPED, 0, 0, NULL);
     assert_step(10.9, EVENT_NONE);
     assert_step(11, EVENT_SURVIVORS_KILLED);
-    assert_contains(outcome()->error.text, "had to kill 2 ranks, which may not have saved\n"
-                                           "  the grace of 10 s ran out: raise grace");
+    assert_contains(outcome()->error.text,
+                    "had to kill 2 ranks, which may not have saved their work\n"
+                    "  the grace of 10 s ran out; to give more time, raise grace");
     assert_step(16, EVENT_STRAGGLERS_DROPPED);
 }
 
@@ -384,7 +385,7 @@ TEST(an_abort_is_the_ranks_failure_even_if_the_launcher_hangs_over_it)
     AT(3, EVENT_LAUNCHER_TERMINATED);
     assert_int_equal(outcome()->error.exit_code, 1);
     assert_int_equal(outcome()->cause.rank, 1);
-    assert_contains(outcome()->error.text, "a code that the launcher never gave");
+    assert_contains(outcome()->error.text, "did not report the abort's code");
     AT(4, EVENT_LAUNCHER_ENDED, .number = EXIT_STATUS(6));
     assert_int_equal(outcome()->error.exit_code, 6);
 }
@@ -501,7 +502,7 @@ TEST(a_slow_host_cleanup_leaves_the_output_its_time)
     assert_step(102, EVENT_OUTPUT_ABANDONED);
     assert_null(strstr(outcome()->error.text, "lost"));
     AT(102, EVENT_OUTPUT_CUT, .rank = 0);
-    assert_contains(outcome()->error.text, "the last of the output is lost");
+    assert_contains(outcome()->error.text, "the end of the output is lost");
 }
 
 TEST(ranks_are_not_stopped_while_their_stacks_are_taken)
@@ -510,9 +511,11 @@ TEST(ranks_are_not_stopped_while_their_stacks_are_taken)
     assert_step(1000, EVENT_TIMED_OUT);
     AT(1000, EVENT_STACKS_ASKED);
     assert_step(1005, EVENT_NONE);
-    AT(1005, EVENT_STACKS, .text = "rank 1 is odd");
+    AT(1005, EVENT_STACKS, .text = "rank 1 is stopped by a signal");
     assert_step(1005, EVENT_STOPPING);
-    assert_contains(outcome()->error.text, "timeout of 16 min 40 s; rank 1 is odd");
+    assert_string_equal(outcome()->error.text, "the job reached its timeout of 16 min 40 s\n"
+                                               "  rank 1 is stopped by a signal\n"
+                                               "  dlaunch stopped 3 ranks");
 }
 
 TEST(the_end_of_the_allocation_explains_a_lost_shim)

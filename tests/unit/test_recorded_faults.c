@@ -19,9 +19,10 @@ static const struct {
     {"crash", 139, "rank 3 (node1, local rank 1) was killed by signal 11", NULL},
     {"kill-rank", 137, "rank 3 (node1, local rank 1) was killed by signal 9", NULL},
     {"abort", 9, "rank 3 (node1, local rank 1) called MPI_Abort with code 9", NULL},
-    {"no-finalize", 125, "rank 3 (node1, local rank 1) exited with code 0, but", NULL},
-    {"kill-shim", 125, "the shim of rank 3 (node1, local rank 1) was killed", NULL},
-    {"kill-relay", 125, "dlaunch's relay on node1 ended", NULL},
+    {"no-finalize", 125, "rank 3 (node1, local rank 1) exited with code 0 after", NULL},
+    {"kill-shim", 125,
+     "dlaunch-shim, the parent process of rank 3 (node1, local rank 1), was killed", NULL},
+    {"kill-relay", 125, "dlaunch-relay, dlaunch's helper process on node1, ended", NULL},
     {"kill-daemon", 125, "the launcher's daemon on node1 ended", "the launcher mpirun exited"},
     {"kill-launcher", 125, "the launcher mpirun was killed by signal 9", NULL},
     {"cut-off", 125, "lost host node1", NULL},
@@ -137,7 +138,8 @@ static void a_kill_for_memory_on_another_host_explains_nothing(void **state)
     AUTO_CLOSE int fd = file_in_memory(text.data, &path);
     assert_true(fd >= 0);
     struct outcome outcome = replay(path, "srun", false);
-    assert_true(text_starts_with(outcome.error.text, "dlaunch's relay on node0 ended"));
+    assert_true(text_starts_with(outcome.error.text,
+                                 "dlaunch-relay, dlaunch's helper process on node0, ended"));
 }
 
 int main(void)

@@ -113,9 +113,10 @@ static void the_rank_that_waits_least_holds_up_the_job(void **state)
     set_all(usage, FIGURE_PEER_WAIT, 34);
     assert_findings(usage, "", "No findings");
     figures(usage, 5)[FIGURE_PEER_WAIT] = 0;
-    assert_findings(usage, "slow_rank 5;",
-                    "dlaunch: rank 5 (node1) holds up the job: the others wait in MPI 34% of the "
-                    "time, and it waits 0%\n");
+    assert_findings(
+        usage, "slow_rank 5;",
+        "dlaunch: rank 5 (node1) holds up the job: the other ranks wait in MPI 34% of the "
+        "time, while it waits only 0%\n");
     for (int rank = 5; rank < usage->rank_count; rank++)
         usage->ranks[rank].role = rank;
     assert_findings(usage, "", "No findings");
@@ -137,7 +138,7 @@ static void a_busy_rank_that_ends_long_after_the_others_holds_up_the_job(void **
     assert_findings(usage, "", "No findings");
     figures(usage, 2)[FIGURE_CPU_SECONDS] = 3 * SECONDS;
     assert_findings(usage, "slow_rank 2;",
-                    "the others were done after 1 min 40 s, and it after 5 min");
+                    "the other ranks were done after 1 min 40 s, but it took 5 min");
 }
 
 static void a_long_start_hides_no_slow_rank_and_one_delay_makes_none(void **state)
@@ -255,7 +256,7 @@ static void remote_pages_are_named(void **state)
     AUTO(job_usage) *usage = healthy_job(1, 2, 1);
     figures(usage, 0)[FIGURE_REMOTE_MEMORY] = 0.1F;
     figures(usage, 1)[FIGURE_REMOTE_MEMORY] = 0.9F;
-    assert_findings(usage, "remote_memory 1;", "90% of its memory in another NUMA domain");
+    assert_findings(usage, "remote_memory 1;", "90% of its memory in a different NUMA domain");
 }
 
 static void a_refused_measure_is_named_and_not_shown_as_zero(void **state)

@@ -9,10 +9,11 @@ static int refuse_gpus(const struct view *view, const char *host, int rank, cons
                        struct error *error)
 {
     AUTO_FREE char *allowed = bitmap_text(view->gpus);
-    return fail(error, EXIT_USAGE,
-                "the layout gives rank %d GPU %s, but on %s the job has %s%s\n"
-                "  replay it on hardware like that it was made for, or plan anew without it",
-                rank, gpus, host, *allowed ? "only " : "none", allowed);
+    return fail(
+        error, EXIT_USAGE,
+        "the layout gives rank %d GPU %s, but on %s the job has %s%s\n"
+        "  use the layout on the kind of host that it was made for, or run without the layout",
+        rank, gpus, host, *allowed ? "only " : "none", allowed);
 }
 
 static int adopt_recorded(struct placed_process *process, const struct view *view, const char *host,
@@ -25,7 +26,7 @@ static int adopt_recorded(struct placed_process *process, const struct view *vie
         return fail(
             error, EXIT_USAGE,
             "the layout binds rank %d to hardware threads %s, but on %s the job has only %s\n"
-            "  replay it on hardware like that it was made for, or plan anew without it",
+            "  use the layout on the kind of host that it was made for, or run without the layout",
             rank, seat->pus, host, allowed);
     }
     process->gpus = bitmap_parse(seat->gpus);
@@ -37,7 +38,7 @@ static int adopt_recorded(struct placed_process *process, const struct view *vie
     if (process->group->gpus_per_rank && process->group->gpus_per_rank != count)
         return fail(error, EXIT_USAGE,
                     "the layout gives rank %d %d GPU%s, but the job asks for %d\n"
-                    "  change placement.gpus_per_rank, or plan anew without the layout",
+                    "  change placement.gpus_per_rank, or run without the layout",
                     rank, count, plural(count), process->group->gpus_per_rank);
     return 0;
 }
@@ -223,12 +224,12 @@ static int check_counts(const struct layout *recorded, const struct job *job,
     if (ranks && ranks != recorded->rank_count)
         return fail(error, EXIT_USAGE,
                     "the layout holds %d rank%s, but the job has %ld\n"
-                    "  give the job that many, or no count at all",
+                    "  give the job as many ranks as the layout, or leave out ranks",
                     recorded->rank_count, plural(recorded->rank_count), ranks);
     if (recorded->node_count > inventory->machine_count)
         return fail(error, EXIT_USAGE,
                     "the layout uses %d hosts, but the job has %d\n"
-                    "  give the job %d hosts, or plan anew without the layout",
+                    "  give the job %d hosts, or run without the layout",
                     recorded->node_count, inventory->machine_count, recorded->node_count);
     return 0;
 }

@@ -119,19 +119,20 @@ static void tell_share(struct story *story, const char *mapped, const char *cpu)
     if (story->placement->map_by.object != OBJECT_NODE)
         SAY(story, "The processes that are mapped to one %s divide its %ss. ", mapped, cpu);
     else if (story->seat->gpus)
-        SAY(story, "The processes whose GPUs hang off the same %ss divide those. ", cpu);
+        SAY(story,
+            "Processes whose GPUs are nearest to the same %ss divide them among themselves. ", cpu);
     else
         SAY(story,
             "The host's processes are spread evenly over its packages and NUMA domains, and "
             "divide the %d %s%s that the job has there. ",
             story->view->cpu_count, cpu, plural(story->view->cpu_count));
     if (story->role->cpus_per_rank > 0)
-        SAY(story, "The job asks for %d each. ", story->role->cpus_per_rank);
+        SAY(story, "The job asks for %d for each rank. ", story->role->cpus_per_rank);
     else if (story->view->largest_share < story->view->cpu_count)
-        SAY(story, "The allocation grants each at most %d. ", story->view->largest_share);
+        SAY(story, "The allocation grants each rank at most %d. ", story->view->largest_share);
     else
-        SAY(story, "Shares are equal, and the largest that lie within one domain or are made of "
-                   "whole ones. ");
+        SAY(story, "All shares have the same size: the largest at which a share lies within one "
+                   "domain, or consists of whole domains. ");
     if (story->placement->bind_to.kind == BIND_OBJECT && story->role->cpus_per_rank == 0)
         SAY(story, "It is bound to the %s where its share starts.",
             object_name(story->placement->bind_to.object));
@@ -182,8 +183,8 @@ static void tell_binding(struct story *story)
             story->node->rank_count, view->cpu_count, plural(view->cpu_count));
     else if (binding == BINDING_UNDER_QUOTA)
         SAY(story,
-            "It is unbound, as a CPU quota gives the job the time of %d CPU%s, and no cores of its "
-            "own.",
+            "It is unbound, as a CPU quota limits the job to the time of %d CPU%s, but gives it no "
+            "cores of its own.",
             view->cpu_quota, plural(view->cpu_quota));
     else if (binding == BINDING_NOT_GRANTED)
         SAY(story,
@@ -277,7 +278,7 @@ static void tell_ranking(struct story *story)
 static void tell_gpu(struct story *story, int gpu, hwloc_const_bitmap_t pus)
 {
     static const char *const phrases[] = {
-        [DISTANCE_LOCAL] = "hangs off its cores",
+        [DISTANCE_LOCAL] = "is attached to its cores",
         [DISTANCE_SAME_NUMA] = "is in its NUMA domain",
         [DISTANCE_SAME_PACKAGE] = "is in its package, but in another NUMA domain",
         [DISTANCE_REMOTE] = "is in another package",

@@ -104,15 +104,13 @@ static int by_interest(const void *left, const void *right)
     return larger ? larger : by_time(b, a);
 }
 
-static void quote_group(const struct group *group, bool alone, struct error *error)
+static void quote_group(const struct group *group, struct error *error)
 {
     int size = hwloc_bitmap_weight(group->ranks);
     AUTO_FREE char *ranks = bitmap_text(group->ranks);
     AUTO_FREE char *heading =
-        alone && group->has_culprit
-            ? xstrdup("its last output")
-            : xasprintf("the last output of rank%s %.*s%s", plural(size), RANKS_WIDTH, ranks,
-                        strlen(ranks) > RANKS_WIDTH ? "..." : "");
+        xasprintf("the last output of rank%s %.*s%s", plural(size), RANKS_WIDTH, ranks,
+                  strlen(ranks) > RANKS_WIDTH ? "..." : "");
     quote_lines(heading, group->text, -LINES_SHOWN, error);
 }
 
@@ -126,7 +124,7 @@ void quote_last_outputs(const struct history *history, const struct cause *cause
     qsort(groups, (size_t)shown, sizeof(*groups), by_time);
     for (int i = 0; i < count; i++) {
         if (i < shown)
-            quote_group(&groups[i], shown == 1, error);
+            quote_group(&groups[i], error);
         hwloc_bitmap_free(groups[i].ranks);
     }
 }

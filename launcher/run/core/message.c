@@ -1,4 +1,6 @@
-/* The exit code and the words for each cause. The cause comes first. */
+/* The exit code and the words for each cause. The first line gives the cause, and must make sense
+ * alone. Every further fact gets an indented line of its own, which names its subject, so that the
+ * pieces read well in any combination. */
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -42,49 +44,65 @@ static char *describe_status(int status)
                      signal_name(WTERMSIG(status)));
 }
 
-static void add_kills(const struct progress *progress, struct error *error)
+static void add_time(const struct facts *facts, struct error *error)
 {
-    if (!progress->killed)
+    if (!facts->started)
+        return;
+    AUTO_FREE char *time = duration_describe(facts->seconds);
+    error_append(error, " after %s", time);
+}
+
+/* Work may be lost, so this joins the first line, which is all that ps and the summary show. */
+static void add_kills(const struct facts *facts, struct error *error)
+{
+    const struct progress *progress = facts->progress;
+    if (!facts->started || !progress->killed)
         return;
     const bool *seen = progress->seen;
     AUTO_FREE char *time = duration_describe(seen[EVENT_SCHEDULER_LIMIT] ? progress->scheduler_limit
                                                                          : progress->job->grace);
-    error_append(error, "; had to kill %d rank%s, which may not have saved\n  ", progress->killed,
-                 plural(progress->killed));
+    error_append(error, "; dlaunch had to kill %d rank%s, which may not have saved %s work\n  ",
+                 progress->killed, plural(progress->killed),
+                 progress->killed == 1 ? "its" : "their");
     if (!seen[EVENT_SURVIVORS_KILLED])
         error_append(error, "the second SIGINT cut the grace of %s short", time);
     else if (seen[EVENT_WARNED])
-        error_append(error, "the time after the warning ran out: raise batch.warn.before");
-    else if (seen[EVENT_SCHEDULER_LIMIT])
         error_append(
-            error, "the scheduler left only %s; before a time limit, batch.warn gives more", time);
+            error,
+            "the time after the warning ran out; to give more time, raise batch.warn.before");
+    else if (seen[EVENT_SCHEDULER_LIMIT])
+        error_append(error,
+                     "the scheduler left only %s to save; to get more time before a time limit, "
+                     "set batch.warn",
+                     time);
     else
-        error_append(error, "the grace of %s ran out: raise grace", time);
+        error_append(error, "the grace of %s ran out; to give more time, raise grace", time);
 }
 
-/* Adds the time, and how many ranks were stopped apart from `culprit` (or -1). */
-static void add_consequences(const struct facts *facts, int culprit, bool with_time,
-                             struct error *error)
+/* Says how many ranks were stopped apart from `culprit` (or -1). */
+static void add_stopped(const struct facts *facts, int culprit, struct error *error)
 {
     const struct progress *progress = facts->progress;
     if (!facts->started) {
-        error_append(error, "%s",
-                     facts->history->starts_programs ? "; no program was started" : "");
+        if (facts->history->starts_programs)
+            error_append(error, "\n  no program was started");
         return;
     }
-    AUTO_FREE char *time = duration_describe(facts->seconds);
-    if (with_time)
-        error_append(error, " after %s", time);
     int stopped = 0;
     for (int i = 0; i < progress->rank_count; i++)
         stopped += i != culprit && (progress->ranks[i].stopped || !progress->ranks[i].exited);
     bool the_rest = culprit >= 0 && stopped == progress->rank_count - 1;
     if (stopped == 1 && the_rest)
-        error_append(error, "; stopped the other rank");
+        error_append(error, "\n  dlaunch stopped the other rank");
     else if (stopped > 0)
-        error_append(error, "; stopped %s%d%s rank%s", the_rest ? "the other " : "", stopped,
-                     culprit >= 0 && !the_rest ? " other" : "", plural(stopped));
-    add_kills(progress, error);
+        error_append(error, "\n  dlaunch stopped %s%d%s rank%s", the_rest ? "the other " : "",
+                     stopped, culprit >= 0 && !the_rest ? " other" : "", plural(stopped));
+}
+
+static void add_consequences(const struct facts *facts, int culprit, struct error *error)
+{
+    add_kills(facts, error);
+    add_stopped(facts, culprit, error);
 }
 
 static void quote_launcher(const struct facts *facts, struct error *error)
@@ -95,7 +113,7 @@ static void quote_launcher(const struct facts *facts, struct error *error)
         return;
     const char *complaint = facts->started ? NULL : strstr(said, SHIM_COMPLAINT);
     if (complaint)
-        quote_lines("a shim said", complaint, 2, error);
+        quote_lines("dlaunch-shim said", complaint, 2, error);
     else
         quote_lines("the launcher said", said, LAUNCHER_LINES, error);
 }
@@ -118,8 +136,10 @@ static void add_unheeded_warning(const struct facts *facts, struct error *error)
                             : error->exit_code == EXIT_SIGNAL_BASE + event->number;
         if (unheeded)
             error_append(error,
-                         "\n  that was the warning of batch.warn: the program does not handle %s, "
-                         "so nothing was saved",
+                         "\n  nothing was saved: the program does not handle %s, the warning "
+                         "signal of batch.warn\n"
+                         "  make the program save its work on that signal, or choose another with "
+                         "batch.warn.signal",
                          signal_name(event->number));
         return;
     }
@@ -131,12 +151,16 @@ static void explain_rank(const struct facts *facts, struct error *error)
     AUTO_FREE char *who = describe_rank(facts->history, facts->cause->rank);
     AUTO_FREE char *what = describe_status(rank->status);
     fail(error, exit_code_of(rank->status), "%s %s", who, what);
-    add_consequences(facts, facts->cause->rank, true, error);
+    add_time(facts, error);
+    add_kills(facts, error);
     if (rank->out_of_memory)
-        error_append(
-            error, "\n  the out-of-memory killer struck on that host; the rank's peak was %.0f MiB",
-            rank->peak_memory / (1 << 20));
+        error_append(error,
+                     "\n  the out-of-memory killer was active on that host, and the rank had used "
+                     "up to %.0f MiB\n"
+                     "  request more memory, or run fewer ranks on each host",
+                     rank->peak_memory / (1 << 20));
     add_unheeded_warning(facts, error);
+    add_stopped(facts, facts->cause->rank, error);
     quote_last_outputs(facts->history, facts->cause, error);
 }
 
@@ -148,14 +172,19 @@ static void explain_abort(const struct facts *facts, struct error *error)
     AUTO_FREE char *who = describe_rank(facts->history, cause->rank);
     fail(error, code ? code : EXIT_INTERNAL, "%s ", who);
     if (!has_code)
-        error_append(error, "aborted the job, with a code that the launcher never gave,");
+        error_append(error, "aborted the job");
     else if (cause->abort.reason == ABORT_CALLED)
         error_append(error, "called MPI_Abort with code %d", cause->abort.code);
     else if (cause->abort.reason == ABORT_ON_ERROR)
-        error_append(error, "had a fatal MPI error, with code %d,", code);
+        error_append(error, "had a fatal MPI error with code %d", code);
     else
         error_append(error, "aborted the job with code %d", code);
-    add_consequences(facts, cause->rank, true, error);
+    add_time(facts, error);
+    add_consequences(facts, cause->rank, error);
+    if (!has_code)
+        error_append(error,
+                     "\n  the launcher did not report the abort's code, so the exit code is %d",
+                     code);
     quote_last_outputs(facts->history, cause, error);
 }
 
@@ -163,12 +192,14 @@ static void explain_no_finalize(const struct facts *facts, struct error *error)
 {
     const struct cause *cause = facts->cause;
     AUTO_FREE char *who = describe_rank(facts->history, cause->rank);
-    fail(error, EXIT_INTERNAL, "%s exited with code 0, but %swithout MPI_Finalize,", who,
-         cause->inferred ? "apparently " : "");
-    add_consequences(facts, cause->rank, true, error);
+    fail(error, EXIT_INTERNAL, "%s exited with code 0", who);
+    add_time(facts, error);
+    error_append(error, ", but %swithout MPI_Finalize", cause->inferred ? "apparently " : "");
+    add_consequences(facts, cause->rank, error);
     if (cause->event.kind == EVENT_RANK_EXITED)
         error_append(error, "\n  rank %d then exited with code %d", cause->event.rank,
                      exit_code_of(cause->event.number));
+    error_append(error, "\n  every rank of an MPI program must call MPI_Finalize before it exits");
 }
 
 /* The exit code is that of a rank which the out-of-memory killer takes alone. */
@@ -176,14 +207,15 @@ static void explain_out_of_memory(const struct facts *facts, struct error *error
 {
     fail(error, EXIT_SIGNAL_BASE + SIGKILL, "the job ran out of memory on %s",
          history_host_of(facts->history, facts->cause->rank));
-    add_consequences(facts, -1, true, error);
+    add_time(facts, error);
+    add_consequences(facts, -1, error);
     error_append(error, "\n  request more memory, or run fewer ranks on each host");
 }
 
 static void explain_error(const struct facts *facts, struct error *error)
 {
     const struct event *event = &facts->cause->event;
-    const char *text = event->text ? event->text : "a shim refused to start";
+    const char *text = event->text ? event->text : "dlaunch-shim could not start the program";
     int first_line = (int)strcspn(text, "\n");
     if (event->rank < 0)
         fail(error, event->number, "%s", text);
@@ -200,7 +232,7 @@ static void add_doubtful_save(const struct progress *progress, int warning, stru
         if (code == 0 || code == EXIT_SIGNAL_BASE + warning || code == EXIT_SIGNAL_BASE + SIGKILL)
             continue;
         AUTO_FREE char *what = describe_status(progress->ranks[i].status);
-        error_append(error, "\n  rank %d then %s, so check that it has saved", i, what);
+        error_append(error, "\n  rank %d then %s, so check that it has saved its work", i, what);
         return;
     }
 }
@@ -208,17 +240,18 @@ static void add_doubtful_save(const struct progress *progress, int warning, stru
 static void explain_signal(const struct facts *facts, struct error *error)
 {
     int signal = facts->cause->event.number;
-    fail(error, EXIT_SIGNAL_BASE + signal,
-         facts->cause->kind == CAUSE_WARNED ? "warned by %s that time is short"
-                                            : "interrupted by %s",
-         signal_name(signal));
+    bool is_warning = facts->cause->kind == CAUSE_WARNED;
+    fail(error, EXIT_SIGNAL_BASE + signal, "interrupted by %s%s",
+         is_warning ? "the batch job's warning signal " : "", signal_name(signal));
+    add_time(facts, error);
     if (facts->progress->seen[EVENT_ALLOCATION_ENDED])
         error_append(error, ": %s", history_text(facts->history, EVENT_ALLOCATION_ENDED));
-    add_consequences(facts, -1, true, error);
-    if (facts->cause->kind == CAUSE_WARNED) {
+    add_kills(facts, error);
+    if (is_warning) {
         add_unheeded_warning(facts, error);
         add_doubtful_save(facts->progress, signal, error);
     }
+    add_stopped(facts, -1, error);
 }
 
 /* The event of any limit but the job's timeout has the words in its text. */
@@ -230,27 +263,28 @@ static void explain_time_limit(const struct facts *facts, struct error *error)
         fail(error, EXIT_TIMEOUT, "%s", words);
     else
         fail(error, EXIT_TIMEOUT, "the job reached its timeout of %s", timeout);
+    add_kills(facts, error);
     const char *stacks = history_text(facts->history, EVENT_STACKS);
-    int first_line = (int)strcspn(stacks, "\n");
-    if (first_line > 0)
-        error_append(error, "; %.*s", first_line, stacks);
-    add_consequences(facts, -1, false, error);
-    error_append(error, "%s", stacks + first_line);
+    if (*stacks)
+        error_append(error, "\n  %s", stacks);
+    add_stopped(facts, -1, error);
 }
 
 /* The exit code is the one that a batch job gives when it is cancelled. */
 static void explain_end_of_allocation(const struct facts *facts, struct error *error)
 {
     fail(error, EXIT_SIGNAL_BASE + SIGTERM, "%s", facts->cause->event.text);
-    add_consequences(facts, -1, true, error);
+    add_time(facts, error);
+    add_consequences(facts, -1, error);
 }
 
 static void explain_late_start(const struct facts *facts, struct error *error)
 {
     AUTO_FREE char *limit = duration_describe(facts->cause->event.amount);
     AUTO_FREE char *hosts = history_late_hosts(facts->history, facts->progress, "");
-    fail(error, EXIT_INTERNAL, "%s did not check in within the start_timeout of %s", hosts, limit);
-    add_consequences(facts, -1, false, error);
+    fail(error, EXIT_INTERNAL, "the job did not start on %s within the start_timeout of %s", hosts,
+         limit);
+    add_consequences(facts, -1, error);
     quote_launcher(facts, error);
 }
 
@@ -268,15 +302,17 @@ static void explain_loss(const struct facts *facts, struct error *error)
     if (cause->kind == CAUSE_HOST_LOST)
         fail(error, EXIT_INTERNAL, "lost host %s: it stopped answering", host);
     else if (cause->kind == CAUSE_RELAY_LOST)
-        fail(error, EXIT_INTERNAL, "dlaunch's relay on %s ended unexpectedly", host);
+        fail(error, EXIT_INTERNAL,
+             "dlaunch-relay, dlaunch's helper process on %s, ended unexpectedly", host);
     else if (cause->kind == CAUSE_SHIM_ORPHANED)
         fail(error, EXIT_INTERNAL, "the launcher's daemon on %s ended unexpectedly", host);
     else if (cause->kind == CAUSE_SHIM_LOST)
-        fail(error, EXIT_INTERNAL, "the shim of %s was killed", who);
+        fail(error, EXIT_INTERNAL, "dlaunch-shim, the parent process of %s, was killed", who);
     else
-        fail(error, EXIT_INTERNAL, "the shim of %s got %s from outside", who,
-             signal_name(cause->event.number));
-    add_consequences(facts, cause->kind == CAUSE_SHIM_LOST ? cause->rank : -1, true, error);
+        fail(error, EXIT_INTERNAL, "dlaunch-shim, the parent process of %s, got %s from outside",
+             who, signal_name(cause->event.number));
+    add_time(facts, error);
+    add_consequences(facts, cause->kind == CAUSE_SHIM_LOST ? cause->rank : -1, error);
     if (cause->kind == CAUSE_SHIM_SIGNALLED || !facts->started)
         quote_launcher(facts, error);
 }
@@ -304,14 +340,16 @@ static void explain_launcher(const struct facts *facts, struct error *error)
         fail(error, code_for_failed_start(facts), "the launcher %s could not start the job on %s",
              launcher, hosts);
     }
-    add_consequences(facts, -1, true, error);
+    add_time(facts, error);
+    add_consequences(facts, -1, error);
     quote_launcher(facts, error);
 }
 
 static void explain_finish(const struct facts *facts, struct error *error)
 {
     if (facts->started && !progress_all_succeeded(facts->progress))
-        fail(error, EXIT_INTERNAL, "the job ended, but not every rank was seen to exit");
+        fail(error, EXIT_INTERNAL,
+             "the job ended, but dlaunch did not get the exit code of every rank");
 }
 
 static void (*const explanations[])(const struct facts *, struct error *) = {
@@ -341,11 +379,12 @@ static bool add_advice(const struct history *history, const char *output, struct
     const struct flavour *flavour = history->launcher->flavour;
     const struct mpi_kind *library = mpi_read_closed_hook(output);
     if (library)
-        error_append(
-            error,
-            "\n  a program of %s's family found no launcher: use --launcher %s, and start it "
-            "with its descriptors open, as by Python's close_fds=False",
-            library->title, library->launcher);
+        error_append(error,
+                     "\n  a program built with %s, or an MPI based on it, could not reach the "
+                     "launcher; use --launcher %s\n"
+                     "  if a script starts the program, keep its file descriptors open, as with "
+                     "Python's close_fds=False",
+                     library->title, library->launcher);
     return library || flavour_explain_spawn(flavour, output, error);
 }
 
@@ -382,13 +421,15 @@ struct outcome outcome_of(const struct history *history)
             break;
     if (cause->early_leaver >= 0)
         error_append(error,
-                     "\n  rank %d had just exited with code 0: a launcher ends the job if an MPI "
-                     "program does so without MPI_Finalize",
+                     "\n  rank %d had just exited with code 0; if it did not call MPI_Finalize, "
+                     "that is why the launcher ended the job",
                      cause->early_leaver);
     if (error->text[0] && progress.seen[EVENT_OWN_LINK_DOWN])
-        error_append(error, "\n  the network link of dlaunch's own host went down");
+        error_append(error, "\n  the network link went down on the host where dlaunch runs");
     if (error->text[0] && progress_gave_up_on_reader(&progress))
-        error_append(error, "\n  the last of the output is %s, since its reader did not take it",
+        error_append(error,
+                     "\n  the end of the output is %s, since the program that reads dlaunch's "
+                     "output stopped reading",
                      progress.seen[EVENT_OUTPUT_ABANDONED] ? "lost" : "only in the logs");
     return outcome;
 }

@@ -37,8 +37,8 @@ static char *find_fault_in_end(const struct event *end, int warning)
     if (died_of(end->number, SIGKILL))
         return xasprintf("rank %d was killed, so it may have saved nothing", end->rank);
     if (warning && died_of(end->number, warning))
-        return xasprintf("rank %d died of the warning, %s, so nothing was saved", end->rank,
-                         signal_name(warning));
+        return xasprintf("rank %d was killed by the warning signal %s, so nothing was saved",
+                         end->rank, signal_name(warning));
     return NULL;
 }
 

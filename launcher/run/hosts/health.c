@@ -53,7 +53,9 @@ int health_explain_broken_check(const struct run *run, struct error *error)
             quoted = host;
     if (run->options.serves_sweep && quoted)
         return fail(error, EXIT_INTERNAL, "%s", quoted->fault);
-    return fail(error, EXIT_INTERNAL, "no host%s passes its check, so none is retired: %s",
+    return fail(error, EXIT_INTERNAL,
+                "no host%s passes its check, so dlaunch assumes that the check is broken and "
+                "retires no host: %s",
                 recovery_trusts_spares(recovery) ? "" : " in use", quoted ? quoted->fault : "");
 }
 
@@ -91,7 +93,8 @@ int health_check_gpus(const struct planning *planning, const int *had, struct er
         int has = had[i] ? hwloc_bitmap_weight(machine->allowed_gpus) : 0;
         if (has >= had[i])
             continue;
-        AUTO_FREE char *reason = xasprintf("it shows %d of the %d GPUs that it had", has, had[i]);
+        AUTO_FREE char *reason =
+            xasprintf("it shows only %d of the %d GPUs that it had before", has, had[i]);
         ADD_EVENT(planning->run, EVENT_HOST_FAULTY, .host = machine->host.name, .text = reason);
         result = fail(error, EXIT_INTERNAL, "%s has lost GPUs: %s", machine->host.name, reason);
     }

@@ -96,7 +96,8 @@ void host_pool_replace(struct host_pool *pool, const struct host_state *leaving,
     drop(pool, machine_of(pool, leaving));
     int left = pool->planning.inventory->machine_count;
     ADD_EVENT(run, EVENT_HOST_DROPPED, .host = name);
-    tell_user("going on with %d host%s, without %s: %s", left, plural(left), name, leaving->reason);
+    tell_user("continuing with %d host%s, without %s: %s", left, plural(left), name,
+              leaving->reason);
 }
 
 void host_pool_restore(struct host_pool *pool, const struct host_state *host, int exit_code)
@@ -120,12 +121,13 @@ int host_pool_explain_lack(const struct host_pool *pool, struct error *error)
         first_reason = first_reason ? first_reason : host->reason;
     }
     AUTO_FREE char *hosts = hostlist_compress(&missing);
-    fail(error, EXIT_INTERNAL, "cannot go on without %s; %s%s%s", hosts,
+    fail(error, EXIT_INTERNAL, "the job cannot continue without %s: %s%s%s", hosts,
          missing.count > 1 ? missing.items[0] : "", missing.count > 1 ? ": " : "", first_reason);
     if (job->min_nodes)
-        return error_append(error, "\n  fewer than the %d hosts of min_nodes are left",
+        return error_append(error, "\n  min_nodes is %d, and fewer hosts than that are left",
                             job->min_nodes);
     return error_append(error, "\n  %s",
-                        job->spares ? "no spare is left"
-                                    : "spares or min_nodes let a job outlive a host");
+                        job->spares
+                            ? "no spare is left"
+                            : "to let a job continue when a host fails, set spares or min_nodes");
 }

@@ -79,7 +79,9 @@ static int place_ranks(struct launch *launch, void *owner, struct error *error)
         return -1;
     if (!is_borne_out(&launch->spec, layout)) {
         if (placing->launches == LAUNCH_LIMIT)
-            return fail(error, EXIT_INTERNAL, "the hosts' hardware keeps changing the layout");
+            return fail(
+                error, EXIT_INTERNAL,
+                "cannot place the ranks, since the hosts report different hardware at each launch");
         hardware_remember(run->context, planning->inventory);
         placing->better = TAKE(layout);
         ADD_EVENT(run, EVENT_FINISHED);

@@ -25,8 +25,8 @@ static void warn_of_leftovers(const struct launch *launch)
         if (event->kind == EVENT_RANK_GONE && event->number && event->rank < lowest)
             lowest = event->rank;
     if (lowest < INT_MAX)
-        warn_user("rank %d exited while processes that it had started were still running; they "
-                  "were ended",
+        warn_user("rank %d exited while processes that it had started were still running; dlaunch "
+                  "ended those processes",
                   lowest);
 }
 
@@ -65,7 +65,7 @@ static int record_line(struct run *run, struct error *error)
     /* Open MPI 4 can crash as it exits from `--mca rmaps seq`. */
     int status = run->progress.launcher_status;
     if (WIFSIGNALED(status) && !run->progress.seen[EVENT_LAUNCHER_TERMINATED])
-        warn_user("%s died of %s after every rank had reported",
+        warn_user("%s was killed by %s, but only after every rank had reported its place",
                   basename(run->context->launcher->path), signal_name(WTERMSIG(status)));
     if (layout->warning)
         warn_user("%s", layout->warning);

@@ -77,8 +77,9 @@ static int add_programs(const struct launch_spec *launch, const struct launch_re
         !job->launcher.allow_mismatch)
         return fail(
             error, EXIT_USAGE,
-            "%s gives all %d roles one MPI_APPNUM, and the program reads such attributes\n"
-            "  use --launcher %s; or set launcher.allow_mismatch if it does not read that one",
+            "%s gives all %d roles the same MPI_APPNUM, and the program may read that attribute\n"
+            "  use --launcher %s, or set launcher.allow_mismatch if the program does not read "
+            "MPI_APPNUM",
             flavour->title, job->role_count,
             request->library->kind ? request->library->kind->launcher : "auto");
     by_role &= flavour->add_program != NULL;

@@ -37,10 +37,10 @@ static void admit(void *owner, int fd, enum purpose purpose)
 {
     struct launch *launch = owner;
     if (fd < 0) {
-        run_fail(
-            launch->run, EXIT_INTERNAL,
-            "cannot accept the hosts' connections: %s\n  raise ulimit -n; each host takes a few",
-            strerror(errno));
+        run_fail(launch->run, EXIT_INTERNAL,
+                 "cannot accept the hosts' connections: %s\n"
+                 "  raise ulimit -n; dlaunch needs a few open files for each host",
+                 strerror(errno));
     } else if (purpose == PURPOSE_OUTPUT) {
         output_add(launch->output, fd);
     } else if (purpose == PURPOSE_KEEPALIVE) {
@@ -236,7 +236,8 @@ static void conclude(struct launch *launch)
     int shortage = listener_shortage(launch->listener);
     if (failed && shortage && launch->outcome.cause.kind != CAUSE_ERROR)
         error_append(&launch->outcome.error,
-                     "\n  dlaunch had to turn connections away: %s; raise ulimit -n on its host",
+                     "\n  dlaunch had to refuse connections: %s; raise ulimit -n on the host where "
+                     "dlaunch runs",
                      strerror(shortage));
     if (!failed && run->progress.killed)
         warn_user(
@@ -301,7 +302,7 @@ int launch_result(const struct launch *launch, struct error *error)
     *error = launch->outcome.error;
     if (!launch->outcome.started && launch->spec.layout &&
         (kind == CAUSE_LAUNCHER_ENDED || kind == CAUSE_START_TIMEOUT))
-        error_append(error, "\n  `dlaunch doctor` with the same job checks each host");
+        error_append(error, "\n  to check each host, run `dlaunch doctor` with the same job");
     return error->exit_code ? -1 : 0;
 }
 

@@ -37,7 +37,8 @@ static int misplaced(const struct host_link *host, int rank, int machine, struct
 {
     return fail(
         error, EXIT_INTERNAL,
-        "the launcher put rank %d on %s, but it belongs on %s; no program was started\n"
+        "the launcher put rank %d on %s, but it belongs on %s\n"
+        "  no program was started\n"
         "  check launcher.args and the launcher's own settings; --dry-run shows its command",
         rank, host->report.name, name_of(host->links, machine));
 }
@@ -99,8 +100,8 @@ static int identify_hosts(struct host_links *links, struct error *error)
             host->machine = first_free_match(host, taken, MATCH_UNKNOWN);
         if (host->machine < 0)
             return fail(error, EXIT_INTERNAL,
-                        "the launcher put rank %d on %s, which is none of the job's hosts; no "
-                        "program was started",
+                        "the launcher put rank %d on %s, which is none of the job's hosts\n"
+                        "  no program was started",
                         rank, host->report.name);
         taken[host->machine] = true;
     }

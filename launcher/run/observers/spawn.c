@@ -16,17 +16,17 @@ static void on_event(void *self, struct run *run, const struct event *event)
     if (!launcher->has_children || launcher->terminated || !progress_all_succeeded(&run->progress))
         return;
     if (WIFSIGNALED(status))
-        run_fail(
-            run, EXIT_INTERNAL,
-            "the launcher died of %s, so the end of what MPI_Comm_spawn had started is unknown\n"
-            "  --verbose shows what the launcher said",
-            signal_name(WTERMSIG(status)));
+        run_fail(run, EXIT_INTERNAL,
+                 "the launcher was killed by %s, so dlaunch cannot tell how the processes from "
+                 "MPI_Comm_spawn ended\n"
+                 "  --verbose shows what the launcher said",
+                 signal_name(WTERMSIG(status)));
     else
-        run_fail(
-            run, exit_code_of(status),
-            "a process that MPI_Comm_spawn had started failed, and the launcher exited with code "
-            "%d\n  --verbose shows what the launcher says of it",
-            exit_code_of(status));
+        run_fail(run, exit_code_of(status),
+                 "a process that MPI_Comm_spawn had started failed, and the launcher exited with "
+                 "code %d\n"
+                 "  --verbose shows what the launcher said",
+                 exit_code_of(status));
 }
 
 /* After a spawn has been refused, the ranks may wait for ever. */
@@ -44,7 +44,7 @@ static void on_wake(void *self, struct run *run)
         return;
     AUTO_FREE char *text =
         xasprintf("%s found no free slot or CPU for an MPI_Comm_spawn\n"
-                  "  set placement.bind_to: none, which leaves it room on every host",
+                  "  set placement.bind_to: none, so that new processes can start on every host",
                   flavour->title);
     ADD_EVENT(run, EVENT_SPAWN_REFUSED, .number = EXIT_INTERNAL, .text = text);
 }

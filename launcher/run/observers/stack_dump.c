@@ -14,7 +14,7 @@ static void print_stacks(void *owner, const struct snapshot *snapshot)
 {
     ((struct stack_dump *)owner)->is_asked = false;
     AUTO_FREE char *digest = snapshot->rank_count > 0 ? stacks_digest(snapshot) : NULL;
-    fprintf(stderr, "\ndlaunch: the job goes on; %s\n",
+    fprintf(stderr, "\ndlaunch: the job keeps running\n  %s\n",
             digest ? digest : "no rank is running at the moment");
 }
 

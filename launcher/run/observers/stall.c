@@ -64,10 +64,10 @@ static void on_stacks(void *owner, const struct snapshot *snapshot)
     SCOPED(buffer) stacks = {0};
     buffer_add_text(&stacks, digest);
     if (job->progress_files.count > 0 && watch->files == 0)
-        buffer_printf(&stacks, "\n  no host has a file that fits progress_files: %.200s%s",
+        buffer_printf(&stacks, "\n  no host has a file that matches progress_files: %.200s%s",
                       job->progress_files.items[0], job->progress_files.count > 1 ? ", ..." : "");
     AUTO_FREE char *limit = duration_describe(job->stall_timeout);
-    AUTO_FREE char *words = xasprintf("no rank has written anything for %s", limit);
+    AUTO_FREE char *words = xasprintf("no rank has written anything for %s (stall_timeout)", limit);
     ADD_EVENT(watch->run, EVENT_STACKS, .text = stacks.data);
     ADD_EVENT(watch->run, EVENT_STALLED, .text = words);
 }

@@ -11,7 +11,7 @@ static void on_event(void *self, struct run *run, const struct event *event)
     if (run->launch && run->progress.seen[EVENT_STARTED] && !run->progress.seen[EVENT_RELEASED])
         host_links_tell_all(&run->launch->links, MESSAGE_SIGNAL, event->number);
     else if (event->kind == EVENT_SIGNALLED)
-        warn_user("%s came while no program was running, so none got it",
+        warn_user("no rank got %s, since no program was running when the signal came",
                   signal_name(event->number));
 }
 

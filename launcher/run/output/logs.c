@@ -110,7 +110,7 @@ void logs_begin_try(struct logs *logs, int restart_count)
     char stamp[32];
     strftime(stamp, sizeof(stamp), "%FT%TZ", gmtime(&(time_t){time(NULL)}));
     snprintf(logs->try_mark, sizeof(logs->try_mark), "==== dlaunch: try %d began at %s ====\n",
-             restart_count + 1, stamp);
+             restart_count, stamp);
     logs->restart_count = restart_count;
 }
 

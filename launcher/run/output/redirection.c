@@ -25,8 +25,9 @@ int input_reader(const struct job *job)
 static int refuse_rank(const char *key, int rank, int rank_count, struct error *error)
 {
     return fail(error, EXIT_USAGE,
-                "%s names rank %d, but the job has %d rank%s\n  they count from 0", key, rank,
-                rank_count, plural(rank_count));
+                "%s names rank %d, but the job has %d rank%s\n"
+                "  ranks are numbered from 0",
+                key, rank, rank_count, plural(rank_count));
 }
 
 int input_check_ranks(const struct job *job, int rank_count, struct error *error)
@@ -87,7 +88,8 @@ int redirection_check_output(const struct job *job, struct error *error)
                         "output.file would empty %s, which the job reads\n  name another file",
                         output);
     if (strpbrk(output, "$%") && access(output, F_OK) < 0)
-        warn_user("output.file is not expanded, so the file will have this very name: %s\n"
+        warn_user("variables and patterns in output.file are not expanded, so the file's name will "
+                  "be exactly %s\n"
                   "  for logs that are new in each run, set output.dir",
                   output);
     return 0;
@@ -112,7 +114,7 @@ int redirection_check_record(const char *record, struct error *error)
     if (!is_same_file(record, "/dev/stdout") && !is_same_file(record, "/dev/stderr"))
         return 0;
     return fail(error, EXIT_USAGE,
-                "the job's output goes to %s too, and would be lost under the layout\n"
+                "the job's output goes to %s too, and the layout would overwrite it\n"
                 "  name another file for --record",
                 record);
 }
@@ -145,16 +147,17 @@ static int count_writers(const struct job *job, const struct role *role,
 static void describe_overwrite(const struct overwrite *file, int writers, struct error *error)
 {
     fail(error, EXIT_USAGE,
-         "each of %d ranks %s write %s from its start, over the others' output\n"
-         "  for a file of each rank's own, write %s.$RANK; to share one, append with >> or tee -a",
+         "%d ranks %s each write %s from its start, and overwrite each other's output\n"
+         "  to give each rank its own file, write %s.$RANK; to share one file, append with >> or "
+         "tee -a",
          writers, file->certain ? "would" : "may", file->word, file->word);
     if (file->is_stderr)
         return;
     /* The shell expands variables in a path, but the key does not. */
     bool is_plain = !strchr(file->path, '$');
     error_append(error,
-                 "\n  or, for all of the job's stdout, leave the file out of the command and set "
-                 "output.file%s%s",
+                 "\n  or, to put all of the job's stdout in one file, remove the file from the "
+                 "command and set output.file%s%s",
                  is_plain ? ": " : "", is_plain ? file->path : "");
 }
 

@@ -93,7 +93,7 @@ static int match_named_hosts(const struct job *job, const struct allocation *all
             AUTO_FREE char *list = describe_hosts(&allocation->hosts);
             return fail(error, EXIT_USAGE,
                         "host %s is not in the %s allocation, which has %s\n"
-                        "  leave out hosts and hostfile to run on those",
+                        "  to run on the allocation's hosts, leave out hosts and hostfile",
                         host->name, allocation->scheduler->title, list);
         }
         if (host->slots > capacity_of(grant, job, allocation) && !job->placement.oversubscribe)
@@ -189,7 +189,7 @@ static void warn_of_shared_cpus(const struct job *job)
         const struct host *host = &job->hosts.items[i];
         int ranks = job->ranks_per_node ? job->ranks_per_node : host->slots;
         if (host->granted_cpus && ranks > host->granted_cpus) {
-            warn_user("the ranks on %s share %d CPU%s, all that the job was granted there\n"
+            warn_user("the ranks on %s share %d CPU%s, since the job was granted no more there\n"
                       "  request a CPU or more for each GPU",
                       host->name, host->granted_cpus, plural(host->granted_cpus));
             return;
@@ -378,12 +378,14 @@ int hosts_resolve(struct job *job, const struct strlist *env, struct allocation 
         return -1;
     if (scheduler && fit_into_allocation(job, allocation, error) < 0)
         return allocation->is_step
-                   ? error_append(error, "\n  the allocation here is the step that dlaunch runs "
-                                         "in; to have all, start dlaunch without srun")
+                   ? error_append(error,
+                                  "\n  dlaunch runs inside an srun step, and can use only that "
+                                  "step's resources\n"
+                                  "  to use the whole allocation, start dlaunch without srun")
                    : -1;
     if (allocation->step_id && !allocation->stays_here && !allocation->copy_advice)
-        warn_user("dlaunch cannot see the CPUs and GPUs of its step's other tasks, so the ranks "
-                  "may get those of another step\n"
+        warn_user("the ranks may get CPUs and GPUs of another step: dlaunch runs in an srun step "
+                  "with several tasks, and cannot see what the other tasks have\n"
                   "  give the step one task, as in srun -n 1 -c 8, or start dlaunch without srun");
     if (job->spares)
         job->nodes = job->hosts.count - job->spares;
@@ -394,5 +396,5 @@ void hosts_warn_of_unused_setup(const struct job *job, const struct allocation *
 {
     if (job->batch.setup.count && !allocation->scheduler)
         warn_user("batch.setup was not run, since only dlaunch submit runs it\n"
-                  "  move its lines to setup to have them run everywhere");
+                  "  to run those lines without submit too, move them to setup");
 }

@@ -77,7 +77,8 @@ static void warn_of_cd(const char *before, const struct strlist *env)
     struct stat first, last;
     if (after && stat(before, &first) == 0 && stat(after, &last) == 0 &&
         !file_is_same(&first, &last))
-        warn_user("setup's cd does not move the ranks\n  to run them there, set workdir: %s",
+        warn_user("the cd in setup does not change the ranks' working directory\n"
+                  "  to run the ranks in that folder, set workdir: %s",
                   after);
 }
 
@@ -161,8 +162,8 @@ static int apply(struct job *job, int output, struct error *error)
                                number_after(result.count > 0 ? result.items[0] : "", ""), error);
     if (result.count == 0)
         return fail(error, EXIT_INTERNAL,
-                    "setup left its shell early, and its variables with it\n"
-                    "  take `exit` or `exec` out of it");
+                    "setup ended its shell early, so its variables cannot reach the ranks\n"
+                    "  remove `exit` or `exec` from setup");
 
     if (is_script)
         adopt_ending(job, folder, &result);

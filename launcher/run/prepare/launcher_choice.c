@@ -64,7 +64,7 @@ struct launcher *launcher_identify(const char *path, struct error *error)
     launcher = from_banner(path, said);
     if (!launcher)
         fail(error, EXIT_INTERNAL,
-             "%s is no launcher that dlaunch knows: --version said \"%.*s\"\n"
+             "%s is not a launcher that dlaunch knows: --version said \"%.*s\"\n"
              "  `dlaunch doctor` lists the launchers on this host",
              path, (int)strcspn(said, "\n"), said);
     else if (entry && make_folders(folder, &ignored) == 0)

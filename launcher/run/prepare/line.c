@@ -218,13 +218,13 @@ static int check_output_keys(const struct job *job, struct error *error)
 {
     const struct output_spec *output = &job->output;
     if (output->tag || output->merge || output->timestamps || output->ranks)
-        warn_user("the line leaves the ranks' output to the launcher, so output.tag, merge, "
-                  "timestamps and ranks do nothing\n  to use them, take the launcher's own output "
-                  "options out of the line");
+        warn_user("the launcher handles the ranks' output in this line, so output.tag, merge, "
+                  "timestamps and ranks do nothing\n"
+                  "  to use them, take the launcher's own output options out of the line");
     if (!job->attach)
         return 0;
     return fail(error, EXIT_USAGE,
-                "attach needs the ranks' output, but the line leaves that to the launcher\n"
+                "attach needs the ranks' output, but the launcher handles the output in this line\n"
                 "  take the launcher's own output options out of the line");
 }
 

@@ -140,8 +140,8 @@ static void warn_of_own_placement(char *const *words)
     while (*signs && !strstr(script, *signs))
         signs++;
     if (*signs)
-        warn_user("%s has \"%s\" in it, but the record is taken before that runs\n"
-                  "  if it starts one of its arguments, name that with --program",
+        warn_user("%s has \"%s\" in it, but dlaunch records the layout before that runs\n"
+                  "  if the real program is one of its arguments, name the program with --program",
                   in_shell && !is_shell_command(words) ? words[1] : words[0], *signs);
 }
 

@@ -124,8 +124,8 @@ static int await_bash(struct ending *ending, int signals, double time_limit, str
                                {.fd = signals, .events = POLLIN}};
     while (!sources[0].revents) {
         if (poll(sources, LENGTH_OF(sources), clock_poll_timeout(reaper.deadline)) == 0)
-            return fail(error, EXIT_TIMEOUT, "setup outlasted the job's timeout of %g s",
-                        time_limit);
+            return fail(error, EXIT_TIMEOUT,
+                        "the job reached its timeout of %g s while setup was running", time_limit);
         int signal = signals_next(signals);
         if (signal == SIGALRM) /* from Flux at its time limit, or from the batch script */
             signal = SIGTERM;

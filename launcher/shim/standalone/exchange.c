@@ -167,7 +167,7 @@ static void warn_of_unreachable_master(const char *address, int node_count)
 {
     if (node_count > 1 && (strcmp(address, "localhost") == 0 || address_is_loopback(address)))
         warn_user("MASTER_ADDR is %s, which the ranks on other hosts cannot reach\n"
-                  "  unset it to have the shim find one",
+                  "  unset MASTER_ADDR, and dlaunch-shim finds an address",
                   address);
 }
 
@@ -239,8 +239,9 @@ static struct world *exchange_with_contact(const struct jobmap *map,
     wire_text(&in, own_address);
     struct world *world = world_unpack(&in);
     if (!world)
-        fail(error, EXIT_INTERNAL, "rank %d cannot start, since the shim on %s gave up", map->rank,
-             rendezvous->host);
+        fail(error, EXIT_INTERNAL,
+             "rank %d cannot start, since dlaunch-shim on %s has failed; see its message",
+             map->rank, rendezvous->host);
     return world;
 }
 
@@ -318,7 +319,7 @@ static int contribute(struct probed_rank *own, const struct rendezvous *rendezvo
     probed_rank_transfer(WIRE_TO(&message), own);
     if (rendezvous_send(fd, &message, rendezvous->deadline))
         return 0;
-    return fail(error, EXIT_INTERNAL, "rank %d cannot report to the shim on %s: %s", own->rank,
+    return fail(error, EXIT_INTERNAL, "rank %d cannot report to dlaunch-shim on %s: %s", own->rank,
                 rendezvous->host, strerror(errno));
 }
 

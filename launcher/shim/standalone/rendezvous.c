@@ -142,7 +142,7 @@ int rendezvous_connect(const struct rendezvous *rendezvous, char **address, stru
         }
         poll(NULL, 0, 1 + (int)fmin(100 * (now - start), 500));
     }
-    fail(error, EXIT_INTERNAL, "%s did not reach the shim on %s in time, on any of the ports",
+    fail(error, EXIT_INTERNAL, "%s did not reach dlaunch-shim on %s in time, on any of the ports",
          this_host_name(), rendezvous->host);
     name_ports(rendezvous, error);
     return error_append(error,

@@ -212,7 +212,7 @@ static void warn_of_other_ranks(const struct strlist *env)
     int size;
     if (text_to_int(env_get(env, "WORLD_SIZE"), 2, INT_MAX, &size))
         warn_user(
-            "WORLD_SIZE is %d, but no mpirun or srun started the shim: running as rank 0 of 1\n"
+            "WORLD_SIZE is %d, but no mpirun or srun started dlaunch-shim: running as rank 0 of 1\n"
             "  if something else starts the ranks, leave dlaunch-shim out",
             size);
 }
@@ -254,7 +254,7 @@ static int check_mpi_is_safe(const struct standalone *self, const struct jobmap 
     if (!map->misleads_mpi)
         return 0;
     fail(error, EXIT_INTERNAL,
-         "beside the shim, this launcher would tell MPI wrongly which ranks share %s\n"
+         "with dlaunch-shim alone, this launcher would give MPI a wrong list of the ranks on %s\n"
          "  if the program uses MPI, put a rank on mpirun's own host, or start it with dlaunch",
          this_host_name());
     if (program_uses_mpi(self->preparation.command.path))

@@ -169,7 +169,8 @@ JOB
   on_this_host dlaunch job.yaml --launcher "$LAUNCHER"
   assert_success
   mv logs/* first
-  assert_matches "$(<first/rank-0.out)" $'^0[^\n]*\n==== dlaunch: try 1 began at [^\n]*\n1'
+  # The log's mark has the number that the rank sees.
+  assert_equal "$(grep -aoE '^(==== dlaunch: try )?[0-9]+' first/rank-0.out)" $'0\n==== dlaunch: try 1\n1'
   assert python3 -c '
 import json, os
 s = json.load(open("first/summary.json"))

@@ -76,7 +76,7 @@ imports() {
   assert_output_contains "# The placement is for hosts with 2 packages, 4 NUMA domains, 16 cores"
   assert_no_stderr
   on_this_host dlaunch import --from openmpi4 -- "${line[@]}"
-  assert_stderr_contains "describe them with --topology"
+  assert_stderr_contains "describe the hosts with --topology"
   assert_stderr_contains "dlaunch record"
   on_this_host dlaunch import --from openmpi4 --topology "$MACHINE" -- mpirun -H a:2 -n 3 app
   assert_stderr_contains "the launcher would refuse the line"

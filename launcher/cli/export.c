@@ -79,7 +79,9 @@ static int add_variables(struct export_program *program, const struct job *job,
     for (int i = 0; i < role->env.count; i++) {
         AUTO_FREE char *entry = expansion_apply(role->env.items[i], &known, error);
         if (!entry)
-            return error_append(error, "\n  a bare launcher sets none of dlaunch's variables");
+            return error_append(
+                error,
+                "\n  the exported line runs without dlaunch, so dlaunch's variables are not set");
         env_put(&known, entry);
         env_put(&program->env, entry);
     }
@@ -122,10 +124,11 @@ static int check_command(const struct export_program *program, struct error *err
             next += 1 + strspn(next + 1, "{( ");
             AUTO_FREE char *name = xstrndup(next, variable_name_length(next));
             if (is_set_by_dlaunch(name) && !env_get(&program->env, name) && !assigns(script, name))
-                return fail(error, EXIT_USAGE,
-                            "the command uses $%s\n"
-                            "  a bare launcher sets none of dlaunch's variables",
-                            name);
+                return fail(
+                    error, EXIT_USAGE,
+                    "the command uses $%s\n"
+                    "  the exported line runs without dlaunch, so dlaunch's variables are not set",
+                    name);
         }
     }
     return 0;
@@ -268,7 +271,7 @@ static int export_line(const struct invocation *invocation, struct error *error)
     }
     AUTO_FREE char *keys = strlist_join(&left_out, ", ");
     if (left_out.count > 0)
-        warn_user("the line leaves out the job's %s", keys);
+        warn_user("the exported line leaves out the job's %s", keys);
     const char *folder = invocation_flag(invocation, "dir");
     if (write_files(&bare, folder ? folder : ".", source, error) < 0)
         return -1;
@@ -279,7 +282,7 @@ static int export_line(const struct invocation *invocation, struct error *error)
 const struct command export_command = {
     .name = "export",
     .synopsis = "JOB.yaml|LAYOUT.json --to LAUNCHER [--dir FOLDER] [-- COMMAND]",
-    .summary = "Print the bare launcher's line for a job or a layout.",
+    .summary = "Print a plain mpirun or srun line for a job or a layout.",
     .details =
         "The line gives the same hosts, CPUs, threads and GPUs, and does not need dlaunch.\n"
         "COMMAND replaces the job's command. A layout's line can also get its command later.",

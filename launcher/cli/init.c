@@ -166,8 +166,8 @@ static int init(const struct invocation *invocation, struct error *error)
     printf("Wrote %s. Put your own command in it, then run:\n  dlaunch %s %s\n", path,
            submits(&here) ? "submit" : "run", quoted);
     if (kind->trains && !here.gpus && here.scheduler)
-        printf("It asks for no GPUs, as this host has none. To use the cluster's, uncomment its "
-               "placement.\n");
+        printf("The job asks for no GPUs, as this host has none. To use the cluster's GPUs, "
+               "uncomment the placement lines.\n");
     return 0;
 }
 

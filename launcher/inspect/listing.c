@@ -219,7 +219,7 @@ char *listing_explain_last_round(const struct listing *listing)
     int rounds = listing->entry.round + 1;
     if (!listing->max_rounds || rounds < listing->max_rounds)
         return NULL;
-    return xasprintf("this was round %d, and batch.max_rounds is %d", rounds, listing->max_rounds);
+    return xasprintf("this was the last round, since batch.max_rounds is %d", listing->max_rounds);
 }
 
 /* The batch script queues the job again only if it finds its file empty. */

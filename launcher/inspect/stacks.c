@@ -191,19 +191,23 @@ static void write_finding(struct buffer *out, const struct merger *merger)
     if (disabled || place_of(merger, odd)->condition == STATE_EXITED)
         buffer_printf(out, "%s %s %s", name, verb, condition_of(place_of(merger, odd)));
     else if (!*place_of(merger, largest)->steady_frames && !*place_of(merger, odd)->steady_frames)
-        buffer_add_text(out, "no stack could be taken");
+        buffer_add_text(out, "dlaunch could not read the stack of any rank");
     else if (merger->snapshot->rank_count == 1)
-        buffer_printf(out, "%s is here", name);
+        buffer_printf(out, "%s is at this place in the program:", name);
     else if (smallest == largest)
-        buffer_add_text(out, "no rank stands out: all are in the same place");
+        buffer_add_text(out, "all ranks are at the same place in the program");
     else if (place_of(merger, largest)->condition != STATE_EXITED &&
              !are_comparable(merger, odd, largest))
-        buffer_add_text(out, "some stacks could not be taken in full");
+        buffer_add_text(
+            out, "dlaunch could not read all stacks in full, so it cannot tell which rank differs");
     else if (has_majority || smallest[1].count > smallest->count)
-        buffer_printf(out, "%s %s not where the others are", name, verb);
+        buffer_printf(out, "%s %s at a different place in the program than the other ranks", name,
+                      verb);
     else
-        buffer_printf(out, "no single rank stands out: the ranks are in %d places",
-                      merger->groups.count);
+        buffer_printf(
+            out,
+            "the ranks are at %d different places in the program, and no single rank stands out",
+            merger->groups.count);
 }
 
 /* The innermost frames, and those where the group parts from `other`. */
@@ -253,7 +257,7 @@ char *stacks_digest(const struct snapshot *snapshot)
     for (int i = 0; i < cells.count; i += 2)
         buffer_printf(&out, "\n%-*s %s", width, cells.items[i], cells.items[i + 1]);
     if (count > shown)
-        buffer_printf(&out, "\n  the other ranks are in %d more places", count - shown);
+        buffer_printf(&out, "\n  the other ranks are at %d more places", count - shown);
     for (int i = 0; i < obstacles.count; i++)
         buffer_printf(&out, "\n  %.160s", obstacles.items[i]);
     return buffer_take(&out);

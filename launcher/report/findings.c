@@ -128,7 +128,7 @@ static char *explain_crowding(struct finding *finding, const struct measures *me
         if (threads <= cores) {
             finding->advice =
                 xstrdup("raise placement.cpus_per_rank, or start fewer threads and processes");
-            return xstrdup("the job's threads outnumber its CPUs at times");
+            return xstrdup("at times, the job has more busy threads than CPUs");
         }
         finding->advice = xasprintf("raise placement.cpus_per_rank to %d, or have the program "
                                     "start %d thread%s (env.OMP_NUM_THREADS)",
@@ -149,7 +149,7 @@ static char *explain_crowding(struct finding *finding, const struct measures *me
     default:
         finding->key = "placement.reserved_cpus";
         finding->advice = xasprintf("look for that process with top; to avoid its CPUs, set "
-                                    "placement.reserved_cpus (rank %d has %.40s)",
+                                    "placement.reserved_cpus (rank %d runs on CPUs %.40s)",
                                     finding->ranks[0], first->cpus);
         return xstrdup("another process runs on the same CPUs, or a CPU quota applies");
     }
@@ -279,8 +279,8 @@ char *findings_foresee_crowding(const struct job_usage *usage)
     const struct rank_usage *first = &usage->ranks[ranks[0]];
     AUTO_FREE char *list = group_ranks((struct group){ranks, count}, LIST_WIDTH);
     int cpus = first->sharers > first->cpu_count ? 1 : first->cpu_count / first->sharers;
-    return xasprintf("OMP_NUM_THREADS is %d, but rank%s %s %s only %d CPU%s%s; lower it, or give "
-                     "each rank more (placement.cpus_per_rank)",
+    return xasprintf("OMP_NUM_THREADS is %d, but rank%s %s %s only %d CPU%s%s; lower "
+                     "OMP_NUM_THREADS, or raise placement.cpus_per_rank",
                      first->stated_threads, plural(count), list, count == 1 ? "has" : "have", cpus,
                      plural(cpus), count == 1 ? "" : " each");
 }

@@ -201,8 +201,8 @@ int run_pause(struct run *run, double seconds, const char *awaited, struct error
     run_wait(run, end_of_pause, &(struct pause){run, clock_now() + seconds});
     const struct event *call = run_call_to_end(run);
     if (call)
-        return fail(error, EXIT_SIGNAL_BASE + call->number, "got %s while waiting for %s",
-                    signal_name(call->number), awaited);
+        return fail(error, EXIT_SIGNAL_BASE + call->number,
+                    "interrupted by %s while waiting for %s", signal_name(call->number), awaited);
     if (clock_now() < run->deadline)
         return 0;
     AUTO_FREE char *timeout = duration_describe(run->job->timeout);

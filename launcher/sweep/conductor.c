@@ -195,10 +195,10 @@ static bool can_go_to_agent(struct conductor *conductor, const struct placed_var
                        sweep_varies(sweep, NAMES("input", "output*"));
     bool can = host->has_sweep && (host->sees_files || !needs_files);
     if (!can && !conductor->has_told_of_files)
-        warn_user(
-            "%s cannot see the sweep's files, so each variant there takes a launch of its own\n"
-            "  for quicker starts, set output.dir to a folder that all hosts share",
-            placed->claims.items->host);
+        warn_user("%s cannot see the sweep's files, so each variant there needs its own launcher "
+                  "call, which is slower\n"
+                  "  for quicker starts, set output.dir to a folder that all hosts share",
+                  placed->claims.items->host);
     conductor->has_told_of_files |= !can;
     return can;
 }
@@ -208,7 +208,9 @@ static void start(struct conductor *conductor, struct placed_variant *placed)
     record_note_start(conductor->record, placed->variant, placed->share);
     if (placed->is_first_cramped)
         warn_user("variant %d has more ranks than there are slots, so each of its %d ranks gets "
-                  "fewer CPUs\n  to give all variants' ranks the same, set placement.cpus_per_rank",
+                  "fewer CPUs\n"
+                  "  to give the ranks of all variants the same number of CPUs, set "
+                  "placement.cpus_per_rank",
                   placed->variant, placed->share->rank_count);
 
     struct active_variant *active = ARRAY_ADD(conductor->active, conductor->active_count);
@@ -248,7 +250,7 @@ static void tell_of_neighbours(struct conductor *conductor, const struct claims 
     if (shares_cpus)
         warn_user("too few CPUs are free, so variants run unbound and share them with %s", holders);
     else
-        tell_user("waiting for room, which is held by %s", holders);
+        tell_user("waiting for CPUs or GPUs, held by %s", holders);
 }
 
 static bool may_start_more(const struct conductor *conductor, int chosen)

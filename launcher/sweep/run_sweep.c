@@ -226,7 +226,8 @@ static void judge(const struct conductor *conductor, struct error *result)
     if (record->counts[VARIANT_SUCCEEDED] == record->sweep->count)
         return;
     if (signal && record->counts[VARIANT_STOPPED] + record->counts[VARIANT_WAITING] > 0) {
-        fail(result, EXIT_SIGNAL_BASE + signal, "got %s; %s", signal_name(signal), counts);
+        fail(result, EXIT_SIGNAL_BASE + signal, "interrupted by %s; %s", signal_name(signal),
+             counts);
     } else if (first < record->sweep->count) {
         const struct variant *entry = &record->variants[first];
         fail(result, entry->exit_code ? entry->exit_code : EXIT_INTERNAL, "%s\n  variant %d: %s",

@@ -143,8 +143,7 @@ static struct measurement measure(struct tuning *tuning, struct next_run run, do
 /* If the very first run succeeds without a result, the pattern is wrong for every layout. */
 static bool has_wrong_pattern(const struct tuning *tuning)
 {
-    const char *cause = tuning->trials.record->variants[AS_WRITTEN].cause;
-    return !tuning->search.is_warm && cause && strcmp(cause, NO_RESULT_CAUSE) == 0;
+    return !tuning->search.is_warm && tuning->trials.as_written_lacks_result;
 }
 
 /* No other layout will find a command that this one could not. */
@@ -355,8 +354,8 @@ static int conduct(struct tuning *tuning, struct error *result)
     if (trials_end(trials, &failure) < 0)
         run_add_failure(result, &failure);
     if (trials->stop_signal) {
-        fail(&failure, EXIT_SIGNAL_BASE + trials->stop_signal, "got %s before the tuning was over",
-             signal_name(trials->stop_signal));
+        fail(&failure, EXIT_SIGNAL_BASE + trials->stop_signal,
+             "interrupted by %s before the tuning was over", signal_name(trials->stop_signal));
         run_add_failure(result, &failure);
     }
     tuning->listing.interrupted = trials->stop_signal;

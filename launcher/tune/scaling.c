@@ -132,11 +132,11 @@ static char *describe_limit(const struct scaling *scaling)
                        "above zero.");
     int hosts = limit.last_paying->hosts;
     if (!limit.next)
-        return xasprintf("More hosts still pay at %d, the most that were tried: the efficiency is "
-                         "%.0f%%.",
+        return xasprintf("The job still scales well on %d hosts, the most that were tried: the "
+                         "efficiency is %.0f%%.",
                          hosts, 100 * efficiency_of(scaling, limit.last_paying));
-    return xasprintf("More hosts stop paying after %d: on %d, the speed-up is %.2f and the "
-                     "efficiency is %.0f%%.",
+    return xasprintf("More hosts than %d are not worth using: on %d hosts, the speed-up is %.2f "
+                     "and the efficiency is %.0f%%.",
                      hosts, limit.next->hosts, speed_up_of(scaling, limit.next),
                      100 * efficiency_of(scaling, limit.next));
 }

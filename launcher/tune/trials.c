@@ -151,7 +151,8 @@ static void on_ended(void *owner, int candidate, const struct variant_outcome *o
                                           .cause = "it was stopped"};
     } else if (!outcome->exit_code && lacks_result) {
         judged.exit_code = EXIT_FAILURE;
-        snprintf(judged.cause, sizeof(judged.cause), NO_RESULT_CAUSE);
+        snprintf(judged.cause, sizeof(judged.cause), "it printed no result");
+        trials->as_written_lacks_result |= candidate == AS_WRITTEN;
         tell_user("candidate %d: no line of its output has a number that matches `result`%s",
                   candidate, trials->shows_output ? "" : "\n  --verbose shows the output");
     }

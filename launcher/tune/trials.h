@@ -8,9 +8,6 @@
 #include "tune/candidate.h"
 #include "tune/samples.h"
 
-/* The record's cause for a run that exits with 0, but has no line that matches `result`. */
-#define NO_RESULT_CAUSE "it printed no result"
-
 struct trials {
     /* The owner fills these in. */
     const struct tuning_site *site;
@@ -23,6 +20,7 @@ struct trials {
 
     int stop_signal; /* the first that told the tuning to end, or 0 */
     struct sweep_record *record;
+    bool as_written_lacks_result; /* it has exited with 0, but no line matched `result` */
 
     /* The rest is for trials.c alone. */
     struct sweep *sweep;

@@ -233,7 +233,7 @@ static void read_redirections(const struct job_script *script, struct import *im
         bool reads = strcmp(*pair, "<") == 0;
         import_consider(import, "the redirection %s", *pair);
         if (!reads && strcmp(*pair, ">") != 0)
-            import_refuse(import, "a job has only < FILE and > FILE");
+            import_refuse(import, "a job file supports only < FILE and > FILE");
         else if (word_is_deferred(pair[1]) || *pair[1] == '~' ||
                  (*pair[1] != '/' && script->reading.moves))
             import_refuse(import, "its file is known only when the script runs");
@@ -369,7 +369,8 @@ int job_script_finish(const struct job_script *script, struct import *import, co
 
     import_consider(import, "the layout");
     if (import_mark(import, "follows-allocation"))
-        import_doubt(import, "the job has the nearest policy, on the slots that it is granted");
+        import_doubt(
+            import, "the job uses the most similar policy, on the slots that the scheduler grants");
     else if (import_make_exact(import, topology, error) < 0)
         return -1;
     keep_launcher(script, import);

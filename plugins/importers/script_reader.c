@@ -200,7 +200,7 @@ static const char *object_to(const struct shell_command *command, int first, boo
                    ? NULL
                    : "a job ends with its ranks, so it cannot run this line after the launch";
     if (text_contains_any(text, NAMES("$0", "${0", "BASH_SOURCE")))
-        return "a job does not have the script's path, which this line may use";
+        return "this line may use the script's path, which a job file does not have";
     while (command->words.items[first] && word_is_assignment(command->spellings.items[first]))
         first++;
     if (command->words.items[first] && is_in(uncarried, command->words.items[first]))

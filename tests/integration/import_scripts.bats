@@ -318,7 +318,7 @@ SCRIPT
   mkdir below
   echo '{command: pwd, ranks: 1, setup: cd below}' >job.yaml
   on_this_host dlaunch job.yaml
-  assert_stderr_contains "setup's cd does not move the ranks"
+  assert_stderr_contains "the cd in setup does not change the ranks"
 }
 
 @test "a script's choice of MPI stays, and its mpirun fills slots that are hardware threads" {

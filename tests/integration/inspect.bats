@@ -87,7 +87,7 @@ SCRIPT
   assert_output running
   assert_equal "$(jq -r '.groups[].ranks' stacks.json | xargs)" "2 0-1,3"
   assert_matches "$(<err)" 'the job keeps running
-  rank 2 \(node1\) is not where the others are
+  rank 2 \(node1\) is at a different place in the program than the other ranks
   rank 2: +MPI_Barrier .*< save_checkpoint .*
   ranks 0-1,3: MPI_Allreduce .*< sum_gradients '
 }
@@ -107,16 +107,16 @@ dlaunch --launcher "$LAUNCHER" -H node0:2,node1:1 --set stall_timeout=2s --set p
 SCRIPT
   assert_status 124
   assert_matches "$stderr" 'no rank has .* for 2.* s \(stall_timeout\)
-  rank 1 \(node0\) is not where the others are.*
+  rank 1 \(node0\) is at a different place in the program than the other ranks.*
   rank 1: +fetch_next_shard \(stuck_loader.py:10\) < __getitem__ .* < train \(stuck_loader.py:23\).*
   ranks 0,2: all_reduce \(distributed_c10d.py:[0-9]+\) .*< train \(stuck_loader.py:24\)'
 }
 
-@test "a stall restarts the job, and says so when no rank is odd" {
+@test "a stall restarts the job, and says so when no rank stands out" {
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --oversubscribe --set stall_timeout=1s --set restarts=1 \
     -- sh -c '[ $DLAUNCH_RESTART_COUNT = 1 ] || exec sleep 60'
   assert_success
-  assert_stderr_contains "no rank is odd"
+  assert_stderr_contains "all ranks are at the same place"
   assert_stderr_contains "restart 1 of 1"
 }
 
@@ -138,7 +138,7 @@ SCRIPT
   local job=(env "PATH=$PWD/tools" "$DLAUNCH_BUILD/dlaunch" --launcher "$LAUNCHER" -n 1 --timeout 1.5s -- ./nap 60)
   on_this_host "${job[@]}"
   assert_status 124
-  assert_matches "$stderr" 'no stack could be taken.*rank 0: sleeping.*install elfutils'
+  assert_matches "$stderr" 'could not read the stack of any rank.*rank 0: sleeping.*install elfutils'
   need_command gdb
   ln -s "$(command -v gdb)" tools
   on_this_host "${job[@]}"
@@ -326,7 +326,7 @@ SCRIPT
 dlaunch --launcher "$DLAUNCH_BUILD/tests/bench/simulated_hosts" -H 'sim[0-99]:128' --timeout 3s -- sleep 60
 SCRIPT
   assert_status 124
-  assert_matches "$stderr" 'rank 7 \(sim0\) is not where.*ranks 0-6,8-1006,.*\(12787\): step.*in 6 more places'
+  assert_matches "$stderr" 'rank 7 \(sim0\) is at a different place.*ranks 0-6,8-1006,.*\(12787\): step.*at 6 more places'
   assert test "$(wc -l <<<"$stderr")" -lt 15
 }
 

@@ -104,7 +104,7 @@ refused() {
   refused "--one-program" -n 1 -- tr : x
   refused "--one-program" -n 1 cut -d : -f1
   refused "a program is missing" -n 1 ./words :
-  refused "--bind-to holds for the whole job" -n 1 ./words : -n 1 --bind-to core ./words
+  refused "--bind-to applies to the whole job" -n 1 ./words : -n 1 --bind-to core ./words
   refused "only some of the programs" -n 1 ./words : -n 1 -host a ./words
   run_here -n 1 --one-program ./words : -n 1 x
   assert_output "0 [:] [-n] [1] [x]"

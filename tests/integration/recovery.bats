@@ -188,14 +188,14 @@ SCRIPT
     [ $(hostname) != node1 ] || { echo bad memory; exit 5; }
     [ $DLAUNCH_RESTART_COUNT = 3 ] || exec sleep 1000'
   assert_success
-  assert_stderr_contains "replaced node1 with the spare node2: the first rank to fail was there in 3 tries"
+  assert_stderr_contains "replaced node1 with the spare node2: the first rank to fail was on this host in 3 tries"
 }
 
 @test "if the failure follows the rank, the host is given back, and not blamed again" {
   job 'node[0-2]:1' spares=1 restarts=5 -- '[ $RANK = 1 ] || exec sleep 1000; hostname; exit 5'
   assert_status 5
   assert_output node1 node1 node1 node2 node1 node1
-  assert_stderr_contains "so it is the program; node1 is back in use"
+  assert_stderr_contains "so the program is at fault; node1 is back in use"
   assert_equal "$(summary 's["retired_hosts"]')" "[]"
 }
 

@@ -164,7 +164,7 @@ PROGRAM
   pretend_hardware "package:1 core:4 pu:2"
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 -x OMP_NUM_THREADS=16 -- true
   assert_success
-  assert_equal "$stderr" "dlaunch: warning: OMP_NUM_THREADS is 16, but ranks 0-1 have only 4 CPUs each; lower it, or give each rank more (placement.cpus_per_rank)"
+  assert_equal "$stderr" "dlaunch: warning: OMP_NUM_THREADS is 16, but ranks 0-1 have only 4 CPUs each; lower OMP_NUM_THREADS, or raise placement.cpus_per_rank"
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --bind-to none -x OMP_NUM_THREADS=5 -- true
   assert_contains "$stderr" "OMP_NUM_THREADS is 5"
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 -x OMP_NUM_THREADS=4 -- true

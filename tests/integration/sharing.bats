@@ -93,7 +93,7 @@ touch go
 wait
 SCRIPT
   assert_output 124 143 0
-  assert_stderr_contains "reached its timeout of 0.3 s while waiting for room"
+  assert_stderr_contains "reached its timeout of 0.3 s while waiting for free CPUs or GPUs"
   assert_stderr_contains "the job uses CPUs and GPUs that are also held by big"
 }
 
@@ -251,7 +251,7 @@ for start in env "on-host node1 env PATH=$PATH"; do
   $start "${job[@]}" --workdir "$PWD" -H node1 hold b &
   await are_held 1
   "${job[@]}" -H node0,node1 --set spares=1 --set restarts=3 sh -c '[ $(uname -n) = node1 ] && touch go && hold a' 2>err &
-  await grep -q 'waiting for room on node1, held by hold' err
+  await grep -q 'waiting for CPUs or GPUs on node1, held by hold' err
   test ! -e go
   touch go.b
   wait $!

@@ -168,7 +168,7 @@ SCRIPT
   assert_success
   assert_output failed,failed "round 0" "round 1" FAILED FAILED
   assert_equal "$(grep ^round followed.1 | xargs), $(xargs <followed.2)" "round 0 round 1, round 0 round 1"
-  assert grep -q "not queued again: this was round 2, and batch.max_rounds is 2" followed.1
+  assert grep -q "not queued again: this was the last round, since batch.max_rounds is 2" followed.1
   refute test -e up.2.1
 }
 

@@ -291,7 +291,7 @@ seen = b""
 while b"2 variants: 1 running, 1 waiting\r" not in seen or not os.path.exists("held.0.0"):
     seen += os.read(terminal, 4096)
 os.write(terminal, b"\x03")
-while b"got SIGINT; 2 variants: 1 stopped, 1 waiting" not in seen:
+while b"interrupted by SIGINT; 2 variants: 1 stopped, 1 waiting" not in seen:
     seen += os.read(terminal, 4096)
 print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 PYTHON

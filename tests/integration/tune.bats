@@ -63,7 +63,7 @@ row_of() {
   assert_stderr_contains "assuming that a higher result is better"
   assert_output_contains "That is the job as written."
   assert_output_contains "Candidate 0 ties with candidate"
-  assert_output_contains "Its job file is job-tuned-2.yaml"
+  assert_output_contains "The winner's job file is job-tuned-2.yaml"
 }
 
 @test "a candidate that fails, or prints no result, is shown and loses" {
@@ -228,7 +228,7 @@ SCRIPT
   TIME_LIMIT=120 on_hosts 3 dlaunch tune job.yaml --best lowest --scaling --output best.yaml
   assert_success
   assert_matches "$output" $'\n1 +2 +3 +2000 +0.0% +1.00 +100%\n2 +4 +3 +1100 +0.0% +1.82 +91%\n3 +6 +3 +1100 +0.0% +1.82 +61%\n'
-  assert_output_contains "More hosts stop paying after 2"
+  assert_output_contains "More hosts than 2 are not worth using"
   run python3 -c 'import xml.etree.ElementTree as x; print(*x.parse("best.svg").getroot().itertext())'
   assert_matches "$output" 'How a<b scales.*91%'
 }
@@ -276,10 +276,10 @@ SCRIPT
     'env: {OMP_NUM_THREADS: 2}' 'placement: {omp_places: cores, bind_memory: true}' 'batch: {time: 10m}' >job.yaml
   TIME_LIMIT=180 scenario --with slurm 3 <<'SCRIPT'
 dlaunch submit --tune job.yaml --wait --best lowest --scaling --output 'the best.yaml' >table 2>&1
-grep -o -e 'Best by.*' -e 'still pay at 2' table
+grep -o -e 'Best by.*' -e 'scales well on 2' table
 salloc --quiet --nodes=2 --exclusive --exclude=node0 dlaunch 'the best.yaml' | grep -v cost | sort
 SCRIPT
   assert_success
   assert_matches "${lines[0]}" 'with 4 ranks x 2 threads, bound to 1 package, half-filled'
-  assert_equal "${lines[*]:1}" "still pay at 2 0 0-1 2 cores 1 2-3 2 cores 2 0-1 2 cores 3 2-3 2 cores"
+  assert_equal "${lines[*]:1}" "scales well on 2 0 0-1 2 cores 1 2-3 2 cores 2 0-1 2 cores 3 2-3 2 cores"
 }

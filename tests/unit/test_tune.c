@@ -460,18 +460,19 @@ TEST(scaling_says_where_more_hosts_stop_paying)
 {
     AUTO_FREE char *bends = scale("hosts: 'n[1-6]', ranks: 24", (double[]){120, 62, 50, 48});
     assert_contains(bends, "4      16     3     50.00 s   0.0%    2.40      60%");
-    assert_contains(bends, "stop paying after 2: on 4, the speed-up is 2.40");
+    assert_contains(bends, "than 2 are not worth using: on 4 hosts, the speed-up is 2.40");
 
     AUTO_FREE char *too_large = scale("hosts: 'n[1-6]'", (double[]){INFINITY, 60, 30, 25});
     assert_contains(too_large, "1      16     1     failed");
-    assert_contains(too_large, "still pay at 6, the most that were tried: the efficiency is 80%");
+    assert_contains(too_large,
+                    "scales well on 6 hosts, the most that were tried: the efficiency is 80%");
 
     AUTO_FREE char *uneven = scale("hosts: 'n[1-6]', ranks: 7", (double[]){120, 60, 30, 20});
     assert_contains(uneven, "4      8      3");
     assert_contains(uneven, "6      12     3");
 
     AUTO_FREE char *fits_caches = scale("hosts: 'n[1-6]'", (double[]){120, 50, 15, 16});
-    assert_contains(fits_caches, "stop paying after 4");
+    assert_contains(fits_caches, "than 4 are not worth using");
 }
 
 int main(void)

@@ -167,7 +167,7 @@ static int try_to_move_in(struct neighbours *neighbours, const struct vacancy_se
 static int pause_for_room(struct run *run, double seconds, struct error *error)
 {
     double part = 0.5 + (double)(random_u64() % 1024) / 1024;
-    return run_pause(run, seconds * part, "room", error);
+    return run_pause(run, seconds * part, "free CPUs or GPUs", error);
 }
 
 /* Only the next launch can tell whether a job from elsewhere has left. */
@@ -185,7 +185,7 @@ static int wait_for_seats(struct neighbours *neighbours, struct error *error)
             return 0;
         AUTO_FREE char *holders = claims_describe_holders(&obstacles);
         AUTO_FREE char *text =
-            xasprintf("waiting for room on %s, held by %s", obstacles.items->host, holders);
+            xasprintf("waiting for CPUs or GPUs on %s, held by %s", obstacles.items->host, holders);
         say_once_that_it_waits(neighbours, text, "");
         double pause = neighbours->reported.count ? SURVEY_INTERVAL : LONGEST_PAUSE;
         if (pause_for_room(run, pause, error) < 0)

@@ -367,6 +367,19 @@ static void add_requeue(struct buffer *out, const struct batch_script *script)
     buffer_add_text(out, script->system->requeue_exit_code ? "fi\n" : "  end_job 125\nfi\n");
 }
 
+/* Slurm 22.05 takes a job that saves and exits within its GraceTime for one that has ended. */
+static void add_requeue_after_preemption(struct buffer *out, const struct batch_script *script)
+{
+    AUTO_FREE char *id = id_word(script);
+    buffer_printf(out, "is_preempted() {\n  local job=%s\n  %s\n}\n", id,
+                  script->system->preempted_test);
+    buffer_add_text(out, "if [[ $status != 0 && ! $cancelled ]] && is_preempted; then\n"
+                         "  trap '' TERM\n"
+                         "  echo 'dlaunch: preempted; queueing the job again' >&2\n"
+                         "  requeue && end_round $status\n"
+                         "fi\n");
+}
+
 static void add_supervision(struct buffer *out, const struct batch_script *script,
                             const struct batch_request *request)
 {
@@ -384,6 +397,8 @@ static void add_supervision(struct buffer *out, const struct batch_script *scrip
                          "[[ $cancelled && $status == 142 ]] && status=143\n");
     if (requeues(script))
         add_requeue(out, script);
+    if (batch->requeue && script->system->preempted_test)
+        add_requeue_after_preemption(out, script);
     buffer_add_text(out, "end_job $status\n");
 }
 

@@ -59,6 +59,7 @@ static double share_of_exchange(const struct measures *measures)
 
 static void advise(struct finding *finding, const struct measures *measures, double lost_share)
 {
+    static const double MOSTLY_IDLE = 0.25; /* in cores */
     double io = finding_measure(finding, measures, MEASURE_IO_WAIT);
     if (io > lost_share / 2) {
         finding->key = "host_setup";
@@ -66,6 +67,11 @@ static void advise(struct finding *finding, const struct measures *measures, dou
             xasprintf("reading and writing take %.0f%% of the time there: copy the input to the "
                       "host's own disk in host_setup, or let all ranks share the I/O",
                       100 * io);
+    } else if (finding_measure(finding, measures, MEASURE_CORES_USED) < MOSTLY_IDLE) {
+        finding->key = "command";
+        finding->advice =
+            xstrdup("the CPU is mostly idle there; while the job runs, dlaunch stacks "
+                    "shows what the program waits for");
     } else {
         finding->key = "hosts";
         finding->advice = xasprintf("divide the work more evenly; if other ranks are also slow on "

@@ -154,6 +154,7 @@ TEST(a_warning_that_kills_the_ranks_is_said_to_have_saved_nothing)
     assert_step(1, EVENT_NONE);
     end_rank(1, EVENT_RANK_EXITED, 0, SIGUSR1, NULL);
     assert_contains(outcome()->error.text, "nothing was saved");
+    assert_contains(outcome()->error.text, "trap '' USR1; exec");
 }
 
 TEST(daemons_are_stopped_after_the_last_worker)

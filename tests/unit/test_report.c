@@ -116,7 +116,9 @@ static void the_rank_that_waits_least_holds_up_the_job(void **state)
     assert_findings(
         usage, "slow_rank 5;",
         "dlaunch: rank 5 (node1) holds up the job: the other ranks wait in MPI 34% of the "
-        "time, while it waits only 0%\n");
+        "time, while it waits only 0%\n  divide the work");
+    figures(usage, 5)[FIGURE_CPU_SECONDS] = SECONDS / 10.0F;
+    assert_findings(usage, "slow_rank 5;", "dlaunch stacks");
     for (int rank = 5; rank < usage->rank_count; rank++)
         usage->ranks[rank].role = rank;
     assert_findings(usage, "", "No findings");

@@ -134,13 +134,19 @@ static void add_unheeded_warning(const struct facts *facts, struct error *error)
         bool unheeded = facts->cause->kind == CAUSE_WARNED
                             ? a_rank_died_of(facts->progress, event->number)
                             : error->exit_code == EXIT_SIGNAL_BASE + event->number;
-        if (unheeded)
+        if (!unheeded)
+            return;
+        error_append(error,
+                     "\n  nothing was saved: the program does not handle %s, the warning "
+                     "signal of batch.warn\n"
+                     "  make the program save its work on that signal, or choose another with "
+                     "batch.warn.signal",
+                     signal_name(event->number));
+        if (event->number == SIGUSR1 || event->number == SIGUSR2)
             error_append(error,
-                         "\n  nothing was saved: the program does not handle %s, the warning "
-                         "signal of batch.warn\n"
-                         "  make the program save its work on that signal, or choose another with "
-                         "batch.warn.signal",
-                         signal_name(event->number));
+                         "\n  if the program saves at intervals, let it ignore the warning: "
+                         "command: trap '' %s; exec PROGRAM",
+                         signal_name(event->number) + strlen("SIG"));
         return;
     }
 }

@@ -85,7 +85,7 @@ static int take_shape_of_job(struct batch_request *request, struct error *error)
         return fail(error, EXIT_USAGE, "the job has %ld ranks; the limit is %d", ranks, RANK_LIMIT);
     if (nodes && ranks > nodes * per_node && !job->placement.oversubscribe)
         return fail(error, EXIT_USAGE,
-                    "%ld ranks do not fit on %ld node%s with ranks_per_node %ld\n"
+                    "%ld ranks do not fit on %ld node%s with room for %ld on each\n"
                     "  lower ranks, or raise nodes or ranks_per_node",
                     ranks, nodes, plural(nodes), per_node);
     request->nodes = (int)nodes;

@@ -43,6 +43,18 @@ static bool requeues(const struct batch_script *script)
     return script->job->batch.warn_signal && script->job->batch.requeue;
 }
 
+/* Whether it does so after a preemption. */
+static bool requeues_when_preempted(const struct batch_script *script)
+{
+    return script->job->batch.requeue && script->system->preempted_test;
+}
+
+/* Either way, dlaunch tells the script in a file what speaks against another round. */
+static bool takes_advice(const struct batch_script *script)
+{
+    return requeues(script) || requeues_when_preempted(script);
+}
+
 /* The job's id, as a word of the script. The caller frees it. */
 static char *id_word(const struct batch_script *script)
 {
@@ -278,14 +290,14 @@ static int add_launch(struct buffer *out, const struct batch_script *script, str
     if (!yaml)
         return -1;
     buffer_add_text(out, "\n");
-    if (requeues(script))
+    if (takes_advice(script))
         buffer_add_text(out,
                         "# dlaunch replaces this reason, or empties the file.\n"
                         "requeue_file=$(mktemp)\n"
                         "echo 'dlaunch ended before the ranks could save' >|\"$requeue_file\"\n");
     if (avoids_retired_hosts(script))
         buffer_printf(out, "retired_file=$(mktemp)\n%s=$retired_file ", RETIRED_FILE_VARIABLE);
-    if (requeues(script))
+    if (takes_advice(script))
         buffer_printf(out, "%s=$requeue_file ", REQUEUE_FILE_VARIABLE);
     if (requeues(script) && job.batch.max_rounds)
         buffer_printf(out, "%s=%d ", MAX_ROUNDS_VARIABLE, job.batch.max_rounds);
@@ -350,7 +362,6 @@ static void add_next_round(struct buffer *out, const struct batch_script *script
 static void add_requeue(struct buffer *out, const struct batch_script *script)
 {
     bool can_test = script->system->requeued_test != NULL;
-    buffer_add_text(out, "obstacle=$(<\"$requeue_file\")\nrm -f \"$requeue_file\"\n");
     buffer_printf(out, "if [[ $warned ]] && %s[[ ! $cancelled ]]; then\n  trap %s TERM\n",
                   can_test ? "! is_requeued && " : "", can_test ? "''" : "-");
     /* The job is unfinished, so it never ends with code 0. */
@@ -367,13 +378,19 @@ static void add_requeue(struct buffer *out, const struct batch_script *script)
     buffer_add_text(out, script->system->requeue_exit_code ? "fi\n" : "  end_job 125\nfi\n");
 }
 
-/* Slurm 22.05 takes a job that saves and exits within its GraceTime for one that has ended. */
+/* Slurm 22.05 takes a job that saves and exits within its GraceTime for one that has ended. A
+ * preempted job comes back even if it has saved nothing, as it does when Slurm requeues it. */
 static void add_requeue_after_preemption(struct buffer *out, const struct batch_script *script)
 {
     AUTO_FREE char *id = id_word(script);
     buffer_printf(out, "is_preempted() {\n  local job=%s\n  %s\n}\n", id,
                   script->system->preempted_test);
-    buffer_add_text(out, "if [[ $status != 0 && ! $cancelled ]] && is_preempted; then\n"
+    buffer_add_text(out,
+                    "if [[ $status != 0 && ! $cancelled && $obstacle != '" TOLD_TO_STOP "' ]] &&");
+    if (script->job->batch.max_rounds)
+        buffer_printf(out, " ((${%s:-0} + 1 < %d)) &&", script->system->round_variable,
+                      script->job->batch.max_rounds);
+    buffer_add_text(out, " is_preempted; then\n"
                          "  trap '' TERM\n"
                          "  echo 'dlaunch: preempted; queueing the job again' >&2\n"
                          "  requeue && end_round $status\n"
@@ -395,9 +412,11 @@ static void add_supervision(struct buffer *out, const struct batch_script *scrip
                          "wait $dlaunch\n"
                          "status=$?\n"
                          "[[ $cancelled && $status == 142 ]] && status=143\n");
+    if (takes_advice(script))
+        buffer_add_text(out, "obstacle=$(<\"$requeue_file\")\nrm -f \"$requeue_file\"\n");
     if (requeues(script))
         add_requeue(out, script);
-    if (batch->requeue && script->system->preempted_test)
+    if (requeues_when_preempted(script))
         add_requeue_after_preemption(out, script);
     buffer_add_text(out, "end_job $status\n");
 }

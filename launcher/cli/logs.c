@@ -438,7 +438,7 @@ const struct command logs_command = {
     .operands = TAKES_WORDS,
     .flags = (const struct flag[]){{"rank", "RANKS", "Show only these ranks, as in 3 or 0,4-7."},
                                    {"follow", NULL, "Show new output until the job ends."},
-                                   {"f", NULL, "The same as -f."},
+                                   {"f", NULL, "The same as --follow."},
                                    {0}},
     .run = logs,
 };

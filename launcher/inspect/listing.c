@@ -225,7 +225,7 @@ char *listing_explain_last_round(const struct listing *listing)
 /* The batch script queues the job again only if it finds its file empty. */
 void listing_advise_batch_script(const struct listing *listing, const char *obstacle)
 {
-    const char *advice = listing->told_to_end ? "it was told to stop" : obstacle ? obstacle : "";
+    const char *advice = listing->told_to_end ? TOLD_TO_STOP : obstacle ? obstacle : "";
     struct error error;
     if (listing->requeue_file &&
         file_replace(listing->requeue_file, file_write_text, advice, &error) < 0)

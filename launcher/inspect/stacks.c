@@ -257,7 +257,8 @@ char *stacks_digest(const struct snapshot *snapshot)
     for (int i = 0; i < cells.count; i += 2)
         buffer_printf(&out, "\n%-*s %s", width, cells.items[i], cells.items[i + 1]);
     if (count > shown)
-        buffer_printf(&out, "\n  the other ranks are at %d more places", count - shown);
+        buffer_printf(&out, "\n  the other ranks are at %d more place%s", count - shown,
+                      plural(count - shown));
     for (int i = 0; i < obstacles.count; i++)
         buffer_printf(&out, "\n  %.160s", obstacles.items[i]);
     return buffer_take(&out);

@@ -152,8 +152,10 @@ static bool is_data_loader(const struct process *process)
 static bool is_fork_server(const struct process *process)
 {
     static const char mark[] = "from multiprocessing.forkserver ";
+    if (process->is_copy)
+        return false;
     SCOPED(buffer) words = proc_read_file(process->pid, "cmdline");
-    return !process->is_copy && memmem(buffer_text(&words), words.length, mark, strlen(mark));
+    return memmem(buffer_text(&words), words.length, mark, strlen(mark));
 }
 
 /* When a data loader dies, PyTorch raises an error in the program, which then saves nothing. Any
@@ -190,7 +192,8 @@ static bool has_loader_to_spare(const struct rank_processes *rank, int signal)
 void signal_targets_stop(const struct rank_processes *rank, int signal)
 {
     bool has_helpers = rank->compound || rank->mark;
-    if (!has_helpers && !has_loader_to_spare(rank, signal)) {
+    bool spares_loaders = has_loader_to_spare(rank, signal);
+    if (!has_helpers && !spares_loaders) {
         kill(-rank->leader, signal);
         return;
     }
@@ -198,10 +201,10 @@ void signal_targets_stop(const struct rank_processes *rank, int signal)
     bool handled = is_handled(&members, signal);
     ino_t rank_input = input_pipe(members.leader);
     FOR_EACH (member, members.items, members.count) {
-        if (loads_for_a_handler(&members, member, signal))
+        if (spares_loaders && loads_for_a_handler(&members, member, signal))
             continue;
         ino_t input = input_pipe(member->pid);
-        bool reads_pipeline = input != 0 && input != rank_input;
+        bool reads_pipeline = has_helpers && input != 0 && input != rank_input;
         if (catches(member, signal) || !handled || !reads_pipeline)
             kill(member->pid, signal);
     }

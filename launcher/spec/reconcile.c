@@ -393,6 +393,8 @@ static int check_min_nodes(struct draft *draft, struct error *error)
                           "  remove one of them, or use spares");
     else if (job->placement.per_rank.ranks)
         problem = xstrdup("each rank's host is stated\n  remove one of them, or use spares");
+    else if (job->ranks && job->role_count > 1)
+        problem = xstrdup("a job with roles cannot run on fewer hosts\n  use spares instead");
     else if (job->ranks)
         problem = xasprintf("the job is fixed at %d rank%s\n  state ranks_per_node instead of "
                             "ranks, or use spares",

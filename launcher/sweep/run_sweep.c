@@ -110,25 +110,28 @@ static int take_over_earlier(struct sweep_run *run, struct error *error)
 }
 
 /* A sweep that was killed has left its results in its snapshot. They must reach the project even if
- * no variant will run from that snapshot again. */
-static int move_earlier_results(const struct sweep_run *run, struct error *error)
+ * no variant will run from that snapshot again. A file that conflicts with the project's stays
+ * where it is, and must not keep the sweep from ever resuming. */
+static void move_earlier_results(const struct sweep_run *run)
 {
     int succeeded = run->record->counts[VARIANT_SUCCEEDED];
     bool is_entered_again = succeeded > 0 && succeeded < run->sweep->count;
     if (!run->earlier.snapshot || is_entered_again)
-        return 0;
+        return;
     AUTO_FREE char *code = path_join(run->earlier.snapshot, "code");
     if (!path_is_folder(code))
-        return 0;
+        return;
     SCOPED(snapshot_run) earlier = {0};
-    if (snapshot_enter(&earlier, run->earlier.snapshot, run->listing.task, error) < 0)
-        return -1;
-    return snapshot_leave(&earlier, error);
+    struct error failure;
+    if (snapshot_enter(&earlier, run->earlier.snapshot, run->listing.task, &failure) < 0 ||
+        snapshot_leave(&earlier, &failure) < 0)
+        warn_user("%s", failure.text);
 }
 
 /* Variants that have succeeded bind the rest to their code. */
 static int settle_code(struct sweep_run *run, struct error *error)
 {
+    move_earlier_results(run);
     const struct job *job = run->sweep->shapes->job;
     struct sweep_setting *setting = &run->setting;
     int succeeded = run->record->counts[VARIANT_SUCCEEDED];
@@ -352,9 +355,8 @@ int run_sweep(const struct sweep *sweep, struct sweep_options options, struct er
     speak_about(run.setting.has_progress_line ? "\r\033[K" : "", "");
     run.text = sweep_to_text(sweep, error);
     bool is_ready = run.text && take_over_earlier(&run, error) == 0 &&
-                    move_earlier_results(&run, error) == 0 && settle_code(&run, error) == 0 &&
-                    run_setup(&run, error) == 0 && find_hosts(&run, error) == 0 &&
-                    begin_record(&run, error) == 0;
+                    settle_code(&run, error) == 0 && run_setup(&run, error) == 0 &&
+                    find_hosts(&run, error) == 0 && begin_record(&run, error) == 0;
     int result = is_ready ? conduct(&run, error) : -1;
     if (result < 0)
         leave_snapshot(&run, error);

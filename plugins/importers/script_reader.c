@@ -171,25 +171,29 @@ static int find_launcher(const struct shell_command *command, int first)
     return found ? (int)(words - command->words.items) : -1;
 }
 
+enum dlaunch_use { NO_DLAUNCH, PLAIN_DLAUNCH, DLAUNCH_WITH_FLAGS };
+
 /* A line with dlaunch in front is imported as the line alone, so this takes out the word "dlaunch"
- * and its flags. Returns how many words that were. */
-static int remove_dlaunch(struct shell_command *command, int first)
+ * and what belongs to it. */
+static enum dlaunch_use remove_dlaunch(struct shell_command *command, int first)
 {
     SCOPED(strlist) assignments = {0};
     char *const *words = import_skip_prefix(command->words.items + first, &assignments);
     if (!*words || strcmp(basename(*words), "dlaunch") != 0)
-        return 0;
+        return NO_DLAUNCH;
     int start = (int)(words - command->words.items), count = 1;
-    bool has_flags = words[1] && *words[1] == '-';
+    while (words[count] && text_is_one_of(words[count], NAMES("run", "--")))
+        count++;
+    bool has_flags = words[count] && *words[count] == '-';
     while (has_flags && words[count] && find_launcher(command, start + count) < 0)
         count++;
     if (find_launcher(command, start + count) < 0)
-        return 0;
+        return NO_DLAUNCH;
     for (int i = 0; i < count; i++) {
         strlist_remove(&command->words, start);
         strlist_remove(&command->spellings, start);
     }
-    return count;
+    return has_flags ? DLAUNCH_WITH_FLAGS : PLAIN_DLAUNCH;
 }
 
 static const char *object_to(const struct shell_command *command, int first, bool has_launched)
@@ -228,12 +232,12 @@ static const char *read_next(struct script_reading *reading, struct shell_comman
     bool is_bare = first == 0 || strcmp(*command->spellings.items, "time") == 0;
     bool is_certain = reading->depth == 0 && !reading->is_joined && ends && is_bare;
     reading->is_joined = !ends && strcmp(command->separator, "&") != 0;
-    int dlaunch_words = remove_dlaunch(command, first);
-    reading->has_dlaunch = dlaunch_words > 0;
+    enum dlaunch_use use = remove_dlaunch(command, first);
+    reading->has_dlaunch = use != NO_DLAUNCH;
     reading->launcher = find_launcher(command, first);
     const char *objection =
         object_to(command, reading->launcher < 0 ? first : reading->launcher, false);
-    if (dlaunch_words > 1)
+    if (use == DLAUNCH_WITH_FLAGS)
         objection = "dlaunch's own flags cannot be imported; take them out, import the script, "
                     "and add their keys to the job file";
     if (reading->launcher >= 0) {

@@ -47,6 +47,9 @@ struct allocation {
 #define REQUEUE_FILE_VARIABLE "DLAUNCH_REQUEUE_FILE"
 #define MAX_ROUNDS_VARIABLE "DLAUNCH_MAX_ROUNDS"
 
+/* The one reason in that file that holds even after a preemption. */
+#define TOLD_TO_STOP "it was told to stop"
+
 /* The first scheduler that `env` shows, or NULL. */
 const struct scheduler *scheduler_present(const struct strlist *env);
 

@@ -60,6 +60,7 @@ assert_no_step_is_lost_or_repeated() {
   train_until_taken_away 'scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9
     sbatch -Q -p urgent -N2 --exclusive -o /dev/null --wrap "ls >between-rounds"'
   assert_no_step_is_lost_or_repeated
+  assert test -s between-rounds
   refute grep -x final between-rounds
   assert_matches "$(xargs <settings)" "GraceTime=120 PreemptMode=REQUEUE KillWait = 5.* ProctrackType"
 }

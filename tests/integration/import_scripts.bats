@@ -199,7 +199,7 @@ SCRIPT
   import_lines "${before[@]}" 'A=1 srun app "$1" <in'
   assert_success
   local expected=$output
-  for line in 'A=1 dlaunch' 'A=1 exec /opt/bin/dlaunch' 'time dlaunch A=1'; do
+  for line in 'A=1 dlaunch' 'A=1 exec /opt/bin/dlaunch' 'time dlaunch A=1' 'A=1 dlaunch run --'; do
     import_lines "${before[@]}" "$line"' srun app "$1" <in'
     assert_equal "$output" "$expected"
   done

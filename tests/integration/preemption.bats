@@ -44,3 +44,25 @@ SCRIPT
   assert_status 7
   assert_output_contains "rank 0 saved"
 }
+
+@test "a preempted job is not queued again if the user stops it meanwhile, or in its last round" {
+  cat >job.yaml <<'YAML'
+command: trap 'touch asked.$SLURM_JOB_ID' TERM; touch up.$SLURM_JOB_ID; until [ -e go ]; do sleep 0.1; done
+ranks: 1
+batch: {requeue: true, max_rounds: 3}
+YAML
+  under slurm 1 <<'SCRIPT'
+scontrol update PartitionName=main PreemptMode=CANCEL GraceTime=40
+scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9
+for rounds in 3 1 3; do dlaunch submit --launcher srun job.yaml --set batch.max_rounds=$rounds >/dev/null; done
+await ls up.{1,2,3}
+sbatch -Q -p urgent --exclusive -o /dev/null --wrap 'touch urgent'
+await ls asked.{1,2,3}
+dlaunch signal 1 TERM
+touch go
+await ls urgent
+grep -c 'preempted; queueing' job-{1,2,3}.out
+await queue_is_empty
+SCRIPT
+  assert_output job-1.out:0 job-2.out:0 job-3.out:1
+}

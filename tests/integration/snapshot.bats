@@ -197,6 +197,7 @@ SCRIPT
 dlaunch job.yaml >/dev/null &
 await test -e results/held.b.0
 kill -KILL $!
+await eval '! grep -q ":$(stat -c %i logs/*/variants.jsonl) " /proc/locks'
 sed -i s/-1/-2/ main.py
 touch results/go
 dlaunch job.yaml --resume | grep '^\['
@@ -212,8 +213,22 @@ SCRIPT
 dlaunch job.yaml >/dev/null 2>&1 &
 await test -e results/held.a.0
 kill -KILL $!
+await eval '! grep -q ":$(stat -c %i logs/*/variants.jsonl) " /proc/locks'
 touch results/go
 dlaunch job.yaml --resume 2>/dev/null | grep '^\['
 SCRIPT
   assert_output "[0] step-5"
+}
+
+@test "a file that conflicts with the project does not keep a sweep from resuming" {
+  echo old >notes.py
+  printf '%s\n' 'command: test -e results/go || { echo job >notes.py; echo edited >'"$PWD"'/notes.py; exit 1; }' \
+    'mpi: false' 'snapshot: true' 'output: {dir: logs}' 'sweep: {env.N: [a]}' >job.yaml
+  on_this_host dlaunch job.yaml
+  assert_status 1
+  touch results/go
+  on_this_host dlaunch job.yaml --resume
+  assert_success
+  assert_stderr_contains notes.py
+  assert_equal "$(cat notes.py .dlaunch-snapshots/*/run"$PWD"/notes.py | xargs)" "edited job"
 }

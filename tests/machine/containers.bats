@@ -177,5 +177,5 @@ YAML
   with_podman 1 ./signal-when-up 2 TERM dlaunch job.yaml
   assert_status 143
   assert_sorted_output saved saved
-  assert_equal "$(grep -v '^dlaunch: ' <<<"$stderr")" ""
+  assert_equal "$(grep -v -e '^dlaunch: ' -e '^  dlaunch stopped' <<<"$stderr")" ""
 }

@@ -297,6 +297,7 @@ static void refuses_with_the_cause(void **state)
         {"placement: {bind_to: none, bind_memory: true}", "unbound"},
         {"ranks: 4\nmin_nodes: 1", "min_nodes is 1, but the job is fixed at 4 ranks"},
         {"min_nodes: 1\nroles: {a: {ranks: 2}}", "the job is fixed at 2 ranks"},
+        {"min_nodes: 1\nroles: {a: {ranks: 2}, b: {ranks: 1}}", "a job with roles cannot"},
         {"min_nodes: 1|placement.layout=a", "cannot run on fewer hosts"},
         {"min_nodes: 3\nnodes: 2", "the job has only 2 nodes"},
         {"roles: {}", "names no role"},

@@ -8,6 +8,7 @@ The loader is a stand-in: it has the name of PyTorch's workers, and dies of TERM
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -39,6 +40,8 @@ def start(work):
 
 def save(*_):
     other = other_child.recv()
+    if reader:
+        reader.wait()
     loader.send("next")
     print(f"rank {RANK} saved with {loader.recv()} and {other}")
     sys.exit()
@@ -47,6 +50,8 @@ def save(*_):
 if __name__ == "__main__":
     multiprocessing.set_start_method(sys.argv[1])
     loader, other_child = start(load), start(save_alone)
+    # Only the pipelines of a shell are spared, so the first rank's own reader of a pipe gets TERM.
+    reader = RANK == "0" and subprocess.Popen(["cat"], stdin=subprocess.PIPE)
     signal.signal(signal.SIGTERM, save)
     Path(f"up.{RANK}").touch()
     while True:

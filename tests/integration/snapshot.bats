@@ -222,10 +222,10 @@ SCRIPT
 
 @test "a file that conflicts with the project does not keep a sweep from resuming" {
   echo old >notes.py
-  printf '%s\n' 'command: test -e results/go || { echo job >notes.py; echo edited >'"$PWD"'/notes.py; exit 1; }' \
+  printf '%s\n' 'command: test -e results/go || { echo job >notes.py; echo edited >results/../notes.py; exit 1; }' \
     'mpi: false' 'snapshot: true' 'output: {dir: logs}' 'sweep: {env.N: [a]}' >job.yaml
   on_this_host dlaunch job.yaml
-  assert_status 1
+  assert_stderr_contains "notes.py is left in the snapshot"
   touch results/go
   on_this_host dlaunch job.yaml --resume
   assert_success

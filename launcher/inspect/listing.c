@@ -34,13 +34,14 @@ static int become_writer(const void *context, int socket)
     return writing->write(writing->listing) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* The list is in the home folder, whose server may hang. So a child writes to it. One that is late
- * is taken to succeed, and may go on until the next starts, even after dlaunch has exited. */
+/* The list is in the home folder, whose server may hang. So a child writes to it there. One that is
+ * late is taken to succeed, and may go on until the next starts, even after dlaunch has exited. */
 static bool write_in_time(struct listing *listing, bool (*write)(const struct listing *listing))
 {
-    /* A child costs a millisecond. It is spared before `setup`, when no rank depends on this
+    /* A child costs a millisecond. It is also spared before `setup`, when no rank depends on this
      * process yet, and for the thousands of variants of a sweep, which can kill one that hangs. */
-    if ((listing->entry.setting_up && listing->entry.ended == 0) || listing->entry.sweep)
+    bool is_first = listing->entry.setting_up && listing->entry.ended == 0;
+    if (listing->is_list_local || is_first || listing->entry.sweep)
         return write(listing);
     bool is_in_haste = listing->entry.ended == 0 || listing->interrupted;
     double patience = is_in_haste ? WRITE_PATIENCE : LAST_WRITE_PATIENCE;
@@ -144,6 +145,7 @@ void listing_begin(struct listing *listing, const struct job *job)
         listing->unlisted_mark = unlisted_mark(entry->name, entry->id);
     else if (!listing_publish(listing)) /* Nobody could get in, so no port stays open. */
         setup_service_destroy(TAKE(listing->setup_service));
+    listing->is_list_local = registry_is_local();
     submission_note_start(entry);
 }
 

@@ -10,6 +10,7 @@ struct listing {
     struct child writer;                 /* the latest process that was to write the entry */
     json_t *report;                      /* borrowed, to be stored at the end; or NULL */
     bool listed;
+    bool is_list_local; /* so that a write cannot hang */
     bool is_extra_copy; /* of several that a scheduler has started; only the first runs the job */
     int unlisted_mark;  /* held while it is not listed; else -1 */
     atomic_bool told_to_end; /* by `dlaunch stop` or `dlaunch signal` */

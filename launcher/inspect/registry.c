@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "inspect/format.h"
@@ -163,6 +165,16 @@ bool registry_is_writable(void)
     return draft && unlinkat(folder, draft, 0) == 0;
 }
 
+bool registry_is_local(void)
+{
+    static const unsigned long XFS_MAGIC = 0x58465342; /* which older headers lack */
+    AUTO_CLOSE int folder = open_folder(false);
+    struct statfs system;
+    unsigned long type = fstatfs(folder, &system) == 0 ? (unsigned long)system.f_type : 0;
+    return type == EXT4_SUPER_MAGIC || type == XFS_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == TMPFS_MAGIC;
+}
+
 static void list_files(int folder, const char *suffix, struct strlist *names)
 {
     struct dirent **files;
@@ -308,12 +320,13 @@ static bool is_round_of_live_job(int folder, const char *name)
            job_is_live(&origin) && !origin.has_tasks;
 }
 
-static void prune(int folder, const char *suffix, double keep_after)
+/* Returns whether there were too many files. */
+static bool prune(int folder, const char *suffix, double keep_after)
 {
     SCOPED(strlist) names = {0};
     list_files(folder, suffix, &names);
     if (names.count <= ENDED_KEPT + PRUNING_SLACK)
-        return;
+        return false;
     AUTO_FREE struct aged_file *files = xcalloc((size_t)names.count, sizeof(*files));
     for (int i = 0; i < names.count; i++) {
         struct stat status = {0};
@@ -331,11 +344,12 @@ static void prune(int folder, const char *suffix, double keep_after)
         unlinkat(folder, report, 0);
         unlinkat(folder, name, 0);
     }
+    return true;
 }
 
 void registry_prune(void)
 {
     AUTO_CLOSE int folder = open_folder(false);
-    prune(folder, ENDED, registry_now() + DAY);
-    prune(folder, LIVE, registry_now() - (double)LIVE_DAYS_KEPT * DAY);
+    if (prune(folder, ENDED, registry_now() + DAY))
+        prune(folder, LIVE, registry_now() - (double)LIVE_DAYS_KEPT * DAY);
 }

@@ -99,6 +99,9 @@ void registry_remove(const struct job_entry *entry);
 /* Whether a job that started now could be listed. */
 bool registry_is_writable(void);
 
+/* Whether the list is known to be on this host's own disk, where no server can hold up a write. */
+bool registry_is_local(void);
+
 /* Fills an empty entry, and returns whether there is one with that id. */
 bool registry_load(struct job_entry *entry, const char *id);
 

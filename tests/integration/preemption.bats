@@ -66,3 +66,18 @@ await queue_is_empty
 SCRIPT
   assert_output job-1.out:0 job-2.out:0 job-3.out:1
 }
+
+@test "a job that is cancelled by preemption with no GraceTime saves, and is not queued again" {
+  printf '%s\n' 'command: slow-saver.py 1' 'ranks: 1' 'batch: {requeue: true}' >job.yaml
+  under slurm 1 <<'SCRIPT'
+scontrol update PartitionName=main PreemptMode=CANCEL GraceTime=0
+scontrol create PartitionName=urgent Nodes=ALL PriorityTier=9
+dlaunch submit --launcher srun job.yaml >/dev/null
+await ls up.0
+sbatch -Q -p urgent --exclusive -o /dev/null --wrap true
+await queue_is_empty
+scontrol show job 1 | grep -oE 'JobState=[A-Z]+|Restarts=[0-9]+'
+grep saved job-1.out
+SCRIPT
+  assert_output JobState=PREEMPTED Restarts=0 "rank 0 saved"
+}

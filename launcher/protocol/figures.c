@@ -89,12 +89,13 @@ double timeline_peak_memory(const struct timeline *timeline)
 }
 
 /* A program that loads its data and then works on it grows in one or two of the steps. One that
- * leaks grows in each. The last slot is left out, since the program may be freeing its memory. */
+ * leaks grows in each. The last slot is left out, since the program may be freeing its memory.
+ * A start, such as Python's imports, grows steadily too, so a short run is not judged. */
 double timeline_memory_growth(const struct timeline *timeline)
 {
-    enum { STEPS = 4, LEAST_SLOTS = 16, LEAST_GROWTH = 24 << 20 };
+    enum { STEPS = 4, LEAST_SECONDS = 60, LEAST_GROWTH = 24 << 20 };
     int first = timeline->count / 4, last = timeline->count - 2;
-    if (timeline->count < LEAST_SLOTS)
+    if (timeline->count * timeline_slot_seconds(timeline) < LEAST_SECONDS)
         return 0;
     const struct timeline_slot *slots = timeline->slots;
     double growth = slots[last].memory - slots[first].memory;

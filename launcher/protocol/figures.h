@@ -73,8 +73,8 @@ void timeline_add(struct timeline *sum, struct timeline part);
 
 double timeline_peak_memory(const struct timeline *timeline);
 
-/* In bytes a second, if the memory has grown steadily after the first quarter of the time; else 0.
- */
+/* In bytes a second, if the memory has grown steadily after the first quarter of a run of a minute
+ * or more; else 0. */
 double timeline_memory_growth(const struct timeline *timeline);
 
 /* MESSAGE_FIGURES has this, and then to its end a rank and its reading in turn. */

@@ -327,12 +327,13 @@ json_t *document_of(const struct measures *measures, const char *name, const cha
         watched = fmax(watched, figures[FIGURE_WATCHED_SECONDS]);
     }
     return json_pack(
-        "{ss si so ss sb so sb si si so so so so so so so so}", "format", REPORT_FORMAT, "version",
-        1, "name", format_json_text(name), "job_id", id, "running", is_running, "seconds",
-        json_of_number(measures->seconds), "judged", watched >= LEAST_WATCHED_SECONDS, "rank_count",
-        usage->rank_count, "host_count", usage->host_count, "cores_held", json_of_number(held),
-        "cores_used", json_of_number(cpu_seconds / measures->seconds), "memory",
-        describe_memory(usage), "findings", describe_findings(&findings, measures), "missing",
-        describe_gaps(measures), "rows", describe_rows(measures, &findings), "timeline",
-        describe_timeline(measures), "layout", describe_layout(measures, &findings));
+        "{ss si so ss sb sb so sb si si so so so so so so so so}", "format", REPORT_FORMAT,
+        "version", 1, "name", format_json_text(name), "job_id", id, "running", is_running,
+        "succeeded", usage->has_succeeded, "seconds", json_of_number(measures->seconds), "judged",
+        watched >= LEAST_WATCHED_SECONDS, "rank_count", usage->rank_count, "host_count",
+        usage->host_count, "cores_held", json_of_number(held), "cores_used",
+        json_of_number(cpu_seconds / measures->seconds), "memory", describe_memory(usage),
+        "findings", describe_findings(&findings, measures), "missing", describe_gaps(measures),
+        "rows", describe_rows(measures, &findings), "timeline", describe_timeline(measures),
+        "layout", describe_layout(measures, &findings));
 }

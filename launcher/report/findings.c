@@ -197,7 +197,7 @@ static void find_io_wait(struct findings *findings, const struct measures *measu
 static bool leaves_cores_idle(const struct measures *measures, int index, const void *unused)
 {
     const struct rank_usage *rank = &measures->usage->ranks[index];
-    if (rank->roams || rank->is_daemon || rank->has_gpu || (rank->reading.traits & TRAIT_USES_GPU))
+    if (rank->roams || rank->is_daemon || rank_uses_gpu(rank))
         return false;
     if (!rank_is_judged(measures, index) || rank_is_crowded(measures, index) ||
         rank_waits_for_io(measures, index, unused))

@@ -11,6 +11,11 @@ const char *const measure_names[MEASURE_COUNT] = {
     "cores_held",    "cores_used",        "busy_threads", "cpu_wait_share", "mpi_wait_share",
     "io_wait_share", "peak_memory_bytes", "read_bytes",   "written_bytes"};
 
+bool rank_uses_gpu(const struct rank_usage *rank)
+{
+    return rank->has_gpu || (rank->reading.traits & TRAIT_USES_GPU);
+}
+
 struct job_usage *job_usage_create(int rank_count, int host_count)
 {
     return NEW(job_usage, .ranks = xcalloc((size_t)rank_count, sizeof(struct rank_usage)),

@@ -19,6 +19,8 @@ struct rank_usage {
     bool roams; /* a launcher has left it unbound, so it holds no cores */
 };
 
+bool rank_uses_gpu(const struct rank_usage *rank);
+
 struct host_usage {
     char *name;
     int rank_count;

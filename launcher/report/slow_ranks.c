@@ -57,9 +57,37 @@ static double share_of_exchange(const struct measures *measures)
     return share >= 0.4 ? fmin(1, share) : 1;
 }
 
-static void advise(struct finding *finding, const struct measures *measures, double lost_share)
+/* The time in which a rank's threads, on average, neither computed nor waited for a CPU, for I/O or
+ * for other ranks. A wait in MPI keeps one core busy, whereas a framework's collectives sleep. */
+static double idle_seconds(const struct measures *measures, int rank)
 {
-    static const double MOSTLY_IDLE = 0.25; /* in cores */
+    const struct reading *reading = &measures->usage->ranks[rank].reading;
+    const float *figures = reading->figures;
+    double spinning = reading->traits & TRAIT_USES_COLLECTIVES ? 0 : figures[FIGURE_PEER_WAIT];
+    double threads =
+        fmax(1, fminf(figures[FIGURE_BUSY_THREADS], measures->values[MEASURE_CORES_HELD][rank]));
+    double computing = fmax(0, figures[FIGURE_CPU_SECONDS] - spinning) / threads;
+    return fmax(0, figures[FIGURE_SECONDS] - computing - figures[FIGURE_CPU_WAIT] -
+                       figures[FIGURE_IO_WAIT] - figures[FIGURE_PEER_WAIT]);
+}
+
+/* Idle time that the typical rank has too holds up nobody. */
+static double share_of_extra_idling(const struct finding *finding, const struct measures *measures,
+                                    const struct comparison *role)
+{
+    int count = role->end - role->first;
+    AUTO_FREE double *idle = xcalloc((size_t)count, sizeof(*idle));
+    for (int i = 0; i < count; i++)
+        idle[i] = idle_seconds(measures, role->first + i);
+    double own = 0;
+    FOR_EACH (rank, finding->ranks, finding->rank_count)
+        own += idle[*rank - role->first] / finding->rank_count;
+    return (own - lower_median(idle, count)) / finding_figure(finding, measures, FIGURE_SECONDS);
+}
+
+static void advise(struct finding *finding, const struct measures *measures,
+                   const struct comparison *role, double lost_share)
+{
     double io = finding_measure(finding, measures, MEASURE_IO_WAIT);
     if (io > lost_share / 2) {
         finding->key = "host_setup";
@@ -67,11 +95,16 @@ static void advise(struct finding *finding, const struct measures *measures, dou
             xasprintf("reading and writing take %.0f%% of the time there: copy the input to the "
                       "host's own disk in host_setup, or let all ranks share the I/O",
                       100 * io);
-    } else if (finding_measure(finding, measures, MEASURE_CORES_USED) < MOSTLY_IDLE) {
+    } else if (share_of_extra_idling(finding, measures, role) > lost_share / 2) {
+        bool has_gpu = rank_uses_gpu(&measures->usage->ranks[finding->ranks[0]]);
         finding->key = "command";
         finding->advice =
-            xstrdup("the CPU is mostly idle there; while the job runs, dlaunch stacks "
-                    "shows what the program waits for");
+            xasprintf("the CPU is often idle there; while the job runs, dlaunch stacks "
+                      "shows what the program waits for%s",
+                      has_gpu ? "; if that is the GPU, divide the work more evenly" : "");
+    } else if (measures->usage->host_count == 1) {
+        finding->key = "command";
+        finding->advice = xstrdup("divide the work more evenly");
     } else {
         finding->key = "hosts";
         finding->advice = xasprintf("divide the work more evenly; if other ranks are also slow on "
@@ -116,7 +149,7 @@ static bool find_by_waiting(struct findings *findings, const struct measures *me
         "%s %s up the job: the other ranks wait in %s %.0f%% of the time, while %s only %.0f%%",
         subject, finding_verb(finding, "holds", "hold"), has_collectives ? "collectives" : "MPI",
         100 * role.usual, finding_verb(finding, "it waits", "they wait"), 100 * own);
-    advise(finding, measures, role.usual - own);
+    advise(finding, measures, &role, role.usual - own);
     finding->waste = (role.usual - own) * count / measures->usage->rank_count;
     return true;
 }
@@ -153,7 +186,7 @@ static bool find_by_exits(struct findings *findings, const struct measures *meas
         xasprintf("%s %s up the job: the other ranks were done after %s, but %s took %s", subject,
                   finding_verb(finding, "holds", "hold"), usual_time,
                   finding_verb(finding, "it", "they"), own_time);
-    advise(finding, measures, 1 - role.usual / own);
+    advise(finding, measures, &role, 1 - role.usual / own);
     finding->waste = (own - role.usual) / measures->seconds * (count - finding->rank_count) /
                      measures->usage->rank_count;
     return true;

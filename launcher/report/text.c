@@ -94,9 +94,13 @@ char *report_heading(const json_t *report)
     long ranks = lround(report_number(report, "rank_count")),
          hosts = lround(report_number(report, "host_count"));
     AUTO_FREE char *time = duration_describe(seconds);
+    const char *state = json_is_true(json_object_get(report, "running")) ? " so far"
+                        : json_is_false(json_object_get(report, "succeeded"))
+                            ? "; a rank failed or was stopped"
+                            : "";
     return xasprintf("%s (%s): %ld rank%s on %ld host%s, for %s%s", report_text(report, "name"),
                      report_text(report, "job_id"), ranks, plural(ranks), hosts, plural(hosts),
-                     time, json_is_true(json_object_get(report, "running")) ? " so far" : "");
+                     time, state);
 }
 
 static void print_totals(FILE *out, const json_t *report)
@@ -112,7 +116,10 @@ static void print_totals(FILE *out, const json_t *report)
     const char *source = report_text(memory, "limit_of");
     AUTO_FREE char *peak = format_size(report_number(memory, "peak_bytes"));
     AUTO_FREE char *limit = format_size(report_number(memory, "limit_bytes"));
-    fprintf(out, "  memory: at most %s on %s, of %s %s\n", peak, report_text(memory, "host"), limit,
+    fprintf(out,
+            "  memory: at most %s on %s, of %s %s (MEMORY below also counts libraries and mapped "
+            "files)\n",
+            peak, report_text(memory, "host"), limit,
             strcmp(source, "request") == 0  ? "requested"
             : strcmp(source, "cgroup") == 0 ? "allowed"
                                             : "installed");

@@ -122,8 +122,7 @@ SCRIPT
   assert_contains "$output" "came near the memory limit"
 }
 
-@test "memory that grows steadily is found" {
+@test "memory that grows in a program's first seconds is no leak" {
   plant 2 1 5 0 leak 20
-  assert_findings "memory 0"
-  assert_matches "$output" 'grows steadily, by 1.[0-3] GiB a minute'
+  assert_findings
 }

@@ -83,7 +83,7 @@ PROGRAM
   on_hosts 2 dlaunch --launcher "$LAUNCHER" -H node0,node1 -n 2 --set name=melt --set output.dir=logs -- sh -c 'exit $RANK'
   assert_status 1
   on_this_host dlaunch report melt
-  assert_matches "${lines[0]}" '^melt \([0-9a-f]{12}\): 2 ranks on 2 hosts, for '
+  assert_matches "${lines[0]}" '^melt \([0-9a-f]{12}\): 2 ranks on 2 hosts, for .*; a rank failed or was stopped$'
   listed=$output
   rm -r "$XDG_STATE_HOME"
   on_this_host dlaunch report logs/melt-*

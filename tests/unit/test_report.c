@@ -116,12 +116,56 @@ static void the_rank_that_waits_least_holds_up_the_job(void **state)
     assert_findings(
         usage, "slow_rank 5;",
         "dlaunch: rank 5 (node1) holds up the job: the other ranks wait in MPI 34% of the "
-        "time, while it waits only 0%\n  divide the work");
+        "time, while it waits only 0%\n  divide the work more evenly; if other ranks are also slow "
+        "on node1");
     figures(usage, 5)[FIGURE_CPU_SECONDS] = SECONDS / 10.0F;
     assert_findings(usage, "slow_rank 5;", "dlaunch stacks");
     for (int rank = 5; rank < usage->rank_count; rank++)
         usage->ranks[rank].role = rank;
     assert_findings(usage, "", "No findings");
+}
+
+/* Rank 0 waits in MPI 70% of the time, and rank 1 never. */
+static struct job_usage *job_held_up(int threads, float waiters_cpu_seconds, float slow_cpu_seconds)
+{
+    struct job_usage *usage = healthy_job(1, 2, threads);
+    figures(usage, 0)[FIGURE_PEER_WAIT] = 70;
+    figures(usage, 1)[FIGURE_PEER_WAIT] = 0;
+    figures(usage, 0)[FIGURE_CPU_SECONDS] = waiters_cpu_seconds;
+    figures(usage, 1)[FIGURE_CPU_SECONDS] = slow_cpu_seconds;
+    return usage;
+}
+
+static void a_slow_rank_that_sleeps_is_told_from_one_with_more_work(void **state)
+{
+    (void)state;
+    static const char *const sleeps = "dlaunch stacks shows what the program waits for\n",
+                             *const works = "  divide the work more evenly\n";
+    AUTO(job_usage) *usage = job_held_up(1, 100, 30);
+    assert_findings(usage, "slow_rank 1;", sleeps);
+    usage->ranks[1].has_gpu = true;
+    assert_findings(usage, "slow_rank 1;", "if that is the GPU, divide the work more evenly");
+
+    AUTO(job_usage) *busy = job_held_up(1, 100, 100);
+    assert_findings(busy, "slow_rank 1;", works);
+    AUTO(job_usage) *threads_sleep = job_held_up(4, 70 + 4 * 30, 4 * 30);
+    assert_findings(threads_sleep, "slow_rank 1;idle_cpus 0-1;", sleeps);
+    AUTO(job_usage) *threads_work = job_held_up(4, 70 + 4 * 30, 4 * 100);
+    assert_findings(threads_work, "slow_rank 1;idle_cpus 0;", works);
+
+    /* Each sleeps half of the time. Rank 1 computes for the other half, and rank 0 for 30%. */
+    AUTO(job_usage) *both_sleep = job_held_up(1, 50, 50);
+    figures(both_sleep, 0)[FIGURE_PEER_WAIT] = 20;
+    assert_findings(both_sleep, "slow_rank 1;", works);
+}
+
+static void the_first_line_says_that_a_rank_failed(void **state)
+{
+    (void)state;
+    AUTO(job_usage) *usage = healthy_job(1, 2, 1);
+    assert_findings(usage, "", "for 1 min 40 s\n");
+    usage->has_succeeded = false;
+    assert_findings(usage, "", "for 1 min 40 s; a rank failed or was stopped\n");
 }
 
 static void workers_do_not_hold_up_a_master_that_only_waits(void **state)
@@ -229,7 +273,9 @@ static void memory_is_held_against_the_lowest_limit(void **state)
     AUTO(job_usage) *usage = healthy_job(2, 2, 1);
     figures(usage, 3)[FIGURE_PEAK_MEMORY] = 9 * GIB;
     set_memory(&usage->hosts[1], 9 * GIB);
-    assert_findings(usage, "", "at most 9.0 GiB on node1, of 64.0 GiB installed");
+    assert_findings(
+        usage, "",
+        "at most 9.0 GiB on node1, of 64.0 GiB installed (MEMORY below also counts libraries");
     usage->hosts[1].figures.cgroup_memory = UINT64_C(10) << 30;
     assert_findings(usage, "memory 3;",
                     "9.0 GiB of 10.0 GiB on one host\n  next time, ask for batch.memory: 13G");
@@ -271,10 +317,10 @@ static void a_refused_measure_is_named_and_not_shown_as_zero(void **state)
     assert_findings(usage, "", "Not measured on node1: waits in MPI");
 }
 
-static double growth_of(double (*megabytes_at)(int second))
+static double growth_of(double (*megabytes_at)(int second), int seconds)
 {
     struct timeline timeline = {0};
-    for (int second = 1; second <= 1000; second++)
+    for (int second = 1; second <= seconds; second++)
         timeline_note(&timeline, second - 1, second,
                       (struct timeline_slot){.memory = megabytes_at(second) * MIB});
     return timeline_memory_growth(&timeline) / MIB;
@@ -298,9 +344,24 @@ static double stepping_up_once(int second)
 static void only_steady_growth_counts(void **state)
 {
     (void)state;
-    assert_true(fabs(growth_of(leaking) - 2) < 0.01);
-    assert_true(growth_of(loading_for_half_the_time) == 0);
-    assert_true(growth_of(stepping_up_once) == 0);
+    assert_true(fabs(growth_of(leaking, 1000) - 2) < 0.01);
+    assert_true(growth_of(loading_for_half_the_time, 1000) == 0);
+    assert_true(growth_of(stepping_up_once, 1000) == 0);
+}
+
+static double importing(int second)
+{
+    return 20 * fmin(second, 45);
+}
+
+static void a_start_is_no_leak_whenever_the_run_ends(void **state)
+{
+    (void)state;
+    for (int seconds = 1; seconds < 200; seconds++)
+        assert_true(growth_of(importing, seconds) == 0);
+    AUTO(job_usage) *usage = healthy_job(1, 2, 1);
+    figures(usage, 1)[FIGURE_MEMORY_GROWTH] = (float)growth_of(leaking, 60) * MIB;
+    assert_findings(usage, "memory 1;", "grows steadily, by 120 MiB a minute");
 }
 
 static void peaks_at_different_times_do_not_add_up(void **state)
@@ -390,6 +451,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(alike_ranks_share_a_row),
         cmocka_unit_test(the_rank_that_waits_least_holds_up_the_job),
+        cmocka_unit_test(a_slow_rank_that_sleeps_is_told_from_one_with_more_work),
+        cmocka_unit_test(the_first_line_says_that_a_rank_failed),
         cmocka_unit_test(workers_do_not_hold_up_a_master_that_only_waits),
         cmocka_unit_test(a_busy_rank_that_ends_long_after_the_others_holds_up_the_job),
         cmocka_unit_test(a_long_start_hides_no_slow_rank_and_one_delay_makes_none),
@@ -402,6 +465,7 @@ int main(void)
         cmocka_unit_test(remote_pages_are_named),
         cmocka_unit_test(a_refused_measure_is_named_and_not_shown_as_zero),
         cmocka_unit_test(only_steady_growth_counts),
+        cmocka_unit_test(a_start_is_no_leak_whenever_the_run_ends),
         cmocka_unit_test(peaks_at_different_times_do_not_add_up),
         cmocka_unit_test(a_huge_job_with_every_fault_takes_under_40_lines),
         cmocka_unit_test(a_name_stays_text_in_the_picture),

@@ -47,7 +47,16 @@ int job_request_read_file(struct job_request *request, const char *path, struct 
     bool may_be_saved = text_starts_with(path, "/dev/fd/") ||
                         (start && text_starts_with(start, SAVED_SWEEP_KEY ":"));
     size_t limit = may_be_saved ? SAVED_SWEEP_SIZE_LIMIT : JOB_FILE_SIZE_LIMIT;
-    return document_parse(&request->file, source_read(path, limit, error), error);
+    if (document_parse(&request->file, source_read(path, limit, error), error) < 0)
+        return -1;
+    /* Otherwise the arguments that were meant for the file's command would be run as a command. */
+    if (request->file.root->kind == NODE_MAPPING && request->file.root->count == 0)
+        return fail(
+            error, EXIT_USAGE,
+            "the job file %s is empty: it has no keys\n"
+            "  if a command such as dlaunch import was to write it, that command has failed",
+            path);
+    return 0;
 }
 
 int job_request_set_file(struct job_request *request, const char *name, const char *content,

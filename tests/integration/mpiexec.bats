@@ -112,3 +112,20 @@ refused() {
   run_here -n 1 -- ./mpirun -n 1 a : -n 1 b
   assert_output "0 [-n] [1] [a] [:] [-n] [1] [b]"
 }
+
+@test "several ranks that would each start a script's launcher get a warning" {
+  local run=(dlaunch --launcher local --oversubscribe)
+  # The scripts end early, since only their text matters.
+  printf '%s\n' '#!/bin/sh' 'exit 0' 'time mpirun -np 2 ./heat | tee log' >run.sh
+  printf '%s\n' '#!/bin/sh' 'exit 0' '# mpirun ./heat' 'echo srun' 'torchrun train.py' >rank.sh
+  chmod +x run.sh rank.sh
+  on_this_host "${run[@]}" -n 2 ./run.sh
+  assert_success
+  assert_stderr_contains "each of the 2 ranks runs ./run.sh, which starts mpirun itself on line 3"
+  on_this_host "${run[@]}" -n 2 --set 'command=bash run.sh'
+  assert_stderr_contains "put dlaunch in front of mpirun in the script"
+  on_this_host "${run[@]}" -n 1 ./run.sh
+  assert_no_stderr
+  on_this_host "${run[@]}" -n 2 ./rank.sh
+  assert_no_stderr
+}

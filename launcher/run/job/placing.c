@@ -10,6 +10,7 @@
 #include "run/hosts/waiting.h"
 #include "run/launch/assignment.h"
 #include "run/output/redirection.h"
+#include "run/prepare/inner_launcher.h"
 #include "schedulers/grants.h"
 #include "util/hostlist.h"
 
@@ -30,6 +31,8 @@ static int announce(struct run *run, const struct layout *layout, struct error *
 {
     if (run->try == 0 && layout->warning && run->job->placement.engine == ENGINE_DLAUNCH)
         warn_user("%s", layout->warning);
+    if (run->try == 0)
+        warn_of_inner_launcher(run->job, layout->rank_count);
     if (run->try == 0 && run->options.report_bindings)
         layout_render_table(stderr, layout, run->job);
     SCOPED(strlist) names = {0};

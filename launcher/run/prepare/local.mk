@@ -1,4 +1,5 @@
 libfrontend_a_SOURCES += %D%/context.c %D%/context.h
+libfrontend_a_SOURCES += %D%/inner_launcher.c %D%/inner_launcher.h
 libfrontend_a_SOURCES += %D%/job_hosts.c %D%/job_hosts.h
 libfrontend_a_SOURCES += %D%/job_setup.c %D%/job_setup.h
 libfrontend_a_SOURCES += %D%/launcher_choice.c %D%/launcher_choice.h

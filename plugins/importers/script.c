@@ -222,8 +222,28 @@ static void leave_arguments_to_shell(const struct job_script *script, struct imp
     }
     if (command->count == 0)
         strlist_add(command, "env");
+    if (line.length > 0)
+        strlist_add(&import->remarks, "The rest of the command is in the \"set --\" line of setup, "
+                                      "where the shell expands it.");
     if (line.length > 0 || import->setup.count > 0)
         strlist_addf(&import->setup, "set --%s", buffer_text(&line));
+}
+
+/* dlaunch opens a job's input and output from the folder in which the job starts. */
+static void refuse_relative_file(const struct job_script *script, const char *file, bool reads,
+                                 struct import *import)
+{
+    const char *move = script->reading.first_move;
+    AUTO_FREE char *cause =
+        move ? xasprintf("line %d (%.*s) may change the folder",
+                         source_locate(script->source, (size_t)(move - script->source->text)).line +
+                             1,
+                         (int)strcspn(move, "\n"), move)
+             : xstrdup("the scheduler may start the script in another folder");
+    AUTO_FREE char *reason =
+        xasprintf("import cannot tell where %s is, since %s; write an absolute path%s", file, cause,
+                  reads ? "" : ", or remove the redirection");
+    import_refuse(import, reason);
 }
 
 static void read_redirections(const struct job_script *script, struct import *import)
@@ -234,9 +254,11 @@ static void read_redirections(const struct job_script *script, struct import *im
         import_consider(import, "the redirection %s", *pair);
         if (!reads && strcmp(*pair, ">") != 0)
             import_refuse(import, "a job file supports only < FILE and > FILE");
-        else if (word_is_deferred(pair[1]) || *pair[1] == '~' ||
-                 (*pair[1] != '/' && script->reading.moves))
-            import_refuse(import, "its file is known only when the script runs");
+        else if (word_is_deferred(pair[1]) || *pair[1] == '~')
+            import_refuse(import,
+                          "its file is known only when the script runs; write the path here");
+        else if (*pair[1] != '/' && script->reading.moves)
+            refuse_relative_file(script, pair[1], reads, import);
         else
             import_set(import, reads ? "input" : "output.file", pair[1]);
         if (reads && (import->outer ? import->outer : import->dialect)->options == srun_options)
@@ -374,6 +396,9 @@ int job_script_finish(const struct job_script *script, struct import *import, co
     else if (import_make_exact(import, topology, error) < 0)
         return -1;
     keep_launcher(script, import);
+    if (text_is_one_of("true", NAMES(import_get(import, OVERSUBSCRIBE))))
+        strlist_add(&import->remarks, "oversubscribe lets ranks share a core or a GPU if there are "
+                                      "too few, as the launcher may.");
     /* A script that leaves the binding to its site loses nothing by leaving it to dlaunch. */
     if (!warns) {
         if (import->notes.count > 0)

@@ -202,7 +202,8 @@ static const char *object_to(const struct shell_command *command, int first, boo
     if (has_launched)
         return text_is_one_of(text, NAMES("exit", "exit $?"))
                    ? NULL
-                   : "a job ends with its ranks, so it cannot run this line after the launch";
+                   : "a job file cannot hold commands that come after the launch\n"
+                     "  to get a job file, move those commands out of the script, and import again";
     if (text_contains_any(text, NAMES("$0", "${0", "BASH_SOURCE")))
         return "this line may use the script's path, which a job file does not have";
     while (command->words.items[first] && word_is_assignment(command->spellings.items[first]))
@@ -249,6 +250,8 @@ static const char *read_next(struct script_reading *reading, struct shell_comman
     }
     if (first < command->words.count)
         read_command(reading, command, first, is_certain);
+    if (reading->moves && !reading->first_move)
+        reading->first_move = command->start;
     if (reading->is_blind)
         forget_all(reading);
     return objection;

@@ -17,6 +17,7 @@ struct script_reading {
     bool has_dlaunch; /* in front of the launcher; `launch` is without it */
     bool moves;       /* the script may go to another folder than the one it was submitted in */
     bool returns;     /* it certainly goes to that one */
+    const char *first_move; /* the first command that may change the folder, in the text; or NULL */
 
     /* Only while it is read. */
     struct strlist frozen; /* names whose assignments no longer tell their values */

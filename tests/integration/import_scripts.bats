@@ -57,7 +57,10 @@ SCRIPT
   on_this_host dlaunch import train.sbatch
   assert_success
   assert_no_stderr
-  assert_output '# From a script for torchrun under srun.' 'command: [python, train.py, --data]' \
+  assert_output '# From a script for torchrun under srun.' \
+    '# The rest of the command is in the "set --" line of setup, where the shell expands it.' \
+    '# oversubscribe lets ranks share a core or a GPU if there are too few, as the launcher may.' \
+    'command: [python, train.py, --data]' \
     'name: llm' 'nodes: 2' 'ranks_per_node: 4' 'setup_shell: /bin/bash -l' 'placement:' \
     '  bind_to: none' '  oversubscribe: true' 'batch:' '  system: slurm' '  time: 1d2h' '  warn:' \
     '    signal: USR1' '    before: 90s' '  derive: false' \
@@ -176,7 +179,9 @@ SCRIPT
   declines 3 "known only when the script runs" N=2 'source site.sh' 'srun -n $N app'
   declines 2 "whether it is the program" 'source site.sh' 'srun $OPTIONS app'
   declines 2 "in a condition, a loop" 'for n in 1 2; do' '  srun app' 'done'
-  declines 2 "after the launch" 'srun app' 'echo done'
+  declines 2 "move those commands out of the script" 'srun app' 'echo done'
+  declines 3 'where out is, since line 2 (cd run_$ID) may change the folder' 'cd $SLURM_SUBMIT_DIR' 'cd run_$ID' 'srun app >out'
+  declines 2 "may start the script in another folder" '#PBS -l select=1:ncpus=2:mpiprocs=2' 'mpiexec -n 2 app <in'
   declines 1 "stops its other ranks" 'srun -K0 app'
   declines 1 "stops its other ranks" 'srun --kill-on-bad-exit=0 app'
   declines 1 "only if the variable is unset" 'srun --export=ALL,A=1 app'
@@ -205,6 +210,25 @@ SCRIPT
   done
   declines 1 "flags cannot be imported" 'dlaunch --timeout 1h srun app'
   declines 2 "keep the script" 'dlaunch srun app' 'echo done'
+}
+
+@test "the empty file that a declined import leaves is refused, whatever follows it" {
+  local command text
+  for text in '' '# Only a comment.'; do
+    printf %s "$text" >job.yaml
+    for command in run plan submit; do
+      on_this_host dlaunch $command job.yaml -- touch ran
+      assert_status 2
+      assert_stderr_contains "the job file job.yaml is empty"
+    done
+  done
+  refute test -e ran
+  mkdir -p "$XDG_CONFIG_HOME/dlaunch"
+  touch "$XDG_CONFIG_HOME/dlaunch/defaults.yaml"
+  echo 'ranks: 1' >job.yaml
+  on_this_host dlaunch --launcher local job.yaml -- touch ran
+  assert_success
+  test -e ran
 }
 
 @test "a file that is no script is refused, and a script's own mpirun is not asked anything" {

@@ -422,9 +422,12 @@ static int logs(const struct invocation *invocation, struct error *error)
     if (is_array(&reader) && job->batch_system)
         return error_append(
             error, "\n  to see the output of batch.setup in one task, give that task's id");
-    return job->most_ranks
-               ? error_append(error, "\n  the job keeps no logs; to keep them, set output.dir")
-               : -1;
+    if (!job->most_ranks)
+        return -1;
+    if (job->scheduler_id && !jobs_submission(&reader.jobs))
+        error_append(error,
+                     "\n  if a batch script started the job, look in that script's output file");
+    return error_append(error, "\n  the job keeps no logs; to keep them, set output.dir");
 }
 
 const struct command logs_command = {

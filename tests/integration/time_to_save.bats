@@ -44,6 +44,27 @@ SCRIPT
 @test "preemption leaves time to save under Open MPI 4" { check_saving openmpi4 scontrol requeuehold; }
 @test "preemption leaves time to save under srun" { full_suite_only && check_saving srun scontrol requeuehold; }
 
+# Without the trap, the ranks save nothing where Slurm tracks process groups.
+@test "a script that traps TERM keeps the time to save, and its later lines" {
+  use_launcher openmpi4
+  export LAUNCHER SLURM_TEST_PROCTRACK=pgid OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  printf '%s\n' '#!/bin/bash' 'trap : TERM' 'dlaunch "$@" slow-saver.py 1.5' 'echo "later line after $?"' >job.sh
+  under slurm 2 <<'SCRIPT'
+for line in srun "$LAUNCHER --bind-to none"; do
+  job=$(sbatch --parsable -N2 -n2 -o job.out --open-mode=append job.sh $line)
+  await ls up.0 up.1
+  scancel "$job"
+  await queue_is_empty
+  rm up.0 up.1
+done
+dlaunch logs 2>logs.err || true
+SCRIPT
+  assert_success
+  assert_equal "$(grep -c '^rank [01] saved' job.out)" 4
+  assert_equal "$(grep -c '^later line after 143' job.out)" 2
+  assert_contains "$(<logs.err)" "look in that script's output file"
+}
+
 @test "a TERM that reaches only the shims is passed on to the programs" {
   use_launcher mpich4
   export LAUNCHER

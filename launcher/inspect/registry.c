@@ -106,6 +106,16 @@ static char *write_draft(int folder, const char *text)
     return NULL;
 }
 
+/* Renaming a file over another makes ext4 start to write it to disk, which holds up the job. An
+ * exchange does not. Only a run under way uses it, since that run would not outlive a power cut. */
+static bool exchange_draft(int folder, const char *draft, const char *name)
+{
+    if (renameat2(folder, draft, folder, name, RENAME_EXCHANGE) < 0)
+        return false;
+    unlinkat(folder, draft, 0);
+    return true;
+}
+
 bool registry_write(const struct job_entry *entry)
 {
     AUTO_CLOSE int folder = open_folder(true);
@@ -116,7 +126,10 @@ bool registry_write(const struct job_entry *entry)
     AUTO_FREE char *draft = write_draft(folder, buffer_text(&text));
     AUTO_FREE char *live = xasprintf("%s" LIVE, entry->id);
     AUTO_FREE char *ended = xasprintf("%s" ENDED, entry->id);
-    bool written = draft && renameat(folder, draft, folder, entry->ended > 0 ? ended : live) == 0;
+    const char *name = entry->ended > 0 ? ended : live;
+    bool is_run_under_way = entry->ended == 0 && !entry->batch_system;
+    bool written = draft && ((is_run_under_way && exchange_draft(folder, draft, name)) ||
+                             renameat(folder, draft, folder, name) == 0);
     if (draft && !written)
         unlinkat(folder, draft, 0);
     if (entry->ended > 0)

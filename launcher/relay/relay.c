@@ -27,6 +27,10 @@
 
 static const double JOIN_TIME_LIMIT = 30;
 
+/* Hydra's proxy spins on a core from the first shim's exit until the last one's. So the shim of a
+ * rank that has succeeded waits this long for the other ranks and for the clean-up of the host. */
+static const double COMPANY_PATIENCE = 0.01;
+
 /* A shim, as its relay knows it. */
 struct member {
     struct relay *relay;
@@ -35,6 +39,7 @@ struct member {
     int rank;                    /* -1 until then */
     struct buffer seat;          /* its message, while the host is being set up */
     pid_t group;
+    double gone_at;
     bool exited, stopped, succeeded, gone, delivered, released;
     LIST_ENTRY(member) link;
 };
@@ -73,20 +78,24 @@ static struct member *member_of_rank(const struct relay *relay, int rank)
     return NULL;
 }
 
-/* The shim of a rank that has succeeded exits at once, so that the launcher can notice a missing
+/* The shim of a rank that has succeeded exits soon, so that the launcher can notice a missing
  * MPI_Finalize. Any other shim waits for the front-end's word. If it exited, the launcher would
- * kill the other ranks before their grace is over. */
-static void consider_release(struct member *member)
+ * kill the other ranks before their grace is over. Returns when to consider it again. */
+static double consider_release(struct member *member)
 {
     const struct relay *relay = member->relay;
     bool may_leave = relay->released || (member->succeeded && !relay->stopping);
+    bool has_output_left = member->group && !member->delivered;
     /* The launcher may kill whatever is left on a host once its shims have gone. */
-    if (relay->setup.state == HOST_CLEANING || relay->failure)
-        return;
-    if (may_leave && !member->released && (member->delivered || !member->group)) {
-        member->released = true;
-        channel_send(member->channel, MESSAGE_RELEASE, NULL);
-    }
+    bool is_host_busy = relay->setup.state == HOST_CLEANING || relay->failure;
+    if (!may_leave || member->released || has_output_left || is_host_busy)
+        return NEVER;
+    double due = member->gone_at + COMPANY_PATIENCE;
+    if (relay->ranks_left > 0 && clock_now() < due)
+        return due;
+    member->released = true;
+    channel_send(member->channel, MESSAGE_RELEASE, NULL);
+    return NEVER;
 }
 
 static void dismiss(struct member *member)
@@ -131,8 +140,8 @@ static void report_clean(struct relay *relay)
     channel_send(relay->front_end, MESSAGE_HOST_CLEAN, NULL);
 }
 
-/* Takes the steps that the last turn of the loop has made possible. */
-static void advance(struct relay *relay)
+/* Takes the steps that the last turn of the loop has made possible. Returns when the next is due. */
+static double advance(struct relay *relay)
 {
     if (!relay->front_end)
         host_setup_note_loss(&relay->setup);
@@ -146,8 +155,10 @@ static void advance(struct relay *relay)
         ledger_clear(&relay->ledger);
     report_failure(relay);
     report_clean(relay);
+    double due = NEVER;
     FOR_EACH_MEMBER (member, relay)
-        consider_release(member);
+        due = fmin(due, consider_release(member));
+    return due;
 }
 
 static void pass_on_seat(struct member *member)
@@ -195,6 +206,7 @@ static void report_gone(struct member *member, bool outlived)
     /* A program may go on to exit 0 after its MPI_Abort has returned. */
     bool may_have_failed = !member->succeeded || mpi_has_abort_notice(tail);
     member->gone = true;
+    member->gone_at = clock_now();
     if (--relay->ranks_left == 0)
         tally_send(&relay->tally, relay->front_end);
     report_send(relay->front_end, (struct report){.kind = REPORT_GONE,
@@ -443,7 +455,7 @@ static void serve(const struct briefing *briefing, int listener)
     while (!relay.joined || relay.members_left > 0 || relay.setup.state == HOST_CLEANING) {
         loop_turn(relay.loop, fmin(collector_tick(relay.collector), tick_due));
         tick_due = host_setup_tick(&relay.setup);
-        advance(&relay);
+        tick_due = fmin(tick_due, advance(&relay));
     }
 
     loop_close(relay.loop, &relay.listener);

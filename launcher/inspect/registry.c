@@ -107,7 +107,8 @@ static char *write_draft(int folder, const char *text)
 }
 
 /* Renaming a file over another makes ext4 start to write it to disk, which holds up the job. An
- * exchange does not. Only a run under way uses it, since that run would not outlive a power cut. */
+ * exchange does not. A power cut may then lose the entry, so only a run under way uses it: that run
+ * would not outlive the power cut either. */
 static bool exchange_draft(int folder, const char *draft, const char *name)
 {
     if (renameat2(folder, draft, folder, name, RENAME_EXCHANGE) < 0)

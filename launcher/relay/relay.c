@@ -28,7 +28,8 @@
 static const double JOIN_TIME_LIMIT = 30;
 
 /* Hydra's proxy spins on a core from the first shim's exit until the last one's. So the shim of a
- * rank that has succeeded waits this long for the other ranks and for the clean-up of the host. */
+ * rank that has succeeded waits this long for the host's other ranks. If they all end in that time,
+ * the shim also waits for the host's clean-up. */
 static const double COMPANY_PATIENCE = 0.01;
 
 /* A shim, as its relay knows it. */
@@ -140,7 +141,7 @@ static void report_clean(struct relay *relay)
     channel_send(relay->front_end, MESSAGE_HOST_CLEAN, NULL);
 }
 
-/* Takes the steps that the last turn of the loop has made possible. Returns when the next is due. */
+/* Takes the steps that the last turn of the loop has made possible. Returns when more are due. */
 static double advance(struct relay *relay)
 {
     if (!relay->front_end)

@@ -9,9 +9,10 @@
 /* Goes up with each release that changes a message or the briefing. */
 #define PROTOCOL_VERSION "7"
 
-/* With this option the shim starts no rank, and prints these words and the number of each signal
- * that it gets. */
+/* With this option the shim starts no rank. For each of these signals that it gets, it prints these
+ * words and the signal's number. */
 #define REPORT_SIGNALS_OPTION "--report-signals"
+#define REPORTED_SIGNALS SIGTERM, SIGINT, SIGUSR1, SIGUSR2
 #define SIGNAL_REPORT "dlaunch-shim got signal"
 
 /* How a shim that cannot report opens its complaint, on the launcher's stderr. */

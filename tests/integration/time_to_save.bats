@@ -126,6 +126,30 @@ assert_saved_after() {
   done
 }
 
+@test "a signal to the steps is not lost while dlaunch's own step starts, nor is the next one" {
+  use_launcher openmpi4
+  export LAUNCHER SLURM_TEST_PROCTRACK=pgid
+  cat >shim <<SCRIPT
+#!/bin/bash
+if [[ \$1 == --report-signals ]] && mkdir "$PWD/starting"; then exec sleep 1000; fi
+exec "$DLAUNCH_BUILD/dlaunch-shim" "\$@"
+SCRIPT
+  chmod +x shim
+  under slurm 1 <<'SCRIPT'
+job=$(submit --launcher "$LAUNCHER" -n 1 --set batch.output=job.out --set launcher.shim=./shim -- slow-saver.py 1000)
+await ls up.0 starting
+scancel --signal=USR1 "$job"
+await grep 'got SIGUSR1' job.out
+await pgrep -f '^[^ ]*dlaunch-shim --report-signals'
+scancel --signal=TERM "$job"
+await grep 'got SIGTERM' job.out
+scancel "$job"
+await queue_is_empty
+SCRIPT
+  assert_success
+  assert_equal "$(grep '^rank' job.out | xargs)" "rank 0 got SIGUSR1 rank 0 got SIGTERM"
+}
+
 @test "ranks that outlast the scheduler's time are said to have been killed" {
   use_launcher openmpi4
   export LAUNCHER

@@ -1,6 +1,7 @@
 /* Slurm sends some signals only to a job's steps: the TERM that begins a preemption's GraceTime,
  * and the signal of `--signal` or `scancel --signal`. Under an mpirun they would reach its daemons
  * at most, so dlaunch runs a small step of its own that reports them. */
+#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "run/run.h"
 #include "util/child.h"
 #include "util/clock.h"
+#include "util/program.h"
 #include "util/text.h"
 
 /* The step starts late, so that a short job does not pay for it. */
@@ -31,12 +33,35 @@ static bool begin(void *self, struct run *run)
            !context->allocation->is_in_rank;
 }
 
+static void stop(struct signal_step *step)
+{
+    /* The step exits at the end of its input, so Slurm's accounts show it as completed. */
+    shutdown(step->reports.fd, SHUT_WR);
+    step->child.deadline = clock_now() + END_PATIENCE;
+    if (child_wait(&step->child, NULL, 0) != CHILD_ENDED)
+        child_kill(&step->child);
+    loop_close(step->run->loop, &step->reports);
+}
+
+/* A signal that comes while the step's shim is starting kills that shim, and shows only in the
+ * step's exit code. Another step then takes its place. */
+static void on_step_ended(struct signal_step *step)
+{
+    static const int signals[] = {REPORTED_SIGNALS};
+    stop(step);
+    int exit_code = exit_code_of(step->child.status);
+    step->child = (struct child){0};
+    FOR_EACH (signal, signals, LENGTH_OF(signals))
+        if (exit_code == EXIT_SIGNAL_BASE + *signal)
+            run_take_schedulers_signal(TAKE(step->run), *signal);
+}
+
 static void on_reports(void *owner)
 {
     struct signal_step *step = owner;
     char text[256] = "";
     if (read(step->reports.fd, text, sizeof(text) - 1) <= 0)
-        loop_close(step->run->loop, &step->reports);
+        on_step_ended(step);
     for (const char *rest = text; (rest = text_after(rest, SIGNAL_REPORT));)
         run_take_schedulers_signal(step->run, number_after(rest, ""));
 }
@@ -66,16 +91,6 @@ static void on_wake(void *self, struct run *run)
     if (!step->run && progress_is_running(&run->progress) &&
         run_is_due(run, run->progress.at[EVENT_STARTED] + START_DELAY))
         start(step, run);
-}
-
-static void stop(struct signal_step *step)
-{
-    /* The step exits at the end of its input, so Slurm's accounts show it as completed. */
-    shutdown(step->reports.fd, SHUT_WR);
-    step->child.deadline = clock_now() + END_PATIENCE;
-    if (child_wait(&step->child, NULL, 0) != CHILD_ENDED)
-        child_kill(&step->child);
-    loop_close(step->run->loop, &step->reports);
 }
 
 static void on_event(void *self, struct run *run, const struct event *event)

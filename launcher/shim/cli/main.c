@@ -17,7 +17,7 @@
 
 /* The shim can stand in a scheduler's step with no rank beside it, in the two ways below. Together
  * they let these signals of the scheduler reach the ranks through dlaunch alone. */
-static const int signals[] = {SIGTERM, SIGINT, SIGUSR1, SIGUSR2, 0};
+static const int signals[] = {REPORTED_SIGNALS, 0};
 
 /* Becomes a launcher's daemon that does not hear the signals. Returns only if that fails. */
 static int become_daemon(char **daemon)

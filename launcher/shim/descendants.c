@@ -89,26 +89,12 @@ static bool has_mark(const struct process *process, const void *mark)
     return proc_has_variable(process->pid, mark);
 }
 
-/* A runtime that is not suspended gets no CONT. Podman would pass it on, and print an error if the
- * program has just ended. */
-static void resume_container(const struct rank_processes *rank)
-{
-    int count;
-    AUTO_FREE struct process *processes = proc_list(&count);
-    FOR_EACH (process, processes, count)
-        if (has_mark(process, rank->mark) ||
-            (process->group == rank->leader && process->state == 'T'))
-            kill(process->pid, SIGCONT);
-}
-
 void descendants_signal(const struct descendants *descendants, int signal)
 {
     if (descendants->rank.leader <= 0)
         return;
     if (signal == SIGUSR1 || signal == SIGUSR2)
         signal_targets_warn(&descendants->rank, signal);
-    else if (signal == SIGCONT && descendants->rank.mark)
-        resume_container(&descendants->rank);
     else if (signal != SIGKILL && signal != SIGCONT)
         signal_targets_stop(&descendants->rank, signal);
     else
@@ -130,7 +116,7 @@ void descendants_ask_to_stop(struct descendants *descendants, int signal)
         descendants->signalled = true;
         descendants->deadline = NEVER;
         descendants_signal(descendants, signal);
-        descendants_signal(descendants, SIGCONT); /* a suspended process would not hear it */
+        signal_targets_resume(&descendants->rank); /* a suspended process would not hear it */
     }
     descendants->stopping = true;
 }

@@ -172,15 +172,20 @@ static void a_function_runs_in_a_copy_of_this_process(void **state)
     assert_int_equal(exit_code_of(child.status), 7);
 }
 
-/* The stop comes when the program has reached `state`, and before the shim has reaped it. */
-static struct report stop_program(char *line, int state)
+static pid_t start_program(struct descendants *descendants, char *line, int socket)
 {
     SCOPED(strlist) argv = strlist_copy((char *[]){"sh", "-c", line, NULL});
     struct rank_command command = {.path = "/bin/sh", .argv = argv};
+    descendants_init(descendants, NEVER);
+    return descendants_start(descendants, &command, &(struct strlist){.items = environ},
+                             (int[]){socket, socket, 2}, &(struct error){0});
+}
+
+/* The stop comes when the program has reached `state`, and before the shim has reaped it. */
+static struct report stop_program(char *line, int state)
+{
     struct descendants descendants;
-    descendants_init(&descendants, NEVER);
-    pid_t leader = descendants_start(&descendants, &command, &(struct strlist){.items = environ},
-                                     (int[]){0, 1, 2}, &(struct error){0});
+    pid_t leader = start_program(&descendants, line, CHILD_DEV_NULL);
     assert_int_equal(waitid(P_PID, (id_t)leader, &(siginfo_t){0}, state | WNOWAIT), 0);
     descendants_stop(&descendants, SIGTERM);
     assert_int_equal(waitid(P_PID, (id_t)leader, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
@@ -199,6 +204,37 @@ static void a_program_that_failed_before_its_stop_has_not_been_stopped(void **st
     assert_true(exit.stopped);
 }
 
+/* The program says when it is ready for the stop. Returns all that it says afterwards. */
+static char *hear_stopped_program(char *line)
+{
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+    AUTO_CLOSE int socket = ends[0];
+    struct descendants descendants;
+    start_program(&descendants, line, ends[1]);
+    close(ends[1]);
+    assert_int_equal(read(socket, &(char){0}, 1), 1);
+    descendants_stop(&descendants, SIGTERM);
+    shutdown(socket, SHUT_WR);
+    char said[64] = "";
+    assert_true(recv(socket, said, sizeof(said) - 1, MSG_WAITALL) >= 0);
+    while (wait(NULL) > 0)
+        continue;
+    return xstrdup(said);
+}
+
+static void only_suspended_processes_get_cont_with_their_stop(void **state)
+{
+    (void)state;
+    AUTO_FREE char *by_running = hear_stopped_program(
+        "trap 'echo TERM' TERM; trap 'echo CONT' CONT; echo; read _; read _; :");
+    assert_string_equal(by_running, "TERM\n");
+    AUTO_FREE char *by_suspended_child =
+        hear_stopped_program("sh -c 'trap \"echo TERM\" TERM; kill -STOP $$; :' & "
+                             "until grep -q stopped /proc/$!/status; do :; done; echo; wait");
+    assert_string_equal(by_suspended_child, "TERM\n");
+}
+
 int main(void)
 {
     alarm(SECONDS_FOR_ALL_TESTS);
@@ -212,6 +248,7 @@ int main(void)
         cmocka_unit_test(a_program_is_heard_inspected_and_killed),
         cmocka_unit_test(a_function_runs_in_a_copy_of_this_process),
         cmocka_unit_test(a_program_that_failed_before_its_stop_has_not_been_stopped),
+        cmocka_unit_test(only_suspended_processes_get_cont_with_their_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

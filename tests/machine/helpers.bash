@@ -30,3 +30,8 @@ new_cgroup() {
   for setting in "${@:2}"; do echo "${setting#*=}" >"$1/${setting%%=*}"; done
   IN_CGROUP=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$1")
 }
+
+# The kernel counts a killed process as finished a moment before it frees the last batch of its
+# pages. With huge pages that batch is the whole cgroup's memory, and the out-of-memory killer may
+# then take dlaunch as a second victim.
+switch_off_huge_pages() { echo never >/sys/kernel/mm/transparent_hugepage/enabled; }

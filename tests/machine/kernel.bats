@@ -30,6 +30,7 @@ SCRIPT
 }
 
 @test "a rank that the out-of-memory killer ends is named, with that cause" {
+  switch_off_huge_pages
   new_cgroup $CGROUPS/small memory.max=100M
   on_this_host "${IN_CGROUP[@]}" dlaunch --launcher local -n 2 -- \
     sh -c '[ $RANK = 0 ] && exec sleep 1000; exec dd if=/dev/zero of=/dev/null bs=200M count=1'

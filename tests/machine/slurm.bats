@@ -8,6 +8,7 @@ setup() {
 }
 
 @test "ranks on every thread are bound to their cores, and a job beyond its memory is told so" {
+  switch_off_huge_pages
   scenario --with confining-slurm 1 <<'SCRIPT'
 salloc -Q -n8 dlaunch --launcher srun ./describe | sort -V | paste -sd,
 salloc -Q -n2 -c2 --mem=100M srun -n1 -c4 dlaunch --launcher local -n 1 -- \

@@ -174,18 +174,13 @@ static bool loads_for_a_handler(const struct members *members, const struct proc
     return false;
 }
 
-static int count_children(pid_t pid)
-{
-    int count;
-    free(proc_children(pid, pid, &count));
-    return count;
-}
-
 static bool has_loader_to_spare(const struct rank_processes *rank, int signal)
 {
     /* Most ranks are one process without a handler. They need no search through all of /proc. */
+    int child_count;
+    free(proc_children(rank->leader, rank->leader, &child_count));
     struct process leader = proc_read(rank->leader);
-    if (count_children(rank->leader) == 0 && !catches(&leader, signal))
+    if (child_count == 0 && !catches(&leader, signal))
         return false;
     SCOPED(members) members = list_members(rank);
     FOR_EACH (member, members.items, members.count)
@@ -212,25 +207,5 @@ void signal_targets_stop(const struct rank_processes *rank, int signal)
         bool reads_pipeline = has_helpers && input != 0 && input != rank_input;
         if (catches(member, signal) || !handled || !reads_pipeline)
             kill(member->pid, signal);
-    }
-}
-
-void signal_targets_resume(const struct rank_processes *rank)
-{
-    if (rank->leader <= 0)
-        return;
-    /* If the program has just died, its children are now this process's. */
-    bool is_one_process =
-        !rank->mark && count_children(rank->leader) == 0 && count_children(getpid()) == 1;
-    if (is_one_process && proc_read(rank->leader).state != 'T')
-        return;
-    int count;
-    AUTO_FREE struct process *processes = proc_list(&count);
-    FOR_EACH (process, processes, count) {
-        if (process->state != 'T')
-            continue;
-        if (process->group == rank->leader ||
-            (rank->mark && proc_has_variable(process->pid, rank->mark)))
-            kill(process->pid, SIGCONT);
     }
 }

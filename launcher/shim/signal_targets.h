@@ -19,8 +19,3 @@ void signal_targets_warn(const struct rank_processes *rank, int signal);
  * no signal, since they end with their input. Nor do the data loaders of a program that has a
  * handler, since they end with that program. */
 void signal_targets_stop(const struct rank_processes *rank, int signal);
-
-/* Sends CONT to those of the rank's processes that are suspended. It could harm the others. CONT
- * cancels the STOP by which a debugger or LeakSanitizer attaches, and that tool then waits for
- * ever. Podman passes CONT on, and prints an error if the program has just ended. */
-void signal_targets_resume(const struct rank_processes *rank);

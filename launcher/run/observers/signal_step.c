@@ -44,16 +44,19 @@ static void stop(struct signal_step *step)
 }
 
 /* A signal that comes while the step's shim is starting kills that shim, and shows only in the
- * step's exit code. Another step then takes its place. */
+ * step's exit code. Clearing `run` makes on_wake() start another step, if the ranks go on. */
 static void on_step_ended(struct signal_step *step)
 {
     static const int signals[] = {REPORTED_SIGNALS};
     stop(step);
     int exit_code = exit_code_of(step->child.status);
     step->child = (struct child){0};
-    FOR_EACH (signal, signals, LENGTH_OF(signals))
-        if (exit_code == EXIT_SIGNAL_BASE + *signal)
-            run_take_schedulers_signal(TAKE(step->run), *signal);
+    FOR_EACH (signal, signals, LENGTH_OF(signals)) {
+        if (exit_code != EXIT_SIGNAL_BASE + *signal)
+            continue;
+        run_take_schedulers_signal(step->run, *signal);
+        step->run = NULL;
+    }
 }
 
 static void on_reports(void *owner)

@@ -36,8 +36,8 @@ assert_findings() {
   on_this_host dlaunch report
 }
 
-# The shares of waiting rest on samples. In a run this short they can be off by 0.06, which would at
-# times hide 20% more work, above all behind the second that Open MPI 5 sleeps as it starts.
+# The shares of waiting rest on samples. In a run this short they can be off by 6 percentage points.
+# That can hide 20% more work, most often under Open MPI 5, which sleeps for a second as it starts.
 @test "a rank with 50% more work is named under every mpirun" {
   for name in "${MPIRUNS[@]}"; do
     use_launcher "$name"

@@ -25,6 +25,9 @@ static const double LEFTOVER_PATIENCE = 0.5;
  * looks at this interval. */
 static const double GROUP_LOOK_INTERVAL = 0.25;
 
+/* Most ranks are gone this long after their stop, and so cost no search for suspended processes. */
+static const double FIRST_RESUME_PAUSE = 0.1;
+
 static long count_oom_kills(void)
 {
     SCOPED(buffer) counters = {0};
@@ -35,8 +38,11 @@ static long count_oom_kills(void)
 
 void descendants_init(struct descendants *descendants, double grace)
 {
-    *descendants =
-        (struct descendants){.grace = grace, .oom_kills = count_oom_kills(), .deadline = NEVER};
+    *descendants = (struct descendants){.grace = grace,
+                                        .oom_kills = count_oom_kills(),
+                                        .deadline = NEVER,
+                                        .resume_at = NEVER,
+                                        .resume_pause = FIRST_RESUME_PAUSE};
 }
 
 /* With attach, the program's stdin is a terminal that controls no session yet. */
@@ -89,6 +95,19 @@ static bool has_mark(const struct process *process, const void *mark)
     return proc_has_variable(process->pid, mark);
 }
 
+/* A suspended process does not hear its stop, so it gets CONT. The others must not. CONT cancels
+ * the STOP by which a debugger or LeakSanitizer attaches, and that tool then waits for ever. Podman
+ * passes CONT on, and prints an error if the program has just ended. */
+static void resume_suspended(const struct rank_processes *rank)
+{
+    int count;
+    AUTO_FREE struct process *processes = proc_list(&count);
+    FOR_EACH (process, processes, count)
+        if (process->state == 'T' &&
+            (process->group == rank->leader || (rank->mark && has_mark(process, rank->mark))))
+            kill(process->pid, SIGCONT);
+}
+
 void descendants_signal(const struct descendants *descendants, int signal)
 {
     if (descendants->rank.leader <= 0)
@@ -116,7 +135,7 @@ void descendants_ask_to_stop(struct descendants *descendants, int signal)
         descendants->signalled = true;
         descendants->deadline = NEVER;
         descendants_signal(descendants, signal);
-        signal_targets_resume(&descendants->rank); /* a suspended process would not hear it */
+        descendants->resume_at = clock_now() + descendants->resume_pause;
     }
     descendants->stopping = true;
 }
@@ -153,13 +172,21 @@ bool descendants_reap(struct descendants *descendants, struct report *exit)
 
 double descendants_next_look(const struct descendants *descendants)
 {
-    bool awaits_group =
-        descendants->rank.leader > 0 && descendants->exited && descendants->stopping;
-    return fmin(descendants->deadline, awaits_group ? clock_now() + GROUP_LOOK_INTERVAL : NEVER);
+    if (descendants->rank.leader <= 0)
+        return descendants->deadline;
+    bool awaits_group = descendants->exited && descendants->stopping;
+    double due = fmin(descendants->deadline, descendants->resume_at);
+    return fmin(due, awaits_group ? clock_now() + GROUP_LOOK_INTERVAL : NEVER);
 }
 
 bool descendants_advance(struct descendants *descendants)
 {
+    /* The search is repeated, since a process in slow I/O is suspended only when that is done. */
+    if (clock_now() >= descendants->resume_at) {
+        resume_suspended(&descendants->rank);
+        descendants->resume_pause *= 2;
+        descendants->resume_at = clock_now() + descendants->resume_pause;
+    }
     if (!descendants->childless && clock_now() >= descendants->deadline) {
         descendants->outlived |= !descendants->stopping;
         descendants_stop(descendants, descendants->signalled ? SIGKILL : SIGTERM);

@@ -18,7 +18,8 @@ struct descendants {
     int status_before_stop; /* of a leader that was already failing when the stop came, else 0 */
     bool signalled;         /* all of them have had a signal to stop */
     bool killed;
-    double deadline; /* for the next step: TERM to those left over, or KILL */
+    double deadline;                /* for the next step: TERM to those left over, or KILL */
+    double resume_at, resume_pause; /* of the next search for suspended processes after a stop */
 };
 
 void descendants_init(struct descendants *descendants, double grace);

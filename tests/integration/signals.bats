@@ -44,6 +44,20 @@ check_grace() {
   assert_sorted_output "rank "{0,1,2}" "{"got USR1","got USR2",saved}
 }
 
+@test "a suspended rank gets to save, also under the shim alone" {
+  cat >scene <<'SCRIPT'
+rm -f pid
+"$@" sh -c 'trap "echo saved; exit" TERM; echo $$ >pid; kill -STOP $$' &
+until [ -s pid ] && grep -q stopped "/proc/$(cat pid)/status"; do sleep 0.02; done
+kill $! && wait $!
+SCRIPT
+  on_this_host bash scene dlaunch --launcher local -n 1 --
+  assert_output saved
+  use_launcher mpich4
+  on_this_host bash scene "$LAUNCHER" -n 1 dlaunch-shim
+  assert_output_contains saved
+}
+
 @test "the others get their grace when a rank fails" {
   use_launcher openmpi4
   on_this_host dlaunch --launcher "$LAUNCHER" -n 2 --oversubscribe -- \

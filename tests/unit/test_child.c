@@ -181,6 +181,17 @@ static pid_t start_program(struct descendants *descendants, char *line, int sock
                              (int[]){socket, socket, 2}, &(struct error){0});
 }
 
+/* Does as the shim's loop does, until all of the rank's processes have gone. */
+static struct report await_end(struct descendants *descendants)
+{
+    struct report exit = {0};
+    do {
+        poll(NULL, 0, 1);
+        descendants_reap(descendants, &exit);
+    } while (!descendants_advance(descendants));
+    return exit;
+}
+
 /* The stop comes when the program has reached `state`, and before the shim has reaped it. */
 static struct report stop_program(char *line, int state)
 {
@@ -188,10 +199,7 @@ static struct report stop_program(char *line, int state)
     pid_t leader = start_program(&descendants, line, CHILD_DEV_NULL);
     assert_int_equal(waitid(P_PID, (id_t)leader, &(siginfo_t){0}, state | WNOWAIT), 0);
     descendants_stop(&descendants, SIGTERM);
-    assert_int_equal(waitid(P_PID, (id_t)leader, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
-    struct report exit = {0};
-    assert_true(descendants_reap(&descendants, &exit));
-    return exit;
+    return await_end(&descendants);
 }
 
 static void a_program_that_failed_before_its_stop_has_not_been_stopped(void **state)
@@ -216,10 +224,9 @@ static char *hear_stopped_program(char *line)
     assert_int_equal(read(socket, &(char){0}, 1), 1);
     descendants_stop(&descendants, SIGTERM);
     shutdown(socket, SHUT_WR);
+    await_end(&descendants);
     char said[64] = "";
     assert_true(recv(socket, said, sizeof(said) - 1, MSG_WAITALL) >= 0);
-    while (wait(NULL) > 0)
-        continue;
     return xstrdup(said);
 }
 
@@ -227,8 +234,11 @@ static void only_suspended_processes_get_cont_with_their_stop(void **state)
 {
     (void)state;
     AUTO_FREE char *by_running = hear_stopped_program(
-        "trap 'echo TERM' TERM; trap 'echo CONT' CONT; echo; read _; read _; :");
+        "trap 'echo TERM' TERM; trap 'echo CONT' CONT; echo; read _; read _; sleep 0.5");
     assert_string_equal(by_running, "TERM\n");
+    AUTO_FREE char *by_late_sleeper = hear_stopped_program(
+        "trap 'sleep 0.5; kill -STOP $$; echo resumed' TERM; echo; read _; read _; :");
+    assert_string_equal(by_late_sleeper, "resumed\n");
     AUTO_FREE char *by_suspended_child =
         hear_stopped_program("sh -c 'trap \"echo TERM\" TERM; kill -STOP $$; :' & "
                              "until grep -q stopped /proc/$!/status; do :; done; echo; wait");

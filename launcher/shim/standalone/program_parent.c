@@ -99,7 +99,7 @@ static int run_program(const void *context, int orders)
     hand_over_terminal(inherited->shim_group, descendants->rank.leader);
     struct report exit = {0};
     do {
-        loop_turn(parent.loop, descendants->deadline);
+        loop_turn(parent.loop, descendants_next_look(descendants));
         descendants_reap(descendants, &exit);
     } while (!descendants_advance(descendants));
     return parent.refusal ? parent.refusal : exit_code_of(exit.number);

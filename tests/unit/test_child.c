@@ -239,9 +239,10 @@ static void only_suspended_processes_get_cont_with_their_stop(void **state)
     AUTO_FREE char *by_late_sleeper = hear_stopped_program(
         "trap 'sleep 0.5; kill -STOP $$; echo resumed' TERM; echo; read _; read _; :");
     assert_string_equal(by_late_sleeper, "resumed\n");
+    /* The parent stays. An emulator has no reaper of orphans, and an orphan would get HUP there. */
     AUTO_FREE char *by_suspended_child =
-        hear_stopped_program("sh -c 'trap \"echo TERM\" TERM; kill -STOP $$; :' & "
-                             "until grep -q stopped /proc/$!/status; do :; done; echo; wait");
+        hear_stopped_program("trap : TERM; sh -c 'trap \"echo TERM\" TERM; kill -STOP $$; :' & "
+                             "until grep -q stopped /proc/$!/status; do :; done; echo; wait; wait");
     assert_string_equal(by_suspended_child, "TERM\n");
 }
 

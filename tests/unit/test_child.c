@@ -185,10 +185,12 @@ static pid_t start_program(struct descendants *descendants, char *line, int sock
 static struct report await_end(struct descendants *descendants)
 {
     struct report exit = {0};
+    int ends_reported = 0;
     do {
         poll(NULL, 0, 1);
-        descendants_reap(descendants, &exit);
+        ends_reported += descendants_reap(descendants, &exit);
     } while (!descendants_advance(descendants));
+    assert_int_equal(ends_reported, 1);
     return exit;
 }
 
